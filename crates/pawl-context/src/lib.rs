@@ -1,0 +1,1 @@
+//! Packs the code that matters to a question into a budget.

@@ -1,0 +1,1 @@
+//! Pawl's gate, identity, states and events, with no clock, disk or network.

@@ -1,0 +1,1 @@
+//! Judges a guard by what reached the recipient.

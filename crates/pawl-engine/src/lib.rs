@@ -1,0 +1,1 @@
+//! Drives Pawl's core against a store and tools.

@@ -1,0 +1,1 @@
+//! Pawl's MCP wire, upstreams and gateway.

@@ -1,0 +1,1 @@
+//! Picks the checks that a change needs.

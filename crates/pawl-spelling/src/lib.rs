@@ -1,0 +1,1 @@
+//! The one true spelling of a relative path.

@@ -1,0 +1,1 @@
+//! Pawl's built-in tools.
