@@ -1,1 +1,17 @@
 //! The one true spelling of a relative path.
+//!
+//! A path that is hashed, compared or matched against a pattern must name the same file on Linux, macOS and
+//! Windows, and no other text may name that file. So nothing here is normalised: another spelling is refused.
+//!
+//! [`check`] looks at the text alone. [`regular_file`] also looks at the disk. [`escape`] makes what others
+//! wrote safe to show in a terminal.
+
+mod disk;
+mod escape;
+mod refusal;
+mod text;
+
+pub use disk::regular_file;
+pub use escape::escape;
+pub use refusal::{Cause, Refusal};
+pub use text::check;
