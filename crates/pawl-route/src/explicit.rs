@@ -12,13 +12,14 @@ const HELP: &str = "give each changed path once, from the top of the repository,
 
 pub(crate) fn check(given: &[OsString], changes: &Changes, top: &Path) -> Result<()> {
     let invalid = |why: String| Error::new(Fault::InvalidPath, why, HELP);
+    let mut top = pawl_spelling::Folder::new(top);
     let mut paths = BTreeSet::new();
     for path in given {
         let not_utf8 = || invalid(format!("the path `{}` is not UTF-8", path.as_encoded_bytes().escape_ascii()));
         let path = path.to_str().ok_or_else(not_utf8)?;
         // A deletion is not on disk, and may be the very removal of a bad name. It equals git's spelling already.
         if !changes.get(path).is_some_and(|change| change.deleted) {
-            pawl_spelling::regular_file(top, path).map_err(|refusal| invalid(refusal.to_string()))?;
+            top.regular_file(path).map_err(|refusal| invalid(refusal.to_string()))?;
         }
         if !paths.insert(path) {
             return Err(invalid(format!("the path `{path}` is given twice")));

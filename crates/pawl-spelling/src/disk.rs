@@ -1,57 +1,83 @@
 //! The rules that need the disk.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fs::{self, FileType};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use crate::{Cause, Refusal, check};
 
 /// Checks the text of `path`, and that it is a regular file beneath `folder`, in the letter case that the disk
 /// has, with no symbolic link on the way. Returns the joined path. `folder` itself may be or hold a link.
 pub fn regular_file(folder: &Path, path: &str) -> Result<PathBuf, Refusal> {
-    check(path)?;
-    walk(folder, path).map_err(|cause| Refusal { path: path.to_owned(), cause })
+    Folder::new(folder).regular_file(path)
 }
 
-fn walk(folder: &Path, path: &str) -> Result<PathBuf, Cause> {
-    let mut reached = folder.to_owned();
-    let mut on_disk = String::new();
-    let mut parts = path.split('/').peekable();
-    while let Some(part) = parts.next() {
-        let entry = find(&reached, part).map_err(|error| Cause::Unreadable(error.to_string()))?;
-        let Some((name, kind)) = entry else { return Err(Cause::Missing(on_disk + part)) };
-        reached.push(&name);
-        on_disk.push_str(&name);
-        match parts.peek() {
-            _ if kind.is_symlink() => return Err(Cause::SymbolicLink(on_disk)),
-            Some(_) if !kind.is_dir() => return Err(Cause::NotAFolder(on_disk)),
-            Some(_) => on_disk.push('/'),
-            None if !kind.is_file() => return Err(Cause::NotARegularFile),
-            None => {}
-        }
+/// Checks many paths beneath one folder. It lists each folder on the way once, and sees no later change to it.
+pub struct Folder {
+    top: PathBuf,
+    listings: BTreeMap<PathBuf, BTreeMap<String, FileType>>,
+}
+
+impl Folder {
+    /// Touches no disk yet.
+    pub fn new(folder: &Path) -> Self {
+        Self { top: folder.to_owned(), listings: BTreeMap::new() }
     }
-    if on_disk == path { Ok(reached) } else { Err(Cause::WrongCase(on_disk)) }
+
+    /// As [`regular_file`].
+    pub fn regular_file(&mut self, path: &str) -> Result<PathBuf, Refusal> {
+        check(path)?;
+        self.walk(path).map_err(|cause| Refusal { path: path.to_owned(), cause })
+    }
+
+    fn walk(&mut self, path: &str) -> Result<PathBuf, Cause> {
+        let mut reached = self.top.clone();
+        let mut on_disk = String::new();
+        let mut parts = path.split('/').peekable();
+        while let Some(part) = parts.next() {
+            let entry = self.find(&reached, part).map_err(|error| Cause::Unreadable(error.to_string()))?;
+            let Some((name, kind)) = entry else { return Err(Cause::Missing(on_disk + part)) };
+            reached.push(&name);
+            on_disk.push_str(&name);
+            match parts.peek() {
+                _ if kind.is_symlink() => return Err(Cause::SymbolicLink(on_disk)),
+                Some(_) if !kind.is_dir() => return Err(Cause::NotAFolder(on_disk)),
+                Some(_) => on_disk.push('/'),
+                None if !kind.is_file() => return Err(Cause::NotARegularFile),
+                None => {}
+            }
+        }
+        if on_disk == path { Ok(reached) } else { Err(Cause::WrongCase(on_disk)) }
+    }
+
+    /// The entry named `part`, else the first in byte order that differs only in letter case.
+    fn find(&mut self, folder: &Path, part: &str) -> io::Result<Option<(String, FileType)>> {
+        let listing = match self.listings.entry(folder.to_owned()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(list(folder)?),
+        };
+        let lowercase = part.to_lowercase();
+        let alike = || listing.iter().find(|(name, _)| name.to_lowercase() == lowercase);
+        Ok(listing.get_key_value(part).or_else(alike).map(|(name, kind)| (name.clone(), *kind)))
+    }
 }
 
-/// The entry named `part`, else the first in byte order that differs only in letter case.
-///
-/// It lists the folder because opening by name would accept any alias that the file system does: another letter
-/// case, another Unicode form, a Windows short name.
-fn find(folder: &Path, part: &str) -> io::Result<Option<(String, fs::FileType)>> {
+/// Opening by name would accept any alias that the file system does: another letter case, another Unicode form, a
+/// Windows short name. A listing holds only real names.
+fn list(folder: &Path) -> io::Result<BTreeMap<String, FileType>> {
     // The parent of a bare file name is the empty path, which cannot be listed.
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    let lowercase = part.to_lowercase();
-    let mut alike = Vec::new();
+    let mut listing = BTreeMap::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let Ok(name) = entry.file_name().into_string() else { continue };
-        if name == part {
-            return Ok(Some((name, entry.file_type()?)));
-        }
-        if name.to_lowercase() == lowercase {
-            alike.push((name, entry.file_type()?));
+        // An entry that has gone meanwhile, or that no text can name, is not the one being looked for.
+        if let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) {
+            listing.insert(name, kind);
         }
     }
-    Ok(alike.into_iter().min_by(|a, b| a.0.cmp(&b.0)))
+    Ok(listing)
 }
 
 #[cfg(test)]
@@ -76,6 +102,16 @@ mod tests {
     fn a_regular_file_passes() {
         let tree = tree();
         assert_eq!(regular_file(tree.path(), "src/Lib.rs"), Ok(tree.path().join("src").join("Lib.rs")));
+    }
+
+    #[test]
+    fn many_paths_share_one_listing() {
+        let tree = tree();
+        let mut folder = Folder::new(tree.path());
+        assert!(folder.regular_file("src/Lib.rs").is_ok());
+        fs::write(tree.path().join("src/later.rs"), "").unwrap();
+        assert_eq!(folder.regular_file("src/later.rs").unwrap_err().cause, Cause::Missing("src/later.rs".into()));
+        assert!(regular_file(tree.path(), "src/later.rs").is_ok());
     }
 
     #[test]

@@ -11,7 +11,7 @@ mod escape;
 mod refusal;
 mod text;
 
-pub use disk::regular_file;
+pub use disk::{Folder, regular_file};
 pub use escape::escape;
 pub use refusal::{Cause, Refusal};
 pub use text::check;
