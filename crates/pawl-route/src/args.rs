@@ -8,7 +8,7 @@ use crate::plan::Profile;
 /// Plans, or runs, the checks in checks.toml that a change needs
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Which checks [default: full, or the profile of --plan]
+    /// Which checks to plan [default: full, or the profile of --plan]
     #[arg(value_enum)]
     pub(crate) profile: Option<Profile>,
 

@@ -37,7 +37,7 @@ const CI_NAMES: [&str; 17] = [
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Profile {
-    /// A fast subset, whatever changed. Advisory
+    /// A fixed, fast subset. Advisory
     Quick,
     /// The checks that the changed paths need
     Changed,
@@ -84,7 +84,7 @@ impl Plan {
             effective: Profile::Full,
             advisory: false,
             reason: Reason::Requested,
-            why: "the full profile runs whatever changed".into(),
+            why: "the full profile does not depend on what changed".into(),
             base: None,
             paths: Vec::new(),
             invariants: Vec::new(),

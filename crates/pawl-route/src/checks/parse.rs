@@ -21,8 +21,7 @@ const CHECKS_EXAMPLE: &str = r#"checks = ["test"]"#;
 
 pub(super) fn parse(file: PathBuf, text: &str) -> Result<Checks> {
     let source = Source { file: &file, text };
-    let top = DeTable::parse(text)
-        .map_err(|error| source.error(error.span().unwrap_or_default(), error.message(), "mend the TOML there"))?;
+    let top = DeTable::parse(text).map_err(|error| source.malformed(&error))?;
     let top = Spanned::new(top.span(), DeValue::Table(top.into_inner()));
     let [ci, checks, profiles, paths] = source.keys(&top, "the file", ["ci", "checks", "profiles", "paths"])?;
 
@@ -175,6 +174,15 @@ impl Source<'_> {
 
     fn required<T>(&self, value: Option<T>, table: &Value, what: &str, example: &str) -> Result<T> {
         value.ok_or_else(|| self.error(table.span(), format!("{what} is missing"), format!("add it, as in {example}")))
+    }
+
+    /// Names the character too, since a no-break space or a lone carriage return looks like nothing in an editor.
+    fn malformed(&self, error: &toml::de::Error) -> Error {
+        let span = error.span().unwrap_or_default();
+        let line = self.text.split('\n').nth(line_at(self.text.as_bytes(), span.start) - 1).unwrap_or_default();
+        let odd = line.trim_end_matches('\r').chars().find(|odd| odd.is_whitespace() && !matches!(odd, ' ' | '\t'));
+        let hint = odd.map(|odd| format!("; the line holds `{}`", odd.escape_default())).unwrap_or_default();
+        self.error(span, error.message(), format!("mend the TOML there{hint}"))
     }
 
     fn wrong_type(&self, value: &Value, expected: &str, example: &str) -> Error {
