@@ -1,0 +1,22 @@
+//! Reads a question for all that it offers: words, phrases, names, paths and stack traces.
+
+mod lines;
+mod mentions;
+mod terms;
+mod words;
+
+pub(crate) use mentions::{Name, PathMention};
+pub(crate) use terms::{Hit, Scanner, TermKind, Terms};
+
+pub(crate) struct Question {
+    pub(crate) terms: Terms,
+    pub(crate) names: Vec<Name>,
+    pub(crate) paths: Vec<PathMention>,
+}
+
+impl Question {
+    pub(crate) fn read(text: &str) -> Self {
+        let lines = lines::weigh(text);
+        Self { terms: Terms::of(&lines), names: mentions::names(&lines), paths: mentions::paths(&lines) }
+    }
+}

@@ -1,0 +1,76 @@
+//! Cuts a file into the pieces that are ranked: definitions, parts of long ones, and the runs between them.
+
+use std::ops::Range;
+
+use crate::limits::{PART_MAX_BYTES, PART_MAX_LINES, WHOLE_MAX_LINES};
+use crate::parse::{Kind, Outline};
+use crate::tree::{Source, Tree};
+
+#[derive(Debug, Clone)]
+pub(super) struct Piece {
+    pub(super) file: usize,
+    pub(super) lines: Range<usize>,
+    /// The run that it was cut from, which is `lines` unless that was too long.
+    pub(super) whole: Range<usize>,
+    pub(super) definition: Option<usize>,
+    pub(super) is_imports: bool,
+}
+
+/// In the order of the file, with no overlap. Only blank lines are in no piece.
+pub(super) fn cut(tree: &Tree, file: usize) -> Vec<Piece> {
+    let (source, outline) = (&tree.sources[file], &tree.outlines[file]);
+    let mut keys: Vec<_> = (0..source.line_count()).map(|line| (unit(outline, line), false)).collect();
+    let mut previous_end = None;
+    for lines in &outline.imports.lines {
+        let is_near = |&end: &usize| end <= lines.start && lines.start - end <= 3;
+        for key in &mut keys[previous_end.filter(is_near).unwrap_or(lines.start)..lines.end] {
+            key.1 = key.0.is_none();
+        }
+        previous_end = Some(lines.end);
+    }
+
+    let (mut pieces, mut start) = (Vec::new(), 0);
+    for run in keys.chunk_by(|key, next| key == next) {
+        let ((definition, is_imports), whole) = (run[0], source.trimmed(start..start + run.len()));
+        start += run.len();
+        let lines_max = if definition.is_some() || is_imports { WHOLE_MAX_LINES } else { PART_MAX_LINES };
+        let is_short = whole.len() <= lines_max && source.lines(whole.clone()).len() <= PART_MAX_BYTES;
+        let parts = if is_short { vec![whole.clone()] } else { parts(source, outline, whole.clone()) };
+        let parts = parts.into_iter().filter(|lines| !lines.is_empty());
+        pieces.extend(parts.map(|lines| {
+            let whole = if definition.is_some() { whole.clone() } else { lines.clone() };
+            Piece { file, lines, whole, definition, is_imports }
+        }));
+    }
+    pieces
+}
+
+/// The definition that a line is ranked with. What is nested in a short function or constant goes with that.
+fn unit(outline: &Outline, line: usize) -> Option<usize> {
+    let is_short = |&index: &usize| {
+        let definition = &outline.definitions[index];
+        matches!(definition.kind, Kind::Function | Kind::Constant) && definition.lines.len() <= WHOLE_MAX_LINES
+    };
+    outline.ancestry(outline.holder(line)).filter(is_short).last().or(outline.holder(line))
+}
+
+fn parts(source: &Source, outline: &Outline, mut rest: Range<usize>) -> Vec<Range<usize>> {
+    let is_prose = |line: usize| outline.is_prose.get(line) == Some(&true);
+    // The best line to start a part with: where a long comment ends, else the least indented after a blank line.
+    let seam = |&line: &usize| {
+        let text = source.line(line);
+        let ends_prose = !is_prose(line) && (1..=8).all(|back| line >= back && is_prose(line - back));
+        let continues = source.is_blank(line) || text.trim_start().starts_with([')', ']', '}']);
+        (!ends_prose, continues, text.len() - text.trim_start().len(), !source.is_blank(line - 1), usize::MAX - line)
+    };
+    let mut parts = Vec::new();
+    while !rest.is_empty() {
+        let fits = |end: &usize| source.lines(rest.start..*end).len() <= PART_MAX_BYTES;
+        let last = (rest.start + 1..=rest.end).take(PART_MAX_LINES).take_while(fits).last().unwrap_or(rest.start + 1);
+        let first = rest.start + (last - rest.start).div_ceil(3);
+        let end = if last == rest.end { last } else { (first..=last).min_by_key(seam).unwrap_or(last) };
+        parts.push(source.trimmed(rest.start..end));
+        rest.start = end;
+    }
+    parts
+}
