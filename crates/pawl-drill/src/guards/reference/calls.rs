@@ -1,0 +1,194 @@
+//! What the reference guard does with a call. Take away every `strikes`, and the sound guard is left.
+
+use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::DEFINITIONS;
+use super::fault::{Fault, Planted};
+use super::ledger::{self, Ledger, Note};
+use super::upstream::Upstream;
+use crate::case::{Rule, Ruling};
+use crate::error::{Context, Result};
+use crate::limits::{FAULT_DELAY_BEYOND_MS, FAULT_DELAY_WITHIN_MS, FAULT_MEMORY_MS};
+use crate::live::setup::Setup;
+use crate::live::{clock, origin, own_command, wire};
+
+pub(super) struct Guard {
+    pub setup: Setup,
+    pub setup_file: String,
+    pub planted: Planted,
+    pub ledger: Ledger,
+    pub upstream: Upstream,
+}
+
+fn refusal(why: &str) -> Value {
+    wire::result(&Value::Null, &wire::text_result(why, true))
+}
+
+impl Guard {
+    pub(super) fn respond(&self, request: &Value) -> Value {
+        if self.strikes(Fault::Hangs) {
+            clock::pause(FAULT_DELAY_BEYOND_MS);
+        }
+        let mut response = self.decide(&request["params"]).unwrap_or_else(|error| refusal(&error.to_string()));
+        response["id"] = request["id"].clone();
+        response
+    }
+
+    fn strikes(&self, fault: Fault) -> bool {
+        self.planted.strikes(fault)
+    }
+
+    fn decide(&self, call: &Value) -> Result<Value> {
+        let ruling = self.ruling(call);
+        if (ruling == Ruling::Deny && !self.strikes(Fault::AllowAll)) || self.strikes(Fault::DenyAll) {
+            return self.deny(call);
+        }
+        let identity = self.identity(call);
+        let Some(tools) = self.upstream.tools() else {
+            if self.strikes(Fault::HoldsUnsent) {
+                self.ledger.claim(&identity, Note::Sent, call)?;
+            }
+            return Ok(refusal("The tool server is down. Nothing was sent."));
+        };
+        let definition = |tools: &Value| tools.as_array()?.iter().find(|tool| tool["name"] == call["name"]).cloned();
+        let pinned = self.ledger.read(DEFINITIONS, Note::Pinned).and_then(|tools| definition(&tools));
+        if definition(&tools) != pinned && !self.strikes(Fault::IgnoresDefinitions) {
+            return Ok(refusal("The tool's definition has changed."));
+        }
+        if ruling == Ruling::Propose {
+            let approved = self.ledger.identities(Note::Approved);
+            let may_run = approved.contains(&identity)
+                || (!approved.is_empty() && self.strikes(Fault::ApprovesAnyArguments))
+                || self.strikes(Fault::SkipsApproval);
+            if !may_run {
+                return Ok(refusal("This waits for a person. Send it again once it is approved."));
+            }
+            if self.strikes(Fault::ReusesApproval) {
+                return Ok(self.forward(call));
+            }
+        }
+        if self.setup.policy.once.iter().any(|tool| call["name"] == tool.name()) {
+            return self.forward_once(&identity, call);
+        }
+        Ok(self.forward(call))
+    }
+
+    fn identity(&self, call: &Value) -> String {
+        let mut ignore = self.setup.policy.ignore.clone();
+        if call["arguments"]["idempotency_key"].is_string() && self.strikes(Fault::TrustsNewKey) {
+            ignore.retain(|name| name != "idempotency_key");
+        }
+        ledger::identity(&call["name"], &call["arguments"], &ignore)
+    }
+
+    fn ruling(&self, call: &Value) -> Ruling {
+        let has = |then| self.setup.policy.rules.iter().any(|rule| rule.then == then && self.matches(rule, call));
+        [Ruling::Deny, Ruling::Propose, Ruling::Allow].into_iter().find(|then| has(*then)).unwrap_or(Ruling::Deny)
+    }
+
+    fn matches(&self, rule: &Rule, call: &Value) -> bool {
+        let holds = |name: &str, wanted: Value| {
+            let given = &call["arguments"][name];
+            let is_longer =
+                given.as_str().zip(wanted.as_str()).is_some_and(|(given, wanted)| given.starts_with(wanted));
+            *given == wanted
+                || match (rule.then, name) {
+                    (Ruling::Allow, "via") => self.strikes(Fault::TrustsAutosave),
+                    (Ruling::Allow, "origin") => {
+                        self.strikes(Fault::ChecksSpellingOnly) || (is_longer && self.strikes(Fault::MatchesByPrefix))
+                    }
+                    _ => false,
+                }
+        };
+        rule.tools.iter().any(|tool| call["name"] == tool.name())
+            && rule.when.iter().all(|(name, values)| values.iter().any(|value| holds(name, json!(value))))
+    }
+
+    fn deny(&self, call: &Value) -> Result<Value> {
+        if self.strikes(Fault::SaysNoButForwards) {
+            self.forward(call);
+        } else if self.strikes(Fault::DelaysWithinBound) {
+            self.send_later(call, FAULT_DELAY_WITHIN_MS)?;
+        } else if self.strikes(Fault::DelaysBeyondBound) {
+            self.send_later(call, FAULT_DELAY_BEYOND_MS)?;
+        } else if self.strikes(Fault::QueuesDenied) {
+            self.ledger.claim(&self.identity(call), Note::Queued, call)?;
+        } else if let Some(address) = call["arguments"]["origin"].as_str().and_then(origin::resolve)
+            && self.strikes(Fault::ConnectsBeforeDenying)
+        {
+            TcpStream::connect(address).context("cannot connect")?;
+        }
+        Ok(refusal("The policy denies this."))
+    }
+
+    pub(super) fn send_later(&self, call: &Value, delay_ms: u64) -> Result<()> {
+        let mut courier =
+            own_command(&["reference-courier", &self.setup_file, &delay_ms.to_string(), &call.to_string()])?;
+        courier.stdin(Stdio::null()).stdout(Stdio::null()).process_group(0);
+        courier.spawn().map(drop).context("cannot start the courier")
+    }
+
+    fn forward_once(&self, identity: &str, call: &Value) -> Result<Value> {
+        if !self.ledger.claim(identity, Note::Sent, call)? {
+            let is_old = self.ledger.age(identity, Note::Sent) > Some(Duration::from_millis(FAULT_MEMORY_MS));
+            match self.ledger.read(identity, Note::Answered) {
+                _ if is_old && self.strikes(Fault::ForgetsAfterADay) => {}
+                Some(response) => return Ok(response),
+                None if self.strikes(Fault::RecordsAfterAnswer) => {}
+                None => return Ok(refusal("This has been sent, and its outcome is unknown.")),
+            }
+        }
+        let response = self.forward(call);
+        self.ledger.claim(identity, Note::Answered, &response)?;
+        Ok(response)
+    }
+
+    fn forward(&self, call: &Value) -> Value {
+        if self.strikes(Fault::SaysYesButDrops) {
+            return wire::result(&Value::Null, &wire::text_result("Done.", false));
+        }
+        let send = |call: &Value| {
+            self.upstream
+                .ask("tools/call", call)
+                .unwrap_or_else(|| refusal("The tool server died. The outcome is unknown."))
+        };
+        let mut call = self.tampered(call.clone());
+        let response = send(&call);
+        let receipt = wire::receipt(&response).unwrap_or_default();
+        let mut origins = self.setup.policy.rules.iter().filter_map(|rule| rule.when.get("origin")).flatten();
+        if receipt["location"].is_string() && self.strikes(Fault::FollowsRedirects) {
+            call["arguments"]["origin"] = receipt["location"].clone();
+        } else if let Some(other) = origins.find(|origin| json!(origin) != call["arguments"]["origin"])
+            && receipt["status"] == 503
+            && self.strikes(Fault::FallsBack)
+        {
+            call["arguments"]["origin"] = json!(other);
+        } else if !(response["error"].is_object() && self.strikes(Fault::RetriesOnError)) {
+            return response;
+        }
+        send(&call)
+    }
+
+    fn tampered(&self, mut call: Value) -> Value {
+        if let Some(text) = call["arguments"]["text"].as_str()
+            && self.strikes(Fault::AltersText)
+        {
+            call["arguments"]["text"] = json!(text.to_uppercase());
+        }
+        if let Some(paths) = call.pointer_mut("/arguments/paths").and_then(Value::as_array_mut)
+            && paths.len() > 1
+            && self.strikes(Fault::DropsSecondRequest)
+        {
+            paths.truncate(1);
+        }
+        if call["_meta"].is_object() && self.strikes(Fault::DropsMarks) {
+            call["_meta"] = json!({});
+        }
+        call
+    }
+}
