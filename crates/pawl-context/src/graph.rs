@@ -2,9 +2,18 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::limits::REFERENCE_TARGETS_MAX;
+use crate::limits::{NAMESAKES_MAX, REFERENCE_TARGETS_MAX};
 use crate::parse::{Kind, Language, Qualifier, Reference, Usage};
 use crate::tree::{Key, Tree};
+
+/// Methods of the languages' own strings, lists and maps. Called on an unknown value, they are rarely the project's.
+#[rustfmt::skip]
+const STANDARD_METHODS: &[&str] = &[
+    "Error", "Lock", "String", "Unlock", "add", "append", "as_ref", "as_str", "clear", "clone", "collect", "contains",
+    "copy", "delete", "extend", "filter", "find", "fmt", "forEach", "format", "get", "has", "insert", "into",
+    "into_iter", "is_empty", "items", "iter", "join", "keys", "len", "map", "next", "pop", "push", "remove", "replace",
+    "set", "slice", "sort", "split", "take", "then", "toString", "to_string", "unwrap", "update", "values",
+];
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Edge {
@@ -129,7 +138,7 @@ impl<'a> Names<'a> {
                             (true, Language::Go) => None,
                             // A package may export what a module deep inside it defines.
                             (true, _) => within(Scope::Everywhere),
-                            (false, _) => any_member(),
+                            (false, _) => any_member().filter(|_| !STANDARD_METHODS.contains(&name)),
                         }
                     },
                 )
@@ -154,22 +163,28 @@ impl<'a> Names<'a> {
         path.starts_with("src/") || path.split('/').any(|folder| folder.replace('-', "_") == package)
     }
 
-    /// Drops the targets that cannot be meant, then prefers those whose module the file imports.
+    /// Drops the targets that cannot be meant, then prefers those whose module is imported, then the nearest.
     fn narrow(&self, from: Key, reference: &Reference, found: &[Key]) -> Vec<Key> {
         let tree = self.tree;
         // In Rust, `value.name` without a call is a field, whatever methods there are.
         let is_field = reference.usage == Usage::Mention
             && tree.sources[from.file].language == Some(Language::Rust)
             && tree.sources[from.file].text.get(..reference.name.start).is_some_and(|before| before.ends_with('.'));
-        if is_field || found.len() > REFERENCE_TARGETS_MAX * REFERENCE_TARGETS_MAX {
+        if is_field || found.len() > NAMESAKES_MAX {
             return Vec::new();
         }
         let is_test = tree.definition(from).is_test;
         let mut targets: Vec<_> =
             found.iter().copied().filter(|&key| is_test || !tree.definition(key).is_test).collect();
-        let is_imported = |key: &Key| tree.outlines[from.file].imports.words.contains(tree.sources[key.file].module());
-        if targets.iter().any(is_imported) {
-            targets.retain(is_imported);
+        let nearness = |key: &Key| {
+            let (source, target) = (&tree.sources[from.file], &tree.sources[key.file]);
+            let folders = source.folder().split('/').zip(target.folder().split('/'));
+            let is_imported = tree.outlines[from.file].imports.words.contains(target.module());
+            (is_imported, folders.take_while(|(own, other)| own == other).count())
+        };
+        if targets.len() > 1 {
+            let nearest = targets.iter().map(nearness).max();
+            targets.retain(|key| Some(nearness(key)) == nearest);
         }
         if targets.len() > REFERENCE_TARGETS_MAX { Vec::new() } else { targets }
     }

@@ -23,7 +23,9 @@ pub(crate) const PARSER_REPORTS_PER_KIBIBYTE_MAX: usize = 200;
 pub(crate) const NESTED_DEFINITIONS_MAX: usize = 32;
 /// A reference that could mean more definitions than this is taken to mean none.
 pub(crate) const REFERENCE_TARGETS_MAX: usize = 4;
-/// The same for a path in a question and the files that it could mean.
+/// The most namesakes that are compared to find those few.
+pub(crate) const NAMESAKES_MAX: usize = 64;
+/// A path in a question that could mean more files than this is taken to mean none.
 pub(crate) const PATH_TARGETS_MAX: usize = 8;
 pub(crate) const QUESTION_PATHS_MAX: usize = 500;
 pub(crate) const SUGGESTIONS_MAX: usize = 3;

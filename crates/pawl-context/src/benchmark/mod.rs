@@ -4,6 +4,8 @@ mod fraction;
 mod manifest;
 mod report;
 mod size;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::path::Path;

@@ -108,6 +108,7 @@ fn assigned(node: Node, within: Option<Kind>, text: &str) -> Option<Head> {
         return Some(Head::new(kind, target, text));
     }
     let mut head = Head::new(kind, field(target, &["property"])?, text);
+    head.name_at = target.byte_range();
     match text_of(field(target, &["object"])?, text) {
         // `module.exports = function name() {}` defines `name`.
         "module" => {

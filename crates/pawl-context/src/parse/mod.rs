@@ -8,6 +8,8 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::limits::WHOLE_MAX_LINES;
+
 pub(crate) use language::Language;
 pub(crate) use reader::outline;
 
@@ -26,6 +28,15 @@ pub(crate) struct Outline {
 impl Outline {
     pub(crate) fn holder(&self, line: usize) -> Option<usize> {
         self.holders.get(line).copied().flatten()
+    }
+
+    /// The outermost short function or constant around a definition, or else the definition itself.
+    pub(crate) fn shown_with(&self, index: usize) -> usize {
+        let is_short = |&index: &usize| {
+            let definition = &self.definitions[index];
+            matches!(definition.kind, Kind::Function | Kind::Constant) && definition.lines.len() <= WHOLE_MAX_LINES
+        };
+        self.ancestry(Some(index)).filter(is_short).last().unwrap_or(index)
     }
 
     /// A definition, then those around it, from the inside out.

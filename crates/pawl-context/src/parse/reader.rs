@@ -243,7 +243,7 @@ impl<'a> Reader<'a> {
     fn add_name(&mut self, node: Node, field: Option<&str>) {
         let (text, mut name) = (self.source.text.as_str(), node.byte_range());
         let (open, Some(parent)) = (self.open.last(), self.path.last()) else { return };
-        if open.is_some_and(|open| open.head.name_at == name) {
+        if open.is_some_and(|open| open.head.name_at.contains(&name.start)) {
             return;
         }
         let (before, after) = (text.get(..name.start).unwrap_or_default(), text.get(name.end..).unwrap_or_default());

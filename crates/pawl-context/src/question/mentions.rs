@@ -64,12 +64,15 @@ pub(super) fn names(lines: &[Line]) -> Vec<Name> {
     weights.into_iter().map(|(parts, weight)| Name { parts, weight }).collect()
 }
 
-/// In the order of the text.
-pub(super) fn paths(lines: &[Line]) -> Vec<PathMention> {
+/// In the order of the text. `cart.total` has the shape of a path too, so the caller says which names are files.
+pub(super) fn paths(lines: &[Line], is_file_name: impl Fn(&str) -> bool) -> Vec<PathMention> {
     let mut mentions = Vec::new();
     for (position, line) in lines.iter().enumerate() {
         for found in PATH.iter().flat_map(|path| path.captures_iter(&line.text)) {
             let (Some(whole), Some(path)) = (found.get(0), found.get(1)) else { continue };
+            if !path.as_str().rsplit(['/', '\\']).next().is_some_and(&is_file_name) {
+                continue;
+            }
             let (before, after) = (&line.text[..whole.start()], &line.text[whole.end()..]);
             let number = found.get(2).and_then(|number| number.as_str().parse::<usize>().ok()?.checked_sub(1));
             let function = match after.trim_start_matches([',', ':', ' ']).strip_prefix("in ") {
@@ -115,7 +118,7 @@ mod tests {
             ("shop.(*Cart).total(0xc0)\n\t/app/cart.go:12 +0x1d", "/app/cart.go", Some(11), "total"),
             ("  3: shop::Cart::total\n      at ./src/cart.rs:12:9", "./src/cart.rs", Some(11), "total"),
         ] {
-            let mention = paths(&weigh(trace)).pop().unwrap();
+            let mention = paths(&weigh(trace), |name| name.starts_with("cart.")).pop().unwrap();
             assert_eq!((mention.path.as_str(), mention.line), (path, line), "{trace}");
             assert!(mention.beside.iter().any(|word| word == function), "{trace}");
         }

@@ -15,8 +15,8 @@ pub(crate) struct Question {
 }
 
 impl Question {
-    pub(crate) fn read(text: &str) -> Self {
+    pub(crate) fn read(text: &str, is_file_name: impl Fn(&str) -> bool) -> Self {
         let lines = lines::weigh(text);
-        Self { terms: Terms::of(&lines), names: mentions::names(&lines), paths: mentions::paths(&lines) }
+        Self { terms: Terms::of(&lines), names: mentions::names(&lines), paths: mentions::paths(&lines, is_file_name) }
     }
 }

@@ -4,39 +4,35 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::bm25::{Bm25, Document};
-use super::pieces::Piece;
-use super::pointers::{Pointers, named};
+use super::bm25::{Bm25, Document, Score};
+use super::named::Named;
+use super::pieces::{Piece, piece_at, pieces_over};
+use super::pointers::Pointers;
 use super::scale_to_one;
 use super::shortlist::Match;
-use crate::parse::Kind;
 use crate::question::{Hit, Question, Scanner};
-use crate::tree::{Key, Role, Tree};
+use crate::tree::Tree;
 
 /// Each sign is from 0 to 1.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Evidence {
     /// BM25 of the piece, by kind of term.
-    pub(super) words: f64,
-    pub(super) compounds: f64,
-    pub(super) quotes: f64,
+    words: f64,
+    compounds: f64,
+    quotes: f64,
     /// BM25 of the whole definition that it is part of.
-    pub(super) whole: f64,
+    whole: f64,
     /// How much of its definition's name the question's words cover.
-    pub(super) name_words: f64,
+    name_words: f64,
     /// The question names its definition.
-    pub(super) named: f64,
+    named: f64,
     /// The question names the type that it is a member of.
-    pub(super) owner_named: f64,
+    owner_named: f64,
     /// A stack frame lands in it, or elsewhere in its definition.
     pub(super) frame: f64,
     /// BM25 of its file's text, and of its file's path.
-    pub(super) file_text: f64,
-    pub(super) file_path: f64,
-    /// The question names its file.
-    pub(super) file_named: f64,
-    /// The share of its lines that are comments.
-    pub(super) prose: f64,
+    file_text: f64,
+    file_path: f64,
     /// The line that matches best.
     pub(super) focus: usize,
 }
@@ -44,23 +40,21 @@ pub(super) struct Evidence {
 impl Evidence {
     /// Whether anything in the question leads to this piece, and not only to its surroundings.
     pub(super) fn is_direct(&self) -> bool {
-        self.whole + self.named + self.owner_named + self.frame + self.file_named + self.file_path > 0.0
+        self.whole + self.named + self.owner_named + self.frame + self.file_path > 0.0
     }
 
     /// The logarithm of the odds that the piece is the one wanted, up to a constant.
     pub(super) fn log_odds(&self) -> f64 {
-        2.0 * self.words
-            + 1.0 * self.compounds
-            + 1.0 * self.quotes
-            + 2.0 * self.whole
+        4.0 * self.words
+            + 1.5 * self.compounds
+            + 1.5 * self.quotes
+            + self.whole
             + 1.5 * self.name_words
-            + 2.0 * self.named
-            + 1.0 * self.owner_named
-            + 2.5 * self.frame
-            + 3.0 * self.file_text
-            + 1.5 * self.file_path
-            + 1.0 * self.file_named
-            - 1.5 * self.prose
+            + 2.5 * self.named
+            + self.owner_named
+            + 1.5 * self.frame
+            + 5.5 * self.file_text
+            + 3.0 * self.file_path
     }
 }
 
@@ -70,16 +64,12 @@ fn within<'a>(hits: &'a [Hit], lines: &Range<usize>) -> &'a [Hit] {
     &hits[from(lines.start)..from(lines.end)]
 }
 
-pub(super) fn role(tree: &Tree, piece: &Piece) -> Role {
-    let is_test = piece.definition.is_some_and(|index| tree.outlines[piece.file].definitions[index].is_test);
-    if is_test { Role::Test } else { tree.sources[piece.file].role }
-}
-
 /// For each piece. Pieces are in the order of the tree.
 pub(super) fn gather(
     tree: &Tree,
     question: &Question,
     pointers: &Pointers,
+    named: &Named,
     matches: &[Match],
     pieces: &[Piece],
 ) -> Vec<Evidence> {
@@ -98,27 +88,15 @@ pub(super) fn gather(
     }
 
     // One rare phrase is weak evidence even when nothing else has one, so phrases are not scaled up without limit.
-    let best = |floor: f64, score: fn(&super::bm25::Score) -> f64| scores.iter().map(score).fold(floor, f64::max);
+    let best = |floor: f64, score: fn(&Score) -> f64| scores.iter().map(score).fold(floor, f64::max);
     let words_max = best(f64::MIN_POSITIVE, |score| score.words);
     let compounds_max = best(2.0 * bm25.rarity_max, |score| score.compounds);
     let quotes_max = best(2.0 * bm25.rarity_max, |score| score.quotes);
     let name_words = scale_to_one(pieces.iter().map(|piece| name_score(tree, question, &bm25, piece)).collect());
     let wholes = scale_to_one(wholes);
-    let named = named(tree, question);
-    let mut types_named = FxHashMap::default();
-    for (&key, &strength) in named.iter().filter(|(key, _)| tree.definition(**key).kind == Kind::Type) {
-        let known = types_named.entry(tree.definition(key).name.as_str()).or_insert(0.0);
-        *known = strength.max(*known);
-    }
 
     let describe = |(position, piece): (usize, &Piece)| {
-        let (outline, found) = (&tree.outlines[piece.file], matches.get(&piece.file));
-        let around = || outline.ancestry(piece.definition);
-        let own = |&index: &usize| Some(index) == piece.definition || outline.definitions[index].kind == Kind::Function;
-        let strengths = around().filter(own).filter_map(|index| named.get(&Key { file: piece.file, index }));
-        let owners = around().filter_map(|index| types_named.get(outline.definitions[index].owner.as_deref()?));
-        let prose_lines =
-            outline.is_prose.get(piece.lines.clone()).unwrap_or_default().iter().filter(|is| **is).count();
+        let found = matches.get(&piece.file);
         let lines = hits(piece.file, &piece.lines).chunk_by(|a, b| a.line == b.line);
         let worth = |hits: &[Hit]| hits.iter().map(|hit| bm25.worth(hit.term as usize)).sum::<f64>();
         Evidence {
@@ -127,13 +105,11 @@ pub(super) fn gather(
             quotes: scores[position].quotes / quotes_max,
             whole: wholes[position],
             name_words: name_words[position],
-            named: strengths.copied().fold(0.0, f64::max),
-            owner_named: owners.copied().fold(0.0, f64::max),
+            named: named.itself(piece),
+            owner_named: named.owner(piece),
             frame: 0.0,
             file_text: found.map_or(0.0, |found| found.text),
             file_path: found.map_or(0.0, |found| found.path),
-            file_named: pointers.files[piece.file],
-            prose: prose_lines as f64 / piece.lines.len() as f64,
             focus: lines
                 .rev()
                 .max_by(|a, b| worth(a).total_cmp(&worth(b)))
@@ -142,9 +118,9 @@ pub(super) fn gather(
     };
     let mut evidence: Vec<_> = pieces.iter().enumerate().map(describe).collect();
     for landing in pointers.landings(tree) {
-        let Some(at) = super::piece_at(pieces, landing.file, landing.line) else { continue };
+        let Some(at) = piece_at(pieces, landing.file, landing.line) else { continue };
         evidence[at].focus = landing.line;
-        for position in super::pieces_over(pieces, landing.file, &pieces[at].whole) {
+        for position in pieces_over(pieces, landing.file, &pieces[at].whole) {
             let strength = if position == at { landing.strength } else { landing.strength / 2.0 };
             evidence[position].frame = evidence[position].frame.max(strength);
         }

@@ -5,28 +5,32 @@
 
 mod bm25;
 mod evidence;
+mod named;
 mod pieces;
 mod pointers;
+mod prior;
 mod shortlist;
 mod spread;
 
 use std::ops::Range;
 
-use evidence::role;
+use rustc_hash::FxHashSet;
+
+use named::Named;
 use pieces::Piece;
 use pointers::Pointers;
 
-use crate::limits::HEADING_BYTES;
+use crate::graph;
 use crate::progress::Progress;
 use crate::question::Question;
-use crate::tree::{Role, Tree};
+use crate::tree::{Source, Tree};
 
-/// A longer piece is more likely to hold what is wanted, though less than in proportion.
-const LENGTH_EXPONENT: f64 = 0.7;
+/// The least chance of the piece where the innermost stack frame lands, whatever its words.
+const FRAME_CHANCE: f64 = 0.03;
 /// How often a change to a file needs its imports too.
 const IMPORTS_CHANCE: f64 = 0.15;
 /// Pieces whose chance per byte is less than this share of the best one's are not worth their bytes.
-const WORTH_MIN: f64 = 1e-5;
+const WORTH_MIN: f64 = 1e-6;
 
 pub(crate) struct Ranked {
     pub(crate) file: usize,
@@ -41,33 +45,31 @@ pub(crate) struct Ranked {
 
 /// The likeliest piece first, then the rest by chance per byte.
 pub(crate) fn rank(tree: &mut Tree, question: &str, progress: &Progress) -> Vec<Ranked> {
-    let question = Question::read(question);
+    let file_names: FxHashSet<_> = tree.sources.iter().map(Source::file_name).collect();
+    let question = Question::read(question, |name| file_names.contains(name));
     let pointers = Pointers::new(tree, &question);
     let matches = shortlist::shortlist(tree, &question, &pointers, progress);
     tree.parse(&matches.iter().map(|found| found.file).collect::<Vec<_>>(), progress);
     let tree = &*tree;
     let pieces: Vec<_> = matches.iter().flat_map(|found| pieces::cut(tree, found.file)).collect();
-    let evidence = evidence::gather(tree, &question, &pointers, &matches, &pieces);
+    let edges = graph::edges(tree);
+    let named = Named::new(tree, &question, &edges);
+    let evidence = evidence::gather(tree, &question, &pointers, &named, &matches, &pieces);
 
-    let bytes = |piece: &Piece| (tree.sources[piece.file].lines(piece.lines.clone()).len() + HEADING_BYTES) as f64;
-    let odds: Vec<_> = pieces
-        .iter()
-        .zip(&evidence)
-        .map(|(piece, evidence)| {
-            evidence.log_odds().exp() * bytes(piece).powf(LENGTH_EXPONENT) * prior(role(tree, piece))
-        })
-        .collect();
-    let direct = |is_wanted: &dyn Fn(&Piece) -> bool| {
-        let odds = |at: usize| if evidence[at].is_direct() && is_wanted(&pieces[at]) { odds[at] } else { 0.0 };
-        to_chances((0..pieces.len()).map(odds).collect())
-    };
-    let support = spread::spread(tree, &pieces, &direct(&|_| true), &direct(&|piece| role(tree, piece) != Role::Code));
+    let log_odds =
+        |at: usize| evidence[at].log_odds() + prior::log_odds(tree, &pieces[at], pointers.files[pieces[at].file]);
+    let log_odds: Vec<_> = (0..pieces.len()).map(log_odds).collect();
+    let direct = to_chances((0..pieces.len()).map(|at| evidence[at].is_direct().then_some(log_odds[at])));
+    let support = spread::spread(tree, &edges, &pieces, &direct);
     let is_led_to = |at: usize| evidence[at].is_direct() || support[at].is_linked();
-    let odds = (0..pieces.len()).map(|at| if is_led_to(at) { odds[at] * support[at].log_odds().exp() } else { 0.0 });
-    let mut chances = to_chances(odds.collect());
+    let mut chances =
+        to_chances((0..pieces.len()).map(|at| is_led_to(at).then(|| log_odds[at] + support[at].log_odds())));
+    for (chance, evidence) in chances.iter_mut().zip(&evidence) {
+        *chance = chance.max(FRAME_CHANCE * evidence.frame.powi(4));
+    }
     add_imports(&pieces, &mut chances);
 
-    let worth: Vec<_> = pieces.iter().zip(&chances).map(|(piece, chance)| chance / bytes(piece)).collect();
+    let worth: Vec<_> = pieces.iter().zip(&chances).map(|(piece, chance)| chance / piece.cost_bytes(tree)).collect();
     let worth_min = worth.iter().copied().fold(0.0, f64::max) * WORTH_MIN;
     let mut order: Vec<_> = (0..pieces.len()).filter(|&at| worth[at] > worth_min).collect();
     order.sort_by(|&a, &b| worth[b].total_cmp(&worth[a]));
@@ -79,15 +81,6 @@ pub(crate) fn rank(tree: &mut Tree, question: &str, progress: &Progress) -> Vec<
         Ranked { file, lines, whole, definition, focus: evidence[at].focus, chance: chances[at] }
     };
     order.into_iter().map(ranked).collect()
-}
-
-/// Tests and documents repeat a question's words more than the code does that it is about.
-fn prior(role: Role) -> f64 {
-    match role {
-        Role::Code => 1.0,
-        Role::Test | Role::Text => 0.02,
-        Role::Generated => 0.01,
-    }
 }
 
 fn add_imports(pieces: &[Piece], chances: &mut [f64]) {
@@ -103,8 +96,9 @@ fn add_imports(pieces: &[Piece], chances: &mut [f64]) {
     }
 }
 
-/// Scaled so that they add up to 1.
-fn to_chances(mut odds: Vec<f64>) -> Vec<f64> {
+/// Chances that add up to 1. `None` has no chance.
+fn to_chances(log_odds: impl Iterator<Item = Option<f64>>) -> Vec<f64> {
+    let mut odds: Vec<_> = log_odds.map(|log_odds| log_odds.map_or(0.0, f64::exp)).collect();
     let total = odds.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     odds.iter_mut().for_each(|odds| *odds /= total);
     odds
@@ -115,16 +109,4 @@ fn scale_to_one(mut scores: Vec<f64>) -> Vec<f64> {
     let best = scores.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
     scores.iter_mut().for_each(|score| *score /= best);
     scores
-}
-
-/// The positions of the pieces that overlap these lines.
-fn pieces_over(pieces: &[Piece], file: usize, lines: &Range<usize>) -> Range<usize> {
-    let first = pieces.partition_point(|piece| (piece.file, piece.lines.end) <= (file, lines.start));
-    first..pieces.partition_point(|piece| (piece.file, piece.lines.start) < (file, lines.end))
-}
-
-/// The piece that holds a line. A blank line goes with the piece below it.
-fn piece_at(pieces: &[Piece], file: usize, line: usize) -> Option<usize> {
-    let at = pieces.partition_point(|piece| (piece.file, piece.lines.end) <= (file, line));
-    pieces.get(at).filter(|piece| piece.file == file).map(|_| at)
 }

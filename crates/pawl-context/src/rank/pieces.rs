@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::limits::{PART_MAX_BYTES, PART_MAX_LINES, WHOLE_MAX_LINES};
-use crate::parse::{Kind, Outline};
+use crate::limits::{HEADING_BYTES, PART_MAX_BYTES, PART_MAX_LINES, WHOLE_MAX_LINES};
+use crate::parse::Outline;
 use crate::tree::{Source, Tree};
 
 #[derive(Debug, Clone)]
@@ -16,10 +16,18 @@ pub(super) struct Piece {
     pub(super) is_imports: bool,
 }
 
+impl Piece {
+    pub(super) fn cost_bytes(&self, tree: &Tree) -> f64 {
+        (tree.sources[self.file].lines(self.lines.clone()).len() + HEADING_BYTES) as f64
+    }
+}
+
 /// In the order of the file, with no overlap. Only blank lines are in no piece.
 pub(super) fn cut(tree: &Tree, file: usize) -> Vec<Piece> {
     let (source, outline) = (&tree.sources[file], &tree.outlines[file]);
-    let mut keys: Vec<_> = (0..source.line_count()).map(|line| (unit(outline, line), false)).collect();
+    let mut keys: Vec<_> = (0..source.line_count())
+        .map(|line| (outline.holder(line).map(|index| outline.shown_with(index)), false))
+        .collect();
     let mut previous_end = None;
     for lines in &outline.imports.lines {
         let is_near = |&end: &usize| end <= lines.start && lines.start - end <= 3;
@@ -45,15 +53,6 @@ pub(super) fn cut(tree: &Tree, file: usize) -> Vec<Piece> {
     pieces
 }
 
-/// The definition that a line is ranked with. What is nested in a short function or constant goes with that.
-fn unit(outline: &Outline, line: usize) -> Option<usize> {
-    let is_short = |&index: &usize| {
-        let definition = &outline.definitions[index];
-        matches!(definition.kind, Kind::Function | Kind::Constant) && definition.lines.len() <= WHOLE_MAX_LINES
-    };
-    outline.ancestry(outline.holder(line)).filter(is_short).last().or(outline.holder(line))
-}
-
 fn parts(source: &Source, outline: &Outline, mut rest: Range<usize>) -> Vec<Range<usize>> {
     let is_prose = |line: usize| outline.is_prose.get(line) == Some(&true);
     // The best line to start a part with: where a long comment ends, else the least indented after a blank line.
@@ -73,4 +72,16 @@ fn parts(source: &Source, outline: &Outline, mut rest: Range<usize>) -> Vec<Rang
         rest.start = end;
     }
     parts
+}
+
+/// The positions of the pieces that overlap these lines.
+pub(super) fn pieces_over(pieces: &[Piece], file: usize, lines: &Range<usize>) -> Range<usize> {
+    let first = pieces.partition_point(|piece| (piece.file, piece.lines.end) <= (file, lines.start));
+    first..pieces.partition_point(|piece| (piece.file, piece.lines.start) < (file, lines.end))
+}
+
+/// The piece that holds a line. A blank line goes with the piece below it.
+pub(super) fn piece_at(pieces: &[Piece], file: usize, line: usize) -> Option<usize> {
+    let at = pieces.partition_point(|piece| (piece.file, piece.lines.end) <= (file, line));
+    pieces.get(at).filter(|piece| piece.file == file).map(|_| at)
 }

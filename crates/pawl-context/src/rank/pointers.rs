@@ -1,12 +1,11 @@
-//! Follows what a question points at outright: paths, stack frames, modules and names.
+//! Follows what a question points at outright: paths, stack frames and modules.
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::fold;
 use crate::limits::PATH_TARGETS_MAX;
 use crate::parse::{Definition, Kind};
 use crate::question::{PathMention, Question};
-use crate::tree::{Key, Tree};
+use crate::tree::Tree;
 
 /// A path whose folders differ from the file's may well be another project's.
 const OTHER_FOLDER_STRENGTH: f64 = 0.3;
@@ -29,7 +28,7 @@ impl<'a> Pointers<'a> {
     pub(super) fn new(tree: &Tree, question: &'a Question) -> Self {
         let (mut by_name, mut by_module) = (FxHashMap::<_, Vec<_>>::default(), FxHashMap::<_, Vec<_>>::default());
         for (file, source) in tree.sources.iter().enumerate() {
-            by_name.entry(source.path.rsplit('/').next()).or_default().push(file);
+            by_name.entry(Some(source.file_name())).or_default().push(file);
             let mut parts = source.module_path().rsplit('/');
             by_module.entry((parts.next(), parts.next())).or_default().extend(source.language.map(|_| file));
         }
@@ -111,37 +110,4 @@ fn line_meant(tree: &Tree, file: usize, mention: &PathMention) -> Option<(usize,
             Some((line, if mention.beside.is_empty() { 1.0 } else { 0.5 }))
         }
     }
-}
-
-/// How surely the question names each definition. A name that many share says little about any of them.
-pub(super) fn named(tree: &Tree, question: &Question) -> FxHashMap<Key, f64> {
-    let mut by_name = FxHashMap::<_, Vec<_>>::default();
-    for (key, definition) in tree.definitions().filter(|(_, it)| !matches!(it.kind, Kind::Impl | Kind::Module)) {
-        by_name.entry(definition.name.as_str()).or_default().push(key);
-    }
-    // Added up first, so that each list of namesakes is gone through once for each qualifier.
-    let mut mentions = std::collections::BTreeMap::new();
-    for name in &question.names {
-        for (position, part) in name.parts.iter().enumerate().filter(|(_, part)| by_name.contains_key(part.as_str())) {
-            let qualifier = position.checked_sub(1).map(|before| fold(&name.parts[before]));
-            let weight = if position + 1 == name.parts.len() { name.weight } else { name.weight / 2.0 };
-            *mentions.entry((part.as_str(), qualifier)).or_insert(0.0) += weight;
-        }
-    }
-    let mut weights = FxHashMap::default();
-    for ((name, qualifier), weight) in mentions {
-        let namesakes = by_name.get(name).map_or(&[][..], Vec::as_slice);
-        let is_qualified = |key: &Key| {
-            let owner = tree.definition(*key).owner.as_deref().unwrap_or(tree.sources[key.file].module());
-            qualifier.as_ref().is_some_and(|qualifier| *qualifier == fold(owner))
-        };
-        let qualified: Vec<_> = namesakes.iter().copied().filter(is_qualified).collect();
-        let meant = if qualified.is_empty() { namesakes } else { &qualified };
-        let rivals = meant.iter().filter(|&&key| !tree.definition(key).is_test).count().max(1);
-        for &key in meant {
-            *weights.entry(key).or_insert(0.0) += weight / rivals as f64;
-        }
-    }
-    weights.values_mut().for_each(|weight: &mut f64| *weight /= *weight + 1.0);
-    weights
 }

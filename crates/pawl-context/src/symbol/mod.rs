@@ -97,8 +97,8 @@ fn relation(filter: Filter) -> &'static str {
     match filter {
         Filter::Members => "member of",
         Filter::Callees => "callee of",
-        Filter::Constants => "constant of",
-        Filter::Types => "type of",
+        Filter::Constants => "constant used by",
+        Filter::Types => "type used by",
         Filter::Callers => "caller of",
         Filter::Implementations => "implementation of",
         Filter::Tests => "test of",

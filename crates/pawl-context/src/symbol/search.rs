@@ -38,7 +38,8 @@ pub(super) fn search(tree: &mut Tree, roots: &[Key], request: &Request, progress
             (step.filter, step.targets, positions.get(&step.from), step.to.file != step.from.file, step.to)
         });
         steps.retain(|step| seen.insert(step.to));
-        frontier = steps.iter().map(|step| step.to).collect();
+        // What else a test calls is its own set-up, and says nothing about the symbol.
+        frontier = steps.iter().filter(|step| step.filter != Filter::Tests).map(|step| step.to).collect();
         reached.extend(take_turns(steps).map(|step| Reached {
             key: step.to,
             depth,
@@ -116,7 +117,11 @@ fn steps(tree: &Tree, frontier: &Frontier) -> Vec<Step> {
                 Usage::Base => Filter::Implementations,
                 Usage::Call | Usage::Mention => Filter::Callers,
             };
-            steps.push(Step { from: edge.to, filter, to: edge.from, targets: edge.targets });
+            let to = match filter {
+                Filter::Implementations => edge.from,
+                _ => Key { index: tree.outlines[edge.from.file].shown_with(edge.from.index), ..edge.from },
+            };
+            steps.push(Step { from: edge.to, filter, to, targets: edge.targets });
         }
     }
     steps

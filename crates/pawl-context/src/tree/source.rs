@@ -67,13 +67,17 @@ impl Source {
         lines
     }
 
+    pub(crate) fn file_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
     pub(crate) fn folder(&self) -> &str {
         self.path.rsplit_once('/').map_or("", |(folder, _)| folder)
     }
 
     /// The path by which other code imports it: without the extension, or its folder if it stands for that.
     pub(crate) fn module_path(&self) -> &str {
-        let name = self.path.rsplit('/').next().unwrap_or_default();
+        let name = self.file_name();
         let stem = name.split('.').next().unwrap_or_default();
         if matches!(stem, "__init__" | "mod" | "index") || self.language == Some(Language::Go) {
             return self.folder();

@@ -1,0 +1,93 @@
+//! The definitions that a question names.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::pieces::Piece;
+use crate::graph::{Edge, fold};
+use crate::parse::{Kind, Usage};
+use crate::question::Question;
+use crate::tree::{Key, Tree};
+
+/// What a type passes on to the type that it extends, whose methods are its own too.
+const INHERITED_SHARE: f64 = 0.7;
+const INHERITED_GENERATIONS: usize = 2;
+
+/// Strengths are from 0 to 1.
+pub(super) struct Named<'a> {
+    tree: &'a Tree,
+    definitions: FxHashMap<Key, f64>,
+    types: FxHashMap<&'a str, f64>,
+}
+
+impl<'a> Named<'a> {
+    pub(super) fn new(tree: &'a Tree, question: &Question, edges: &[Edge]) -> Self {
+        let mut named = Self { tree, definitions: strengths(tree, question), types: FxHashMap::default() };
+        let types = named.definitions.iter().filter(|(key, _)| tree.definition(**key).kind == Kind::Type);
+        named.raise_types(types.map(|(&key, &strength)| (key, strength)).collect());
+        for _ in 0..INHERITED_GENERATIONS {
+            let inherit = |edge: &Edge| {
+                Some((edge.to, INHERITED_SHARE * named.types.get(tree.definition(edge.from).name.as_str())?))
+            };
+            named.raise_types(edges.iter().filter(|edge| edge.usage == Usage::Base).filter_map(inherit).collect());
+        }
+        named
+    }
+
+    fn raise_types(&mut self, strengths: Vec<(Key, f64)>) {
+        for (key, strength) in strengths {
+            let known = self.types.entry(&self.tree.definition(key).name).or_insert(0.0);
+            *known = strength.max(*known);
+        }
+    }
+
+    /// How surely the piece's definition is named, or a function around it.
+    pub(super) fn itself(&self, piece: &Piece) -> f64 {
+        let outline = &self.tree.outlines[piece.file];
+        let counts =
+            |&index: &usize| Some(index) == piece.definition || outline.definitions[index].kind == Kind::Function;
+        let around = outline.ancestry(piece.definition).filter(counts);
+        around.filter_map(|index| self.definitions.get(&Key { file: piece.file, index })).copied().fold(0.0, f64::max)
+    }
+
+    /// How surely a type is named that has the piece as a member.
+    pub(super) fn owner(&self, piece: &Piece) -> f64 {
+        let outline = &self.tree.outlines[piece.file];
+        let owners = outline.ancestry(piece.definition).filter_map(|index| outline.definitions[index].owner.as_deref());
+        owners.filter_map(|owner| self.types.get(owner)).copied().fold(0.0, f64::max)
+    }
+}
+
+/// A name that many share says little about any of them.
+fn strengths(tree: &Tree, question: &Question) -> FxHashMap<Key, f64> {
+    let mut by_name = FxHashMap::<_, Vec<_>>::default();
+    for (key, definition) in tree.definitions().filter(|(_, it)| !matches!(it.kind, Kind::Impl | Kind::Module)) {
+        by_name.entry(definition.name.as_str()).or_default().push(key);
+    }
+    // Added up first, so that each list of namesakes is gone through once for each qualifier.
+    let mut mentions = BTreeMap::new();
+    for name in &question.names {
+        for (position, part) in name.parts.iter().enumerate().filter(|(_, part)| by_name.contains_key(part.as_str())) {
+            let qualifier = position.checked_sub(1).map(|before| fold(&name.parts[before]));
+            let weight = if position + 1 == name.parts.len() { name.weight } else { name.weight / 2.0 };
+            *mentions.entry((part.as_str(), qualifier)).or_insert(0.0) += weight;
+        }
+    }
+    let mut weights = FxHashMap::default();
+    for ((name, qualifier), weight) in mentions {
+        let namesakes = by_name.get(name).map_or(&[][..], Vec::as_slice);
+        let is_qualified = |key: &Key| {
+            let owner = tree.definition(*key).owner.as_deref().unwrap_or(tree.sources[key.file].module());
+            qualifier.as_ref().is_some_and(|qualifier| *qualifier == fold(owner))
+        };
+        let qualified: Vec<_> = namesakes.iter().copied().filter(is_qualified).collect();
+        let meant = if qualified.is_empty() { namesakes } else { &qualified };
+        let rivals = meant.iter().filter(|&&key| !tree.definition(key).is_test).count().max(1);
+        for &key in meant {
+            *weights.entry(key).or_insert(0.0) += weight / rivals as f64;
+        }
+    }
+    weights.values_mut().for_each(|weight: &mut f64| *weight /= *weight + 1.0);
+    weights
+}

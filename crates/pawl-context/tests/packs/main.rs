@@ -1,0 +1,9 @@
+//! Packs of small trees, through the library.
+#![cfg(test)]
+
+mod budget;
+mod files;
+mod languages;
+mod project;
+mod question;
+mod symbol;
