@@ -1,1 +1,39 @@
-//! Pawl's gate, identity, states and events, with no clock, disk or network.
+//! Pawl's decisions as pure functions: the gate, identity, budgets, and the life of an action.
+//!
+//! Nothing here reads a clock, a disk or a network. Time and history come in as values, so any crash can be replayed
+//! without a process. This crate is internal to `pawl`, which holds the only API that is promised.
+
+mod action;
+mod budget;
+mod definition;
+mod event;
+mod expr;
+pub mod gate;
+pub mod identity;
+mod ids;
+mod json;
+mod key;
+pub mod limits;
+mod mask;
+mod nearest;
+mod policy;
+mod refusal;
+pub mod result;
+mod schema;
+mod time;
+
+pub use action::{Action, IllegalEvent, PayloadRef, State};
+pub use budget::{Amount, Budget, Charge, Excess, Per};
+pub use definition::Definition;
+pub use event::{Attempt, Binding, Event, Grantor, Opened, Probed, Settler, Undoes, Waits};
+pub use expr::{Expr, ExprError, Scope, Template};
+pub use ids::{ActionId, Digest, Owner};
+pub use json::{Json, JsonError, Number, Raw};
+pub use key::Key;
+pub use limits::Limits;
+pub use mask::{MASK, Masker};
+pub use nearest::did_you_mean;
+pub use policy::{CallPlan, Globs, Mode, Policy, Probe, Repeat, Rule, Then, Tier, ToolPolicy};
+pub use refusal::{Reason, Refusal};
+pub use schema::Schema;
+pub use time::{Span, Time};

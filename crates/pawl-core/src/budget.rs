@@ -1,0 +1,170 @@
+//! Ceilings on how many actions run, or on what they add up to.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::{Digest, Expr, Globs, Json, Key, Scope, Span, Time};
+
+const PLACES: u32 = 12;
+const ONE: i128 = 10_i128.pow(PLACES);
+
+/// A sum that is never negative, exact to twelve decimal places. Finer amounts round up, to the strict side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Amount(i128);
+
+impl Amount {
+    /// The most that a budget or a charge can be, which leaves room to add charges without overflow.
+    const CEILING: Self = Self(10_i128.pow(20) * ONE);
+
+    /// `None` unless it is a number, and not negative.
+    pub fn from_json(value: &Json) -> Option<Self> {
+        let Json::Number(number) = value else { return None };
+        number.scaled_up(PLACES.into()).map(Self)
+    }
+
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+
+    #[must_use]
+    pub fn minus(self, other: Self) -> Self {
+        Self((self.0 - other.0).max(0))
+    }
+}
+
+impl fmt::Display for Amount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = format!("{}.{:0places$}", self.0 / ONE, self.0 % ONE, places = PLACES as usize);
+        f.pad(text.trim_end_matches('0').trim_end_matches('.'))
+    }
+}
+
+impl TryFrom<String> for Amount {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        Json::parse(&text, 0).ok().as_ref().and_then(Self::from_json).ok_or_else(|| format!("`{text}` is no amount"))
+    }
+}
+
+impl From<Amount> for String {
+    fn from(amount: Amount) -> Self {
+        amount.to_string()
+    }
+}
+
+/// One `[[budgets]]` table.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Budget {
+    pub tools: Globs,
+    pub sum: Option<Expr>,
+    pub by: Option<Expr>,
+    #[serde(deserialize_with = "ceiling")]
+    pub max: Amount,
+    pub per: Per,
+    #[serde(default)]
+    pub then: Excess,
+}
+
+fn ceiling<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Amount, D::Error> {
+    let max = Amount::from_json(&Json::deserialize(deserializer)?).filter(|max| *max < Amount::CEILING);
+    max.ok_or_else(|| serde::de::Error::custom("`max` is a number from 0 up to 1e20"))
+}
+
+/// What a budget is counted over.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Per {
+    /// The time that ends now.
+    Window(Span),
+    /// A connection, or an agent's run.
+    Run,
+}
+
+impl TryFrom<String> for Per {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        if text == "run" {
+            Ok(Self::Run)
+        } else {
+            text.parse().map(Self::Window).map_err(|error| error + ", or \"run\"")
+        }
+    }
+}
+
+impl fmt::Display for Per {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Window(span) => span.fmt(f),
+            Self::Run => f.write_str("run"),
+        }
+    }
+}
+
+/// What becomes of an action that would go over.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Excess {
+    #[default]
+    Propose,
+    Deny,
+}
+
+/// What one action spends of one budget.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Charge {
+    /// One budget, for one value of its `by`, in one run if it is per run.
+    pub account: Digest,
+    pub amount: Amount,
+}
+
+impl Budget {
+    /// Names what is measured, and not the ceiling: a changed `max` keeps what was spent.
+    pub fn meter(&self, key: &Key, vars: &Json) -> Digest {
+        let expr = |expr: &Option<Expr>| match expr {
+            Some(expr) if expr.names("vars") => format!("{} {}", expr.source(), vars.canonical()),
+            Some(expr) => expr.source().to_owned(),
+            None => String::new(),
+        };
+        let parts = [self.tools.patterns().join("\n"), expr(&self.sum), expr(&self.by), self.per.to_string()];
+        key.digest("meter", &parts.each_ref().map(String::as_bytes))
+    }
+
+    /// What a call would spend, and why it cannot be counted, if so. Such a call is over budget; should a person
+    /// approve it all the same, it gives nothing back.
+    pub fn charge(&self, key: &Key, meter: Digest, scope: &Scope<'_>, connection: &str) -> (Charge, Option<String>) {
+        let by = self.by.as_ref().map(|by| by.evaluate(scope).map(|value| value.canonical())).transpose();
+        let amount = self.sum.as_ref().map_or(Ok(Amount(ONE)), |sum| {
+            let value = sum.evaluate(scope).map_err(|error| error.0)?;
+            Amount::from_json(&value).ok_or_else(|| format!("`{}` is negative or not a number", sum.source()))
+        });
+        let fault = amount.clone().err().or(by.clone().err().map(|error| error.0));
+        let run = if self.per == Per::Run { connection } else { "" };
+        let account =
+            key.digest("account", &[&meter.0, by.ok().flatten().unwrap_or_default().as_bytes(), run.as_bytes()]);
+        (Charge { account, amount: amount.unwrap_or_default().min(Amount::CEILING) }, fault)
+    }
+
+    /// Spending from this time on counts.
+    pub fn since(&self, now: Time) -> Time {
+        match self.per {
+            Per::Window(span) => now - span.0,
+            Per::Run => Time(0),
+        }
+    }
+
+    /// Why `amount` on top of `spent` is too much, if it is. Reaching `max` exactly is allowed.
+    pub fn exceeded(&self, spent: Amount, amount: Amount) -> Option<String> {
+        (spent.plus(amount) > self.max)
+            .then(|| format!("{spent} is spent, so {amount} more would go over the budget of {}.", self.describe()))
+    }
+
+    pub fn describe(&self) -> String {
+        let of = self.sum.as_ref().map_or("calls".to_owned(), |sum| format!("in {}", sum.source()));
+        let by = self.by.as_ref().map(|by| format!(", for each {}", by.source())).unwrap_or_default();
+        format!("{} {of} per {} for {}{by}", self.max, self.per, self.tools.patterns().join(", "))
+    }
+}

@@ -1,0 +1,169 @@
+//! What can happen to an action. Events are stored for ever, so they hold no arguments, results or people's words:
+//! those are in payloads, which can be pruned.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ActionId, Charge, Digest, Owner, Reason, State, Tier, Time};
+
+/// One step in an action's life.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// The gate granted a new action, which is `started` at once.
+    Granted {
+        opened: Box<Opened>,
+        attempt: Attempt,
+    },
+    Proposed {
+        opened: Box<Opened>,
+        waits: Waits,
+        reason: Reason,
+    },
+    /// One person approved. The action is `approved` once enough have.
+    Approved {
+        by: String,
+    },
+    /// An approved action was claimed.
+    Started(Attempt),
+    /// An unknown action is sent again, to a recipient that deduplicates.
+    Resent {
+        owner: Owner,
+        deadline: Time,
+    },
+    /// A waiting action ended without running: `denied`, `expired` or `stale`.
+    Closed {
+        state: State,
+        reason: Reason,
+        by: Option<String>,
+    },
+    Superseded {
+        successor: ActionId,
+        by: String,
+    },
+    /// What came of a started or unknown action. `files` digests its snapshot's paths as it left them.
+    Settled {
+        state: State,
+        reason: Option<Reason>,
+        by: Settler,
+        files: Option<Digest>,
+    },
+    Undone {
+        undo: ActionId,
+        by: String,
+    },
+    /// The outcome was written to a caller.
+    HandedOver,
+    /// Another caller sent the same call, and may now follow this action.
+    Joined {
+        caller: String,
+    },
+    Repeated {
+        repeat: ActionId,
+    },
+    /// A budget that was declared after the action started counts it.
+    Charged(Vec<Charge>),
+    /// Its payloads were dropped.
+    Pruned,
+}
+
+/// What is fixed when an action is first recorded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Opened {
+    pub id: ActionId,
+    pub run: String,
+    /// What `per = "run"` counts over, which no caller can choose.
+    pub connection: String,
+    pub tool: String,
+    pub tier: Tier,
+    pub caller: String,
+    pub content: Digest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<Digest>,
+    pub epoch: u64,
+    pub binding: Binding,
+    /// The action that it does again on purpose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<ActionId>,
+    /// The proposal that a person edited into it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edits: Option<ActionId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<Undoes>,
+    /// Under `observe`, why `enforce` would not have run it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Reason>,
+}
+
+/// What must be unchanged for an approval to hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    /// The tool's definition, its settings and its server's.
+    pub tool: Digest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<Digest>,
+}
+
+/// Which step of whose undo an action is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Undoes {
+    pub target: ActionId,
+    pub step: usize,
+    pub last: bool,
+}
+
+/// The terms of a proposal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Waits {
+    pub approvals: u8,
+    pub expires: Time,
+    /// The process that claims first, while it lives.
+    pub proposer: Owner,
+}
+
+/// The intent to call a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub grantor: Grantor,
+    pub owner: Owner,
+    /// Nothing is sent after this.
+    pub deadline: Time,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub charges: Vec<Charge>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probed: Option<Probed>,
+}
+
+/// What the probe said before the call was sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probed {
+    /// The probe's tool and arguments.
+    pub question: Digest,
+    /// It answered, and found nothing. Otherwise it cannot settle this action.
+    pub clear: bool,
+}
+
+/// Where a grant came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grantor {
+    Tier,
+    Rule,
+    Person,
+    Observe,
+}
+
+/// On whose word an action was settled.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settler {
+    /// The tool, in time.
+    Answer,
+    /// The tool, after it was given up on.
+    LateAnswer,
+    /// Nobody: time ran out, or the process ended.
+    Silence,
+    Probe,
+    Person(String),
+}

@@ -1,0 +1,157 @@
+//! CEL expressions, checked as far as they can be when they are loaded.
+
+mod check;
+mod template;
+mod value;
+
+use std::sync::{Arc, LazyLock};
+
+use cel::{Context, Env, ExecutionError, Program, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::Json;
+use crate::limits::EXPRESSION_BYTES_MAX;
+use crate::nearest::cut;
+
+pub use template::Template;
+
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut env = Env::stdlib();
+    // Declaring can fail only on a name that is already there, and the tests call into each extension.
+    _ = env.add_extension(cel::extensions::strings);
+    _ = env.add_extension(cel::extensions::lists);
+    _ = env.add_extension(cel::extensions::math);
+    Arc::new(env)
+});
+
+static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
+    let mut context = Context::with_env(ENV.clone());
+    _ = context.add_function("json", |cel::extractors::Arguments(values)| match values.as_slice() {
+        [value] => value::to_json(value)
+            .map(|json| Value::from(json.canonical()))
+            .map_err(|error| ExecutionError::function_error("json", error)),
+        other => Err(ExecutionError::invalid_argument_count(1, other.len())),
+    });
+    context
+});
+
+/// Why an expression could not be compiled or evaluated.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct ExprError(pub String);
+
+/// A compiled expression.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Expr(Arc<Compiled>);
+
+#[derive(Debug)]
+struct Compiled {
+    source: String,
+    program: Program,
+    variables: Vec<String>,
+}
+
+/// The values that an expression can name. One is converted only if the expression names it.
+#[derive(Clone, Default)]
+pub struct Scope<'a>(Vec<(&'a str, &'a Json)>);
+
+impl<'a> Scope<'a> {
+    #[must_use]
+    pub fn with(mut self, name: &'a str, value: impl Into<Option<&'a Json>>) -> Self {
+        if let Some(value) = value.into() {
+            self.0.retain(|(other, _)| *other != name);
+            self.0.push((name, value));
+        }
+        self
+    }
+}
+
+impl Expr {
+    pub fn compile(source: &str) -> Result<Self, ExprError> {
+        if source.len() > EXPRESSION_BYTES_MAX {
+            return Err(ExprError(format!("the expression is longer than {EXPRESSION_BYTES_MAX} bytes")));
+        }
+        let program = ENV.compile(source).map_err(|errors| {
+            let first = errors.errors.first().map(|error| (cut(&error.msg), error.pos.0, error.pos.1));
+            let (cause, line, column) = first.unwrap_or_default();
+            ExprError(format!("this is not a CEL expression: {cause} (its line {line}, column {column})"))
+        })?;
+        let variables = check::free_variables(program.expression())?;
+        Ok(Self(Arc::new(Compiled { source: source.to_owned(), program, variables })))
+    }
+
+    pub fn source(&self) -> &str {
+        &self.0.source
+    }
+
+    pub fn names(&self, variable: &str) -> bool {
+        self.0.variables.iter().any(|name| name == variable)
+    }
+
+    /// Refuses a variable that is not in `known`, and a field of `vars` that is not set.
+    pub fn check(&self, known: &[&str], vars: &Json) -> Result<(), ExprError> {
+        if let Some(name) = self.0.variables.iter().find(|name| !known.contains(&name.as_str())) {
+            let hint = crate::did_you_mean(name, known.iter().copied());
+            return Err(ExprError(format!("`{name}` does not exist here, only {}.{hint}", known.join(", "))));
+        }
+        match self.fields_of("vars").into_iter().find(|field| vars.get(field).is_none()) {
+            None => Ok(()),
+            Some(field) => {
+                let hint = crate::did_you_mean(&field, vars.members().iter().map(|(name, _)| name.as_str()));
+                Err(ExprError(format!("[vars] does not set `{field}`.{hint}")))
+            }
+        }
+    }
+
+    /// The fields that it reads straight from `variable`, less those that it tests with `has`.
+    pub fn fields_of(&self, variable: &str) -> Vec<String> {
+        check::fields(self.0.program.expression(), variable)
+    }
+
+    pub fn evaluate(&self, scope: &Scope<'_>) -> Result<Json, ExprError> {
+        self.run(scope, &mut value::Numbers::Exact { met_long: false })
+    }
+
+    /// Evaluates a condition. A number too long for CEL may be read rounded or whole by the recipient, so the answer
+    /// counts only if it is the same both ways.
+    pub fn holds(&self, scope: &Scope<'_>) -> Result<bool, ExprError> {
+        let mut numbers = value::Numbers::Exact { met_long: false };
+        let answer = self.run(scope, &mut numbers)?;
+        if numbers == (value::Numbers::Exact { met_long: true })
+            && self.run(scope, &mut value::Numbers::Rounded)? != answer
+        {
+            return Err(self.failed("a number has too many digits to be compared safely"));
+        }
+        match answer {
+            Json::Bool(holds) => Ok(holds),
+            other => Err(self.failed(&format!("it gives {}, not true or false", other.kind()))),
+        }
+    }
+
+    fn run(&self, scope: &Scope<'_>, numbers: &mut value::Numbers) -> Result<Json, ExprError> {
+        let mut context = FUNCTIONS.new_inner_scope();
+        for (name, json) in scope.0.iter().filter(|(name, _)| self.names(name)) {
+            context.add_variable_from_value(*name, value::from_json(json, numbers));
+        }
+        let value = self.0.program.execute(&context).map_err(|error| self.failed(&error.to_string()))?;
+        value::to_json(&value).map_err(|cause| self.failed(&cause))
+    }
+
+    fn failed(&self, cause: &str) -> ExprError {
+        ExprError(format!("`{}` cannot be evaluated: {}", cut(self.source().trim()), cut(cause)))
+    }
+}
+
+impl TryFrom<String> for Expr {
+    type Error = ExprError;
+    fn try_from(source: String) -> Result<Self, ExprError> {
+        Self::compile(&source)
+    }
+}
+
+impl From<Expr> for String {
+    fn from(expr: Expr) -> Self {
+        expr.source().to_owned()
+    }
+}

@@ -1,0 +1,96 @@
+//! Text with `{{expressions}}` in it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Expr, ExprError, Scope};
+use crate::Json;
+
+/// Literal text and expressions in turn. What an expression gives is never read as a template again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Template {
+    source: String,
+    /// Each expression, with the text before it.
+    parts: Vec<(String, Expr)>,
+    tail: String,
+}
+
+impl Template {
+    pub fn compile(source: &str) -> Result<Self, ExprError> {
+        let (mut parts, mut rest) = (Vec::new(), source);
+        while let Some((text, inside)) = rest.split_once("{{") {
+            let unclosed = || ExprError("a `{{` has no `}}`. To write the braces themselves, use {{'{{'}}".to_owned());
+            let end = closing(inside).ok_or_else(unclosed)?;
+            parts.push((text.to_owned(), Expr::compile(&inside[..end])?));
+            rest = &inside[end + 2..];
+        }
+        Ok(Self { source: source.to_owned(), parts, tail: rest.to_owned() })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.parts.iter().map(|(_, expr)| expr)
+    }
+
+    /// Its expression, if it is one and nothing else.
+    pub fn sole_expression(&self) -> Option<&Expr> {
+        match self.parts.as_slice() {
+            [(text, expr)] if text.is_empty() && self.tail.is_empty() => Some(expr),
+            _ => None,
+        }
+    }
+
+    pub fn render(&self, scope: &Scope<'_>) -> Result<String, ExprError> {
+        self.render_with(scope, |_, value| Ok(value.to_text()))
+    }
+
+    /// Renders, letting `escape` spell each value for where it lands, given the text so far.
+    pub fn render_with(
+        &self,
+        scope: &Scope<'_>,
+        mut escape: impl FnMut(&str, &Json) -> Result<String, ExprError>,
+    ) -> Result<String, ExprError> {
+        let mut out = String::new();
+        for (text, expr) in &self.parts {
+            out.push_str(text);
+            let value = escape(&out, &expr.evaluate(scope)?)?;
+            out.push_str(&value);
+        }
+        Ok(out + &self.tail)
+    }
+}
+
+/// Where the `}}` that ends an expression is, passing over its own strings and maps.
+fn closing(inside: &str) -> Option<usize> {
+    let bytes = inside.as_bytes();
+    let (mut at, mut depth, mut quote) = (0, 0_usize, None);
+    while let Some(&byte) = bytes.get(at) {
+        match (quote, byte) {
+            (Some(_), b'\\') => at += 1,
+            (Some(open), _) if open == byte => quote = None,
+            (None, b'\'' | b'"') => quote = Some(byte),
+            (None, b'{') => depth += 1,
+            (None, b'}') if depth == 0 && bytes.get(at + 1) == Some(&b'}') => return Some(at),
+            (None, b'}') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        at += 1;
+    }
+    None
+}
+
+impl TryFrom<String> for Template {
+    type Error = ExprError;
+    fn try_from(source: String) -> Result<Self, ExprError> {
+        Self::compile(&source)
+    }
+}
+
+impl From<Template> for String {
+    fn from(template: Template) -> Self {
+        template.source
+    }
+}

@@ -1,0 +1,104 @@
+//! The gate's steps, each a pure function. The engine calls them in order, and makes the reads that lie between.
+
+use crate::{Amount, Budget, Charge, Definition, Excess, Grantor, Json, Mode, Policy, Raw, Reason, Refusal, Rule};
+use crate::{Scope, Then, Tier};
+
+/// What the rules, the tier and the budgets make of a new action.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decision {
+    Grant(Grantor),
+    Propose { why: Refusal, approvals: u8 },
+    Refuse(Refusal),
+}
+
+/// Reads a call's arguments. Nothing is repaired or coerced.
+pub fn parse_arguments(policy: &Policy, args: &Raw) -> Result<Json, Refusal> {
+    let invalid = |why: String| Refusal::new(Reason::InvalidArguments, why);
+    if args.get().len() > policy.limits.message_bytes_max {
+        return Err(invalid(format!("The arguments are longer than {} bytes.", policy.limits.message_bytes_max)));
+    }
+    match Json::parse(args.get(), policy.limits.depth_max) {
+        Ok(object @ Json::Object(_)) => Ok(object),
+        Ok(other) => Err(invalid(format!("The arguments must be an object, not {}.", other.kind()))),
+        Err(error) => Err(invalid(format!("The arguments cannot be accepted: {error}."))),
+    }
+}
+
+/// Step 2. `strict` also refuses undeclared arguments, for a tool that changes things or that a rule names.
+pub fn check_arguments(definition: &Definition, args: &Json, strict: bool) -> Result<(), Refusal> {
+    let schema = definition.schema().map_err(|why| Refusal::new(Reason::ToolUnavailable, why))?;
+    let declared = if strict { schema.check_declared(args) } else { Ok(()) };
+    declared.and_then(|()| schema.check(args, "args")).map_err(|why| Refusal::new(Reason::InvalidArguments, why))
+}
+
+/// Step 3. `rules` are those that name the tool.
+pub fn check_denials(rules: &[Rule], scope: &Scope<'_>) -> Result<(), Refusal> {
+    matching(rules, Then::Deny, scope).next().map_or(Ok(()), |(_, why)| Err(Refusal::new(Reason::DeniedByRule, why)))
+}
+
+/// Step 5.
+pub fn decide(mode: Mode, tier: Tier, rules: &[Rule], scope: &Scope<'_>) -> Decision {
+    let propose = |reason: Reason| Decision::Propose { why: reason.into(), approvals: 1 };
+    let needed = |rule: &Rule| rule.approvals.map_or(1, u8::from);
+    if let Some((rule, why)) = matching(rules, Then::Propose, scope).min_by_key(|(rule, _)| u8::MAX - needed(rule)) {
+        Decision::Propose { why: Refusal::new(Reason::ProposedByRule, why), approvals: needed(rule) }
+    } else if mode == Mode::Propose && tier != Tier::Read {
+        propose(Reason::ProposeMode)
+    } else if matching(rules, Then::Allow, scope).next().is_some() {
+        Decision::Grant(Grantor::Rule)
+    } else if matches!(tier, Tier::Read | Tier::Reversible) {
+        Decision::Grant(Grantor::Tier)
+    } else {
+        let why = format!("The tool is {tier}, so it waits for a person.");
+        Decision::Propose { why: Refusal::new(Reason::NeedsApproval, why), approvals: 1 }
+    }
+}
+
+/// The rules of one kind that match, each with its `why`. One that cannot be evaluated falls to the strict side.
+fn matching<'a>(rules: &'a [Rule], then: Then, scope: &'a Scope<'_>) -> impl Iterator<Item = (&'a Rule, String)> {
+    rules.iter().filter(move |rule| rule.then == then).filter_map(move |rule| {
+        let default = if then == Then::Deny { Reason::DeniedByRule } else { Reason::ProposedByRule };
+        let why = rule.why.as_deref().unwrap_or(default.sentence());
+        match rule.when.as_ref().map_or(Ok(true), |when| when.holds(scope)) {
+            Ok(holds) => holds.then(|| (rule, why.to_owned())),
+            Err(error) => (then != Then::Allow).then(|| (rule, format!("{why} (The rule applies because {error}.)"))),
+        }
+    })
+}
+
+/// What a call would take from one budget.
+#[derive(Clone, Debug)]
+pub struct Draw {
+    pub budget: Budget,
+    pub charge: Charge,
+    /// Why the call cannot be counted, if so.
+    pub fault: Option<String>,
+}
+
+impl Decision {
+    /// Step 6, for one budget of which `spent` is gone. An approval overrides a `propose` budget, never a `deny` one.
+    #[must_use]
+    pub fn within(self, draw: &Draw, spent: Amount) -> Self {
+        let uncounted = draw
+            .fault
+            .as_ref()
+            .map(|fault| format!("It counts as over the budget of {}: {fault}.", draw.budget.describe()));
+        let Some(why) = uncounted.or_else(|| draw.budget.exceeded(spent, draw.charge.amount)) else { return self };
+        let why = Refusal::new(Reason::OverBudget, why);
+        match (self, draw.budget.then) {
+            (refused @ Self::Refuse(_), _) => refused,
+            (_, Excess::Deny) => Self::Refuse(why),
+            (Self::Grant(Grantor::Tier | Grantor::Rule), Excess::Propose) => Self::Propose { why, approvals: 1 },
+            (other, Excess::Propose) => other,
+        }
+    }
+
+    /// A call whose key was used before for something else never runs unasked.
+    #[must_use]
+    pub fn with_key_reused(self) -> Self {
+        match self {
+            Self::Grant(_) => Self::Propose { why: Reason::KeyReused.into(), approvals: 1 },
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Numbers by their exact decimal value.
+
+/// A JSON number, as it was written.
+#[derive(Clone, Debug)]
+pub struct Number(String);
+
+/// `digits` × 10^`exponent`, with no zero at either end of `digits`. Zero has no digits.
+#[derive(PartialEq)]
+struct Decimal {
+    negative: bool,
+    digits: String,
+    exponent: i64,
+}
+
+/// Beyond this many zeros, the canonical spelling uses an exponent.
+const ZEROS_MAX: i64 = 40;
+
+impl Number {
+    /// `text` follows JSON's grammar, and its exponent fits 32 bits.
+    pub(super) fn from_valid(text: String) -> Self {
+        Self(text)
+    }
+
+    /// `None` for an infinity or NaN.
+    pub fn from_f64(value: f64) -> Option<Self> {
+        serde_json::Number::from_f64(value).map(|number| Self(number.to_string()))
+    }
+
+    pub fn from_integer(value: impl Into<i128>) -> Self {
+        Self(value.into().to_string())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    fn decimal(&self) -> Decimal {
+        let unsigned = self.0.trim_start_matches('-');
+        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let all = format!("{whole}{fraction}");
+        let kept = all.trim_end_matches('0');
+        let digits = kept.trim_start_matches('0').to_owned();
+        if digits.is_empty() {
+            return Decimal { negative: false, digits, exponent: 0 };
+        }
+        let exponent = exponent.parse::<i64>().unwrap_or(0) - fraction.len() as i64 + (all.len() - kept.len()) as i64;
+        Decimal { negative: self.0.starts_with('-'), digits, exponent }
+    }
+
+    pub(super) fn canonical(&self) -> String {
+        let Decimal { negative, digits, exponent } = self.decimal();
+        let sign = if negative { "-" } else { "" };
+        let point = digits.len() as i64 + exponent;
+        if digits.is_empty() {
+            "0".to_owned()
+        } else if (0..=ZEROS_MAX).contains(&exponent) {
+            format!("{sign}{digits}{}", "0".repeat(exponent as usize))
+        } else if exponent < 0 && point > 0 {
+            format!("{sign}{}.{}", &digits[..point as usize], &digits[point as usize..])
+        } else if exponent < 0 && point >= -ZEROS_MAX {
+            format!("{sign}0.{}{digits}", "0".repeat(-point as usize))
+        } else {
+            format!("{sign}{digits}e{exponent}")
+        }
+    }
+
+    /// Its value if that is whole and fits, however it is spelt.
+    pub fn as_integer(&self) -> Option<i128> {
+        self.0.parse().ok().or_else(|| self.canonical().parse().ok())
+    }
+
+    /// The nearest finite float.
+    pub fn rounded(&self) -> f64 {
+        self.0.parse::<f64>().unwrap_or(0.0).clamp(f64::MIN, f64::MAX)
+    }
+
+    /// The float that prints as this very value, if there is one.
+    pub(crate) fn as_f64(&self) -> Option<f64> {
+        let float = self.rounded();
+        (Self::from_f64(float)? == *self).then_some(float)
+    }
+
+    /// Its value × 10^`places`, rounded up. `None` if it is negative; `i128::MAX` if it does not fit.
+    pub(crate) fn scaled_up(&self, places: i64) -> Option<i128> {
+        let Decimal { negative, digits, exponent } = self.decimal();
+        if negative || digits.is_empty() {
+            return (!negative).then_some(0);
+        }
+        let shift = exponent + places;
+        let kept = &digits[..(digits.len() as i64 + shift.min(0)).max(0) as usize];
+        let scaled = || {
+            let whole: i128 = if kept.is_empty() { 0 } else { kept.parse().ok()? };
+            whole.checked_mul(10_i128.checked_pow(shift.max(0).try_into().ok()?)?)?.checked_add((shift < 0).into())
+        };
+        Some(scaled().unwrap_or(i128::MAX))
+    }
+
+    pub(super) fn to_value(&self) -> serde_json::Value {
+        let whole = self.as_integer().and_then(serde_json::Number::from_i128);
+        whole.map_or_else(|| self.rounded().into(), serde_json::Value::Number)
+    }
+}
+
+impl PartialEq for Number {
+    fn eq(&self, other: &Self) -> bool {
+        self.decimal() == other.decimal()
+    }
+}
+
+impl Eq for Number {}

@@ -1,0 +1,67 @@
+//! Every bound on size, depth, count and waiting.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+/// The limits that `[limits]` in `pawl.toml` can set.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub message_bytes_max: usize,
+    pub depth_max: usize,
+    pub snapshot_bytes_max: u64,
+    pub snapshot_entries_max: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { message_bytes_max: 32 << 20, depth_max: 128, snapshot_bytes_max: 1 << 30, snapshot_entries_max: 200_000 }
+    }
+}
+
+/// The most that `depth_max` can be set to. Values are walked recursively, and this much fits a thread's stack.
+pub const DEPTH_CEILING: usize = 256;
+/// A run's name, a caller's key, a tool's name.
+pub const NAME_BYTES_MAX: usize = 512;
+pub const EXPRESSION_BYTES_MAX: usize = 16 << 10;
+/// Loops within loops in one expression: the cost is the input's size to this power.
+pub const EXPRESSION_LOOPS_NESTED_MAX: usize = 3;
+pub const SCHEMA_ERRORS_SHOWN_MAX: usize = 5;
+/// How much of one value an error or a question quotes.
+pub const QUOTE_CHARS_MAX: usize = 300;
+/// Shorter values from the environment are not hunted in results: `1` or `true` would mask half of every answer.
+pub const MASKED_ENV_BYTES_MIN: usize = 6;
+pub const DIFF_INPUT_BYTES_MAX: u64 = 4 << 20;
+pub const DIFF_BYTES_MAX: usize = 256 << 10;
+pub const PLAN_STEPS_MAX: usize = 10_000;
+pub const LINK_HOPS_MAX: usize = 40;
+
+pub const TIMEOUT_DEFAULT: Duration = Duration::from_secs(60);
+/// How long past its deadline a live process has to record an outcome before others call the action unknown.
+pub const OVERDUE_GRACE: Duration = Duration::from_secs(5);
+pub const LATE_ANSWER_WAIT: Duration = Duration::from_secs(24 * 3600);
+/// How long an outcome that nobody was told of is kept for the same call.
+pub const UNTOLD_WINDOW: Duration = Duration::from_secs(24 * 3600);
+/// How long `approve` leaves an action to the live process that proposed it.
+pub const PROPOSER_WAIT: Duration = Duration::from_secs(3);
+pub const STATUS_WAIT_MAX: Duration = Duration::from_secs(3600);
+/// How long a list of tools waits for a server that is still starting.
+pub const LISTING_WAIT: Duration = Duration::from_secs(10);
+/// How long a call whose tool is known waits for other servers, whose names could collide with it.
+pub const STRAGGLER_WAIT: Duration = Duration::from_secs(2);
+/// How often a waiter looks for another process's writes.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(40);
+
+/// Settled actions of one content that identity looks at, newest first. All unsettled ones are looked at.
+pub const SAME_CONTENT_MAX: usize = 16;
+pub const EDITS_IN_A_ROW_MAX: usize = 64;
+pub const STORE_BUSY_WAIT: Duration = Duration::from_secs(10);
+pub const JOBS_PER_COMMIT_MAX: usize = 512;
+/// How long a write that needs no sync waits for a commit to share.
+pub const LAZY_WRITE_WAIT: Duration = Duration::from_millis(10);
+/// Notes of reads that may queue behind a slow store. More are dropped, so that reads never wait for it.
+pub const READ_NOTES_QUEUED_MAX: usize = 16_384;
+/// How often an outcome that could not be written is tried again, a second apart.
+pub const OUTCOME_RETRIES_MAX: u32 = 600;
+pub const ROWS_PER_PAGE: usize = 500;

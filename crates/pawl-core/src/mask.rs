@@ -1,0 +1,121 @@
+//! Hides secrets in all that is shown or stored in the clear.
+
+use crate::limits::MASKED_ENV_BYTES_MIN;
+use crate::{Json, Raw};
+
+/// Stands where a secret was.
+pub const MASK: &str = "[secret]";
+
+/// Masks members by name, and known values wherever they turn up: a recipient may echo a card number in a sentence.
+#[derive(Clone, Default)]
+pub struct Masker {
+    names: Vec<String>,
+    /// Longest first, so that a secret inside another leaves no remainder.
+    values: Vec<String>,
+}
+
+impl Masker {
+    /// For values read from the environment.
+    pub fn for_env(values: impl IntoIterator<Item = String>) -> Self {
+        let mut masker = Self::default();
+        values.into_iter().filter(|value| value.len() >= MASKED_ENV_BYTES_MIN).for_each(|value| masker.add(value));
+        masker
+    }
+
+    /// This, and the `secret` fields of one call.
+    pub fn with_secrets(&self, names: &[String], args: &Json) -> Self {
+        let mut masker = self.clone();
+        masker.names.extend_from_slice(names);
+        masker.learn(args);
+        masker
+    }
+
+    /// Takes in the values of the secret fields in `value`, at any depth.
+    pub fn learn(&mut self, value: &Json) {
+        if !self.names.is_empty() {
+            self.collect(value, false);
+        }
+    }
+
+    fn collect(&mut self, value: &Json, secret: bool) {
+        match value {
+            Json::String(_) | Json::Number(_) if secret => self.add(value.to_text()),
+            Json::Array(items) => items.iter().for_each(|item| self.collect(item, secret)),
+            Json::Object(members) => {
+                members.iter().for_each(|(name, member)| self.collect(member, secret || self.names.contains(name)));
+            }
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, value: String) {
+        // Results often hold JSON as text, where the value appears escaped.
+        let quoted = Json::from(value.as_str()).to_string();
+        let escaped = quoted[1..quoted.len() - 1].to_owned();
+        let ascii = escaped.encode_utf16().map(|unit| match u8::try_from(unit) {
+            Ok(byte @ ..0x80) => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        });
+        for form in [ascii.collect(), escaped, value] {
+            if !form.is_empty() && !self.values.contains(&form) {
+                self.values.insert(self.values.partition_point(|other| other.len() > form.len()), form);
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.values.is_empty()
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        // Splitting, not replacing in turn, keeps a short secret from matching inside an earlier mask.
+        fn mask(text: &str, values: &[String]) -> String {
+            match values.iter().position(|value| text.contains(value.as_str())) {
+                None => text.to_owned(),
+                Some(at) => {
+                    let pieces = text.split(values[at].as_str()).map(|piece| mask(piece, &values[at + 1..]));
+                    pieces.collect::<Vec<_>>().join(MASK)
+                }
+            }
+        }
+        mask(text, &self.values)
+    }
+
+    pub fn json(&self, value: &Json) -> Json {
+        match value {
+            Json::String(text) => self.string(text),
+            Json::Number(number) if self.values.iter().any(|value| value == number.as_str()) => MASK.into(),
+            Json::Array(items) => Json::Array(items.iter().map(|item| self.json(item)).collect()),
+            Json::Object(members) => Json::Object(members.iter().map(|member| self.member(member)).collect()),
+            other => other.clone(),
+        }
+    }
+
+    fn member(&self, (name, value): &(String, Json)) -> (String, Json) {
+        let long_secret =
+            self.values.iter().any(|secret| secret.len() >= MASKED_ENV_BYTES_MIN && name.contains(secret));
+        let shown = if long_secret { self.text(name) } else { name.clone() };
+        (shown, if self.names.contains(name) { MASK.into() } else { self.json(value) })
+    }
+
+    /// A string may itself be JSON with a secret field, as a tool's text result is.
+    fn string(&self, text: &str) -> Json {
+        let named = self.names.iter().any(|name| text.contains(name.as_str()));
+        match named.then(|| Json::parse_lenient(text)) {
+            Some(Ok(inner @ (Json::Object(_) | Json::Array(_)))) if self.json(&inner) != inner => {
+                self.json(&inner).to_string().into()
+            }
+            _ => self.text(text).into(),
+        }
+    }
+
+    /// The same bytes if there is nothing to mask.
+    pub fn raw(&self, raw: &Raw) -> Raw {
+        if self.is_empty() {
+            return raw.clone();
+        }
+        let Ok(whole) = Json::parse_lenient(raw.get()) else { return Raw::of(&MASK) };
+        let masked = self.json(&whole);
+        if masked == whole { raw.clone() } else { Raw::from(&masked) }
+    }
+}

@@ -1,0 +1,103 @@
+//! JSON Schema checks that say where a value is wrong and what was expected.
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
+
+use crate::limits::SCHEMA_ERRORS_SHOWN_MAX;
+use crate::nearest::{cut, quote};
+use crate::{Json, did_you_mean};
+
+/// A compiled schema. It never fetches a `$ref`.
+pub struct Schema {
+    validator: Validator,
+    /// The top-level properties, if the schema lists some and does not open itself to others.
+    declared: Option<Vec<String>>,
+}
+
+impl Schema {
+    pub fn compile(schema: &Json) -> Result<Self, String> {
+        let validator = jsonschema::options().offline().build(&schema.to_value());
+        let validator =
+            validator.map_err(|error| format!("its schema cannot be compiled: {}", cut(&error.to_string())))?;
+        let mut listed = Listed::default();
+        listed.gather(schema, schema, &mut Vec::new());
+        Ok(Self { validator, declared: (listed.any && !listed.open).then_some(listed.names) })
+    }
+
+    /// Checks `value`, which errors call `name`. They quote no value, since it may be secret.
+    pub fn check(&self, value: &Json, name: &str) -> Result<(), String> {
+        let instance = value.to_value();
+        if self.validator.is_valid(&instance) {
+            return Ok(());
+        }
+        let errors = self.validator.iter_errors(&instance).take(SCHEMA_ERRORS_SHOWN_MAX);
+        Err(errors.map(|error| describe(&error, value, name)).collect::<Vec<_>>().join(" "))
+    }
+
+    /// Refuses a top-level argument that the schema does not list: `Amount` beside `amount` would fool a rule.
+    pub fn check_declared(&self, args: &Json) -> Result<(), String> {
+        let Some(declared) = &self.declared else { return Ok(()) };
+        match args.members().iter().find(|(name, _)| !declared.contains(name)) {
+            None => Ok(()),
+            Some((name, _)) => Err(format!(
+                "The tool declares no argument {}.{}",
+                quote(name),
+                did_you_mean(name, declared.iter().map(String::as_str))
+            )),
+        }
+    }
+}
+
+/// The top-level properties of a schema, with those that it takes in by `$ref` or a combinator.
+#[derive(Default)]
+struct Listed {
+    names: Vec<String>,
+    any: bool,
+    open: bool,
+}
+
+impl Listed {
+    fn gather<'a>(&mut self, schema: &'a Json, root: &'a Json, seen: &mut Vec<&'a str>) {
+        if let Some(properties) = schema.get("properties") {
+            self.any = true;
+            self.names.extend(properties.members().iter().map(|(name, _)| name.clone()));
+        }
+        self.open |= matches!(schema.get("additionalProperties"), Some(Json::Bool(true) | Json::Object(_)));
+        let combined =
+            ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|word| schema.get(word)).flat_map(Json::items);
+        for part in combined.chain(["then", "else"].into_iter().filter_map(|word| schema.get(word))) {
+            self.gather(part, root, seen);
+        }
+        if let Some(pointer) = schema.get("$ref").and_then(Json::as_str).and_then(|target| target.strip_prefix("#/"))
+            && !seen.contains(&pointer)
+            && seen.len() < crate::limits::DEPTH_CEILING
+            && let Some(target) = pointer.split('/').try_fold(root, |at, step| at.get(&unescape(step)))
+        {
+            seen.push(pointer);
+            self.gather(target, root, seen);
+        }
+    }
+}
+
+fn unescape(step: &str) -> String {
+    step.replace("~1", "/").replace("~0", "~")
+}
+
+fn describe(error: &ValidationError<'_>, root: &Json, name: &str) -> String {
+    let (mut place, mut at, mut record) = (name.to_owned(), root, String::new());
+    for step in error.instance_path().as_str().split('/').skip(1).map(unescape) {
+        if let Some(item) = step.parse().ok().and_then(|index: usize| at.items().get(index)) {
+            (place, at) = (format!("{place}[{step}]"), item);
+            // A position alone is hard to find in a long list.
+            record =
+                item.get("id").map(|id| format!(" (the one with id {})", cut(&id.to_string()))).unwrap_or_default();
+        } else {
+            (place, at) = (format!("{place}.{}", cut(&step)), at.get(&step).unwrap_or(&Json::Null));
+        }
+    }
+    let subject = match error.kind() {
+        ValidationErrorKind::Type { .. } => at.kind(),
+        _ => "the value",
+    };
+    format!("{place}{record}: {}.", cut(&error.masked_with(subject).to_string()))
+}

@@ -1,0 +1,98 @@
+//! What the engine asks of anything that offers tools: an MCP server, the file tools, a Rust function.
+
+use std::any::Any;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use pawl_core::{Definition, Raw, Refusal};
+
+use crate::grant::{Grant, Read};
+use crate::paths;
+
+/// A group of tools, and the only code that reaches their recipient.
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// The settings that the engine needs, which never change.
+    fn settings(&self) -> &SourceSettings;
+
+    /// The tools on offer under their own names, starting the server if need be. Asked before every call, so it
+    /// returns the same `Arc` at once until they change. The error names the cause and what to do.
+    async fn definitions(&self) -> Result<Arc<[Definition]>, String>;
+
+    /// Calls a tool that changes nothing. Dropping the future cancels the read.
+    async fn read(&self, read: Read) -> Outcome;
+
+    /// Sends the granted call at most once, and not after its deadline. The engine keeps the time-out, and goes on
+    /// polling for a late answer, so this waits for as long as one may come.
+    async fn change(&self, grant: Grant) -> Outcome;
+
+    /// The places on disk that `tool` reaches when it is given `path`.
+    fn resolve(&self, _tool: &str, path: &str) -> Result<Vec<PathBuf>, Refusal> {
+        paths::resolve(self.settings().root.as_deref(), Path::new(path))
+    }
+
+    /// Ends what `definitions` started.
+    async fn close(&self) {}
+}
+
+/// How a source is set up.
+#[derive(Clone)]
+pub struct SourceSettings {
+    /// Names it in errors, such as `server "shop"`.
+    pub label: String,
+    /// Put before its tools' names.
+    pub prefix: String,
+    /// Where it resolves relative paths.
+    pub root: Option<PathBuf>,
+    /// Whether `readOnlyHint` makes a tool of no declared tier a read.
+    pub trust_annotations: bool,
+    pub timeout: Duration,
+    /// All that decides who receives its calls, with secrets resolved. Proposals are bound to a keyed digest of it.
+    pub recipient: String,
+}
+
+impl SourceSettings {
+    /// Settings with every default.
+    pub fn new(label: impl Into<String>) -> Self {
+        Self {
+            label: label.into(),
+            prefix: String::new(),
+            root: None,
+            trust_annotations: false,
+            timeout: pawl_core::limits::TIMEOUT_DEFAULT,
+            recipient: String::new(),
+        }
+    }
+}
+
+/// What came of calling a tool. A result has the shape of MCP's `CallToolResult`, whatever the source.
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// The tool's result.
+    Done(Raw),
+    /// The tool's own report of an error.
+    Failed(Raw),
+    /// A JSON-RPC error object that is the server's last word. For a change it counts as `failed`.
+    Rejected(Raw),
+    /// The call provably never took effect, and why.
+    Unsent(String),
+    /// The call may or may not have taken effect, and why.
+    Unknown(String),
+}
+
+/// What a door hands to a source along with a call, such as the client's `_meta` and the way back for progress. The
+/// engine neither reads nor stores it, so it is empty for Pawl's own reads and for an action that waited.
+#[derive(Clone, Default)]
+pub struct Context(Option<Arc<dyn Any + Send + Sync>>);
+
+impl Context {
+    pub fn new(value: impl Any + Send + Sync) -> Self {
+        Self(Some(Arc::new(value)))
+    }
+
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        self.0.as_deref()?.downcast_ref()
+    }
+}
