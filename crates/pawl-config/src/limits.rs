@@ -1,0 +1,8 @@
+//! Bounds on what is read.
+
+/// `pawl.toml`, an agent file, an env file.
+pub(crate) const SETTINGS_BYTES_MAX: u64 = 16 << 20;
+/// `pawl.lock`, and a client's file, which may hold the client's history too.
+pub(crate) const DATA_BYTES_MAX: u64 = 64 << 20;
+/// More keys than this are not listed in an error.
+pub(crate) const KEYS_LISTED_MAX: usize = 24;
