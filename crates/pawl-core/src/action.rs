@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::OVERDUE_GRACE;
@@ -63,8 +64,8 @@ impl FromStr for State {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let names = Self::ALL.map(|state| state.to_string());
-        names.iter().position(|name| name == text).map(|at| Self::ALL[at]).ok_or_else(|| {
+        Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(text)).map_err(|_| {
+            let names = Self::ALL.map(|state| state.to_string());
             let hint = crate::did_you_mean(text, names.iter().map(String::as_str));
             format!("the states are {}.{hint}", names.join(", "))
         })

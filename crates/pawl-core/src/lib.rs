@@ -32,7 +32,7 @@ pub use json::{Json, JsonError, Number, Raw};
 pub use key::Key;
 pub use limits::Limits;
 pub use mask::{MASK, Masker};
-pub use nearest::did_you_mean;
+pub use nearest::{cut, did_you_mean};
 pub use policy::{CallPlan, Globs, Mode, Policy, Probe, Repeat, Rule, Then, Tier, ToolPolicy};
 pub use refusal::{Reason, Refusal};
 pub use schema::Schema;

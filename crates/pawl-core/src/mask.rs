@@ -67,6 +67,13 @@ impl Masker {
         self.names.is_empty() && self.values.is_empty()
     }
 
+    /// Whether JSON text may hold something to mask. It errs towards yes.
+    pub fn may_mask(&self, json: &str) -> bool {
+        // An escape can spell any character, and text within text is escaped twice.
+        let escaped = || json.contains("\\u") || json.contains("\\/") || json.contains("\\\\");
+        !self.is_empty() && (self.names.iter().chain(&self.values).any(|word| json.contains(word.as_str())) || escaped())
+    }
+
     pub fn text(&self, text: &str) -> String {
         // Splitting, not replacing in turn, keeps a short secret from matching inside an earlier mask.
         fn mask(text: &str, values: &[String]) -> String {
@@ -111,7 +118,7 @@ impl Masker {
 
     /// The same bytes if there is nothing to mask.
     pub fn raw(&self, raw: &Raw) -> Raw {
-        if self.is_empty() {
+        if !self.may_mask(raw.get()) {
             return raw.clone();
         }
         let Ok(whole) = Json::parse_lenient(raw.get()) else { return Raw::of(&MASK) };

@@ -14,7 +14,8 @@ pub(crate) fn quote(text: &str) -> String {
     format!("`{}`", cut(text))
 }
 
-pub(crate) fn cut(text: &str) -> String {
+/// As much of a text as an error or a question quotes.
+pub fn cut(text: &str) -> String {
     match text.char_indices().nth(QUOTE_CHARS_MAX) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

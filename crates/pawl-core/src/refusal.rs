@@ -69,6 +69,19 @@ reasons! {
     TaskDrift "task_drift" "The task differs from the one that the run began with.",
     GatherFailed "gather_failed" "What the agent needs could not be read, or is malformed.",
     InvalidPlan "invalid_plan" "The plan is not a list of calls.",
+    WrongState "wrong_state" "That cannot be done to an action in this state.",
+    Busy "busy" "Other work holds what it needs. Try again.",
+    Pruned "pruned" "Its arguments and result were pruned from the journal.",
+    LeaseLost "lease_lost" "The worker no longer holds the lease of its unit.",
+    RoundCeiling "round_ceiling" "The agent used all its rounds without finishing.",
+    TokenCeiling "token_ceiling" "The agent used all its tokens without finishing.",
+    TimeCeiling "time_ceiling" "The agent used all its time without finishing.",
+    Degeneration "degeneration" "The agent repeats itself and learns nothing new.",
+    Contested "contested" "The result was still contested when the rounds ran out.",
+    ModelUnavailable "model_unavailable" "The model could not be asked.",
+    ModelRefused "model_refused" "The model refused to answer.",
+    EmptyReply "empty_reply" "The model's reply was empty.",
+    CutOff "cut_off" "The model's reply was cut off.",
 }
 
 impl fmt::Display for Reason {

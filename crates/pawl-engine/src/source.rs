@@ -33,6 +33,11 @@ pub trait Source: Send + Sync {
         paths::resolve(self.settings().root.as_deref(), Path::new(path))
     }
 
+    /// Whether `pawl.lock` applies to its tools. Those that Pawl or the user defines need no pin.
+    fn is_pinned(&self) -> bool {
+        true
+    }
+
     /// Ends what `definitions` started.
     async fn close(&self) {}
 }

@@ -1,0 +1,141 @@
+//! Reads actions, and moves them on by events, keeping all that is derived in step.
+
+use pawl_core::limits::{EDITS_IN_A_ROW_MAX, ROWS_PER_PAGE};
+use pawl_core::{Action, ActionId, Event, IllegalEvent, Key, State};
+
+use super::{Payload, Transaction, decode, encode};
+use crate::store::{ActionQuery, ActionRow, Listing, StoreError};
+
+/// It begins with the time, so that the events of recent actions lie together.
+pub(crate) fn subject_of(action: &Action) -> String {
+    format!("action/{:014x}/{}", action.created.0, action.id())
+}
+
+pub(crate) fn row_of(key: &Key, action: &Action) -> Result<ActionRow, StoreError> {
+    let (opened, body) = (&action.opened, encode(action)?);
+    Ok(ActionRow {
+        id: opened.id.clone(),
+        created: action.created,
+        started: action.started,
+        state: action.state,
+        run: opened.run.clone(),
+        caller: opened.caller.clone(),
+        content: opened.content,
+        key: opened.key,
+        mac: key.digest("action", &[body.as_bytes()]),
+        body,
+    })
+}
+
+fn illegal(error: IllegalEvent) -> StoreError {
+    StoreError::Damaged(error.to_string())
+}
+
+impl Transaction<'_> {
+    /// Actions as they are stored, each authenticated, so that an edited row grants nothing.
+    pub(crate) fn actions(&mut self, query: &ActionQuery<'_>, limit: usize) -> Result<Vec<Action>, StoreError> {
+        let authentic = |row: ActionRow| {
+            let signed = self.terms.key.digest("action", &[row.body.as_bytes()]) == row.mac;
+            let action = signed.then(|| decode::<Action>(&row.body, "an action")).transpose()?;
+            action
+                .filter(|action| (action.id(), action.created, action.state) == (&row.id, row.created, row.state))
+                .ok_or_else(|| StoreError::Damaged(format!("the row of action {} is not one that Pawl wrote", row.id)))
+        };
+        self.tables.actions(query, limit)?.into_iter().map(authentic).collect()
+    }
+
+    /// An action that is known to exist.
+    pub(crate) fn action(&mut self, id: &ActionId) -> Result<Action, StoreError> {
+        let missing = || StoreError::Damaged(format!("action {id} is missing"));
+        self.actions(&ActionQuery::Id(id), 1)?.pop().ok_or_else(missing)
+    }
+
+    /// Visits every listed action, newest first, a page at a time.
+    pub(crate) fn each_action(
+        &mut self,
+        mut listing: Listing,
+        mut visit: impl FnMut(&mut Self, Action) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        loop {
+            let page = self.actions(&ActionQuery::Listed(&listing), ROWS_PER_PAGE)?;
+            listing.before = page.get(ROWS_PER_PAGE - 1).map(|last| (last.created, last.id().clone()));
+            page.into_iter().try_for_each(|action| visit(self, action))?;
+            if listing.before.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The event that time, the epoch or a process's death has made due.
+    pub(crate) fn lapse(&mut self, action: &Action) -> Result<Option<Event>, StoreError> {
+        if !action.state.is_pending() {
+            return Ok(None);
+        }
+        let alive = match action.attempt.as_ref().filter(|_| action.state == State::Started) {
+            Some(attempt) => self.tables.is_alive(&attempt.owner)?,
+            None => true,
+        };
+        Ok(action.lapse(self.now, self.epoch()?, alive))
+    }
+
+    /// Records what has lapsed. Only a writer may: a reader's view may be older than the outcome of a process that has
+    /// since ended.
+    pub(crate) fn refresh(&mut self, mut action: Action) -> Result<Action, StoreError> {
+        if let Some(event) = self.lapse(&action)? {
+            self.apply(&mut action, &event, None)?;
+        }
+        Ok(action)
+    }
+
+    /// An action, refreshed.
+    pub(crate) fn current(&mut self, id: &ActionId) -> Result<Action, StoreError> {
+        let action = self.action(id)?;
+        self.refresh(action)
+    }
+
+    /// The action itself or, if it was edited, what it became.
+    pub(crate) fn successor(&mut self, mut action: Action) -> Result<Action, StoreError> {
+        for _ in 0..EDITS_IN_A_ROW_MAX {
+            let Some(successor) = &action.successor else { break };
+            action = self.action(successor)?;
+        }
+        Ok(action)
+    }
+
+    /// Records a new action.
+    pub(crate) fn open(&mut self, event: &Event, payload: &Payload) -> Result<Action, StoreError> {
+        let subject = subject_of(&Action::open(event, self.now, None).map_err(illegal)?);
+        let digest = self.append(&subject, 1, event, Some(&payload.text))?;
+        let action = Action::open(event, self.now, digest).map_err(illegal)?;
+        self.derive(None, &action).map(|()| action)
+    }
+
+    pub(crate) fn apply(&mut self, action: &mut Action, event: &Event, payload: Option<&Payload>) -> Result<(), StoreError> {
+        let earlier = (action.state, action.spends().to_vec());
+        let text = payload.map(|payload| payload.text.as_str());
+        let digest = self.append(&subject_of(action), action.version + 1, event, text)?;
+        action.apply(event, self.now, digest).map_err(illegal)?;
+        self.derive(Some(earlier), action)
+    }
+
+    fn derive(&mut self, earlier: Option<(State, Vec<pawl_core::Charge>)>, action: &Action) -> Result<(), StoreError> {
+        self.tables.put_action(row_of(&self.terms.key, action)?, earlier.is_none())?;
+        let (state, spent) = earlier.unzip();
+        self.respend(action, &spent.unwrap_or_default())?;
+        if state == Some(action.state) {
+            return Ok(());
+        }
+        if self.terms.notify_on.contains(&action.state) {
+            self.enqueue_notice(action)?;
+        }
+        // However an undo's last step comes to be done, its target is undone in the same transaction.
+        if let Some(undoes) = action.opened.undoes.as_ref().filter(|undoes| undoes.last && action.state == State::Done) {
+            let mut target = self.action(&undoes.target)?;
+            let undone = Event::Undone { undo: action.id().clone(), by: action.opened.caller.clone() };
+            if target.accepts(&undone) {
+                self.apply(&mut target, &undone, None)?;
+            }
+        }
+        Ok(())
+    }
+}

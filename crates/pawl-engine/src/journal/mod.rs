@@ -1,0 +1,125 @@
+//! Actions and their events over a store's rows. All that is read is authenticated, and all that is written is chained.
+
+mod actions;
+mod chain;
+mod details;
+pub(crate) mod spending;
+pub(crate) mod standing;
+
+use std::sync::Arc;
+
+use pawl_core::{Digest, Key, Masker, Owner, Policy, State, Time};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::oneshot;
+
+pub(crate) use self::actions::{row_of, subject_of};
+pub(crate) use self::chain::{event_mac, payload_digest};
+pub use self::details::{Details, PlannedCall};
+pub(crate) use self::details::{Payload, Reveal};
+use crate::store::{Access, Job, Store, StoreError, Tables};
+
+/// What every transaction needs to know. It never changes.
+pub(crate) struct Terms {
+    pub(crate) key: Key,
+    pub(crate) policy: Policy,
+    /// One for each of the policy's budgets.
+    pub(crate) meters: Vec<Digest>,
+    pub(crate) owner: Owner,
+    pub(crate) notify_on: Vec<State>,
+    /// Masks values from the environment.
+    pub(crate) masker: Masker,
+}
+
+/// Runs transactions.
+#[derive(Clone)]
+pub(crate) struct Journal {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) terms: Arc<Terms>,
+}
+
+/// One transaction.
+pub(crate) struct Transaction<'a> {
+    pub(crate) tables: &'a mut dyn Tables,
+    pub(crate) terms: &'a Terms,
+    /// The time of all that it writes.
+    pub(crate) now: Time,
+    /// The highest epoch, once it has been read.
+    epoch: Option<u64>,
+}
+
+/// The work of a transaction. It may be run again, so it has no effect but through the transaction.
+pub(crate) trait Work<T>: FnMut(&mut Transaction<'_>) -> Result<T, StoreError> + Send + 'static {}
+impl<T, F: FnMut(&mut Transaction<'_>) -> Result<T, StoreError> + Send + 'static> Work<T> for F {}
+
+impl Journal {
+    pub(crate) async fn read<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T, StoreError> {
+        self.run(Access::Read, Vec::new(), work).await
+    }
+
+    /// Returns once the work is on disk. Writers that share one of the `scopes` run one after the other.
+    pub(crate) async fn write<T: Send + 'static>(&self, scopes: Vec<Digest>, work: impl Work<T>) -> Result<T, StoreError> {
+        self.run(Access::Write, scopes, work).await
+    }
+
+    /// Queues a write that nobody waits for.
+    pub(crate) fn write_lazily(&self, work: impl Work<()>) {
+        self.submit(Access::Lazy, Vec::new(), work, None);
+    }
+
+    async fn run<T: Send + 'static>(&self, access: Access, scopes: Vec<Digest>, work: impl Work<T>) -> Result<T, StoreError> {
+        let (reply, answer) = oneshot::channel();
+        self.submit(access, scopes, work, Some(reply));
+        answer.await.unwrap_or_else(|_| Err(StoreError::Unavailable("the journal stopped before it answered".into())))
+    }
+
+    fn submit<T: Send + 'static>(&self, access: Access, scopes: Vec<Digest>, work: impl Work<T>, reply: Option<Reply<T>>) {
+        self.store.submit(Box::new(Queued { access, scopes, terms: self.terms.clone(), work, value: None, reply }));
+    }
+}
+
+type Reply<T> = oneshot::Sender<Result<T, StoreError>>;
+
+struct Queued<W, T> {
+    access: Access,
+    scopes: Vec<Digest>,
+    terms: Arc<Terms>,
+    work: W,
+    value: Option<T>,
+    reply: Option<Reply<T>>,
+}
+
+impl<T: Send, W: Work<T>> Job for Queued<W, T> {
+    fn access(&self) -> Access {
+        self.access
+    }
+
+    fn scopes(&self) -> &[Digest] {
+        &self.scopes
+    }
+
+    fn run(&mut self, tables: &mut dyn Tables) -> Result<(), StoreError> {
+        let now = tables.now()?;
+        self.value = Some((self.work)(&mut Transaction { tables, terms: &self.terms, now, epoch: None })?);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, committed: Result<(), StoreError>) {
+        let Self { work, value, reply, .. } = *self;
+        // What the work holds is let go before its caller goes on.
+        drop(work);
+        let never_ran = || StoreError::Unavailable("the journal did not run the transaction".into());
+        if let Some(reply) = reply {
+            _ = reply.send(committed.and_then(|()| value.ok_or_else(never_ran)));
+        }
+    }
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> Result<String, StoreError> {
+    serde_json::to_string(value).map_err(|error| StoreError::Unavailable(format!("a record cannot be written: {error}")))
+}
+
+/// `what` names the record in an error.
+pub(crate) fn decode<T: DeserializeOwned>(text: &str, what: &str) -> Result<T, StoreError> {
+    serde_json::from_str(text).map_err(|error| StoreError::Damaged(format!("{what} cannot be read ({error})")))
+}

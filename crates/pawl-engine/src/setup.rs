@@ -1,0 +1,87 @@
+//! All that an engine is made from.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pawl_core::{Digest, Policy, State};
+
+use crate::Source;
+
+/// What [`Engine::open`](crate::Engine::open) needs. Making one starts nothing.
+pub struct Setup {
+    pub policy: Policy,
+    pub sources: Vec<Arc<dyn Source>>,
+    pub store: StoreAt,
+    /// The journal key. Without it, one is made once, as `.pawl/key`.
+    pub key: Option<String>,
+    /// The folder of `pawl.toml`. The key, snapshots and locks go in its `.pawl`, unless the store is in memory.
+    pub folder: PathBuf,
+    /// `pawl.toml`, `pawl.lock` and the env file, whether they exist or not. The engine adds its store and `.pawl`.
+    pub own_files: Vec<PathBuf>,
+    /// Values from the environment, which never reach the journal in the clear.
+    pub env_values: Vec<String>,
+    /// `pawl.lock`: the accepted `Definition::digest` of each tool, by its prefixed name. `None` pins nothing.
+    pub pins: Option<BTreeMap<String, Digest>>,
+    /// An action that enters one of these states is queued in the outbox, in the same transaction.
+    pub notify_on: Vec<State>,
+    /// Makes ids repeatable, for simulation. Two engines must never share one.
+    pub seed: Option<u64>,
+}
+
+/// Where the journal is kept.
+pub enum StoreAt {
+    Sqlite(PathBuf),
+    /// A `postgres://` URL.
+    Postgres(String),
+    /// Gone with the process.
+    Memory,
+    #[cfg(feature = "wip")]
+    Given(Arc<dyn crate::store::Store>),
+}
+
+impl Setup {
+    /// The default policy and store, and no tools.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        let folder = folder.into();
+        Self {
+            policy: Policy::default(),
+            sources: Vec::new(),
+            store: StoreAt::Sqlite(folder.join(".pawl/journal.db")),
+            key: None,
+            folder,
+            own_files: Vec::new(),
+            env_values: Vec::new(),
+            pins: None,
+            notify_on: Vec::new(),
+            seed: None,
+        }
+    }
+}
+
+/// Who sends a call.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    /// The principal.
+    pub name: String,
+    /// A connection, a session or an agent's run. It is the run of a call that names none, and what `per = "run"`
+    /// counts over, so the caller must not be able to choose it.
+    pub connection: String,
+    /// All that it may see or call. `None` is every tool.
+    pub tools: Option<pawl_core::Globs>,
+    /// The lease under which it works. Nothing starts for it once that is lost.
+    pub fence: Option<Fence>,
+}
+
+/// One holding of a work unit's lease.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fence {
+    pub unit: String,
+    pub token: u64,
+}
+
+impl Caller {
+    pub fn new(name: impl Into<String>, connection: impl Into<String>) -> Self {
+        Self { name: name.into(), connection: connection.into(), tools: None, fence: None }
+    }
+}

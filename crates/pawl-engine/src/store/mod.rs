@@ -1,0 +1,173 @@
+//! What the engine asks of a database: rows in and rows out, in transactions. A store decides nothing.
+
+pub(crate) mod sqlite;
+
+use async_trait::async_trait;
+use pawl_core::{ActionId, Digest, Owner, State, Time};
+
+/// The newest layout of rows and events that this release reads, and the one that it writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// A database that runs the engine's transactions.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Names this process in the actions that it starts. Others see it as alive from now until it ends.
+    fn owner(&self) -> Owner;
+
+    /// Queues a transaction, and always finishes it. Jobs may share a commit.
+    fn submit(&self, job: Box<dyn Job>);
+
+    /// Returns when any process may have written something, and in any case soon.
+    async fn changed(&self);
+
+    /// Finishes the jobs that are queued.
+    async fn close(&self);
+}
+
+/// One transaction.
+pub trait Job: Send {
+    fn access(&self) -> Access;
+
+    /// What to [`Tables::lock`] before it runs.
+    fn scopes(&self) -> &[Digest];
+
+    /// Does the work. It may be rolled back and run again, so it has no other effect. After an error, nothing that it
+    /// wrote may be kept.
+    fn run(&mut self, tables: &mut dyn Tables) -> Result<(), StoreError>;
+
+    /// `Ok` says that the last run is on disk. After an error it may or may not be.
+    fn finish(self: Box<Self>, committed: Result<(), StoreError>);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Sees one consistent state, and writes nothing.
+    Read,
+    /// Nobody waits for it, so it may wait a moment to share a commit.
+    Lazy,
+    Write,
+}
+
+/// Why a transaction did not commit.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("the journal is damaged or was edited: {0}. Run `pawl verify`, and restore a backup if it fails")]
+    Damaged(String),
+}
+
+/// The rows of one transaction.
+///
+/// A writing job must behave as if it ran alone among those that lock the same scope or append to the same subject.
+pub trait Tables {
+    /// The store's clock. It never gives an earlier time to a later transaction.
+    fn now(&mut self) -> Result<Time, StoreError>;
+
+    fn is_alive(&mut self, owner: &Owner) -> Result<bool, StoreError>;
+
+    /// Keeps other writers that lock `scope` waiting until this transaction ends.
+    fn lock(&mut self, scope: Digest) -> Result<(), StoreError>;
+
+    /// The end of the chain that this transaction appends to. A store may keep several, so that writers need not queue.
+    fn head(&mut self) -> Result<Head, StoreError>;
+
+    /// Fails if the subject already has an event of that version.
+    fn append(&mut self, event: EventRow) -> Result<(), StoreError>;
+
+    fn events(&mut self, query: &EventQuery<'_>, limit: usize) -> Result<Vec<EventRow>, StoreError>;
+
+    fn drop_payloads(&mut self, subject: &str) -> Result<(), StoreError>;
+
+    /// Newest first, by `created` and then `id`, unless the query says otherwise.
+    fn actions(&mut self, query: &ActionQuery<'_>, limit: usize) -> Result<Vec<ActionRow>, StoreError>;
+
+    /// Inserts the row if it is `new`, and otherwise replaces its `state`, `started`, `body` and `mac`.
+    fn put_action(&mut self, row: ActionRow, new: bool) -> Result<(), StoreError>;
+
+    /// The items whose keys are from `from` up to but not including `to`, in the order of their bytes.
+    fn items(&mut self, from: &str, to: &str, limit: usize) -> Result<Vec<(String, String)>, StoreError>;
+
+    fn item(&mut self, key: &str) -> Result<Option<String>, StoreError>;
+
+    /// Sets an item, or removes it.
+    fn put_item(&mut self, key: &str, value: Option<&str>) -> Result<(), StoreError>;
+}
+
+/// The last event of a lane. An empty lane has `seq` 0 and a zero `mac`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Head {
+    pub lane: u32,
+    pub seq: u64,
+    pub mac: Digest,
+}
+
+/// One link of a chain.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EventRow {
+    pub lane: u32,
+    /// Its place in its lane, from 1.
+    pub seq: u64,
+    /// The action, run or other thing that it happened to.
+    pub subject: String,
+    /// Its place among its subject's events, from 1.
+    pub version: u64,
+    pub at: Time,
+    pub body: String,
+    pub payload_digest: Option<Digest>,
+    /// Covers all of the above, and the `mac` before it in its lane.
+    pub mac: Digest,
+    pub payload: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum EventQuery<'a> {
+    /// One subject's events, oldest first.
+    Of(&'a str),
+    /// One subject's events, newest first.
+    LastOf(&'a str),
+    /// All that follow this lane and `seq`, in that order.
+    AfterPlace(u32, u64),
+    /// All that follow this subject and version, in that order. Subjects are ordered by their bytes.
+    AfterSubject(&'a str, u64),
+}
+
+/// An action's current state as `body`, beside the columns that it is found by.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ActionRow {
+    pub id: ActionId,
+    pub created: Time,
+    pub started: Option<Time>,
+    pub state: State,
+    pub run: String,
+    pub caller: String,
+    pub content: Digest,
+    pub key: Option<Digest>,
+    pub body: String,
+    pub mac: Digest,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum ActionQuery<'a> {
+    Id(&'a ActionId),
+    /// In any order.
+    IdPrefix(&'a str),
+    Content(Digest),
+    /// Those with this content that are pending or unknown.
+    UnsettledContent(Digest),
+    Key(Digest),
+    /// This caller's started actions, last started first.
+    StartedBy(&'a str),
+    Listed(&'a Listing),
+}
+
+/// Which actions to list. Every part that is set must hold.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    pub state: Option<State>,
+    pub run: Option<String>,
+    /// Created at or after this time.
+    pub since: Option<Time>,
+    /// Older than the action with this `created` and `id`: the last of the page before.
+    pub before: Option<(Time, ActionId)>,
+}

@@ -1,0 +1,147 @@
+//! Opens a database, makes its tables once, and refuses what this release cannot read.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use pawl_core::limits::STORE_BUSY_WAIT;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::home;
+use crate::store::{FORMAT_VERSION, StoreError};
+
+/// "PAWL", which tells a journal from any other SQLite file.
+const APPLICATION_ID: i64 = 0x5041_574c;
+
+pub(super) struct Database {
+    pub(super) connection: Connection,
+    path: Option<PathBuf>,
+}
+
+pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+impl Database {
+    pub(super) fn open(path: Option<&Path>) -> Result<Self, StoreError> {
+        let cannot = |path: &Path, error: std::io::Error| {
+            StoreError::Unavailable(format!("the journal {} cannot be opened: {error}", path.display()))
+        };
+        let path = path.map(|path| make_file(path).map_err(|error| cannot(path, error))).transpose()?;
+        let database = Self::connect(path)?;
+        // Two processes that switch a new file to WAL at once are refused without waiting.
+        let patience = Instant::now() + STORE_BUSY_WAIT;
+        loop {
+            match database.prepare() {
+                Err(error) if is_busy(&error) && Instant::now() < patience => {
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+                prepared => return prepared.map_err(|error| database.explain(error))?.map(|()| database),
+            }
+        }
+    }
+
+    pub(super) fn reopen(&self) -> Result<Self, StoreError> {
+        Self::connect(self.path.clone())
+    }
+
+    pub(super) fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    fn connect(path: Option<PathBuf>) -> Result<Self, StoreError> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connect = || {
+            let connection = Connection::open_with_flags(path.as_deref().unwrap_or(Path::new(":memory:")), flags)?;
+            connection.busy_handler(Some(wait_while_busy))?;
+            connection.set_prepared_statement_cache_capacity(64);
+            Ok(connection)
+        };
+        Ok(Self { connection: connect().map_err(|error| explain(path.as_deref(), error))?, path })
+    }
+
+    /// The outer error is SQLite's; the inner one refuses the file, which is left as it was.
+    fn prepare(&self) -> rusqlite::Result<Result<(), StoreError>> {
+        let connection = &self.connection;
+        let identify = || {
+            let sql = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
+            connection.query_row(sql, [], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, i64>(1)?, row.get::<_, i64>(2)?)))
+        };
+        if identify()? == (0, 0, 0) {
+            // A commit writes each page that it touches whole, so small pages make it cheaper.
+            connection.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")?;
+            let transaction = rusqlite::Transaction::new_unchecked(connection, rusqlite::TransactionBehavior::Immediate)?;
+            if identify()? == (0, 0, 0) {
+                transaction.execute_batch(include_str!("schema.sql"))?;
+                transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+                transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
+            }
+            transaction.commit()?;
+        }
+        let name = name(self.path());
+        let refuse = |why: String| Ok(Err(StoreError::Unavailable(why)));
+        match identify()? {
+            (APPLICATION_ID, version, _) if version == i64::from(FORMAT_VERSION) => {}
+            (APPLICATION_ID, version, _) => {
+                return refuse(format!(
+                    "{name} has format {version}, and this Pawl reads format {FORMAT_VERSION}. Use a newer Pawl; the \
+                     file was not changed"
+                ));
+            }
+            _ => return refuse(format!("{name} is another program's database. Point `store` at another file")),
+        }
+        // `fullfsync` matters on macOS, where a plain sync stops at the drive's cache. Pruned payloads are overwritten.
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+             PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432",
+        )?;
+        Ok(Ok(()))
+    }
+
+    pub(super) fn explain(&self, error: rusqlite::Error) -> StoreError {
+        explain(self.path(), error)
+    }
+}
+
+/// Makes the file private before SQLite, whose other files copy its mode, can make it otherwise.
+fn make_file(path: &Path) -> std::io::Result<PathBuf> {
+    // Closing any descriptor of a database drops this process's locks on it, so one that exists is never opened here.
+    if !path.try_exists()? {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        home::make_folder(folder)?;
+        home::write_once(path, b"")?;
+    }
+    path.canonicalize()
+}
+
+/// SQLite's own waits grow to 100 ms, which would starve a process among busy ones.
+fn wait_while_busy(tries: i32) -> bool {
+    const STEP: Duration = Duration::from_millis(1);
+    std::thread::sleep(if tries < 10 { STEP / 10 } else { STEP });
+    STEP * tries.unsigned_abs() < STORE_BUSY_WAIT
+}
+
+fn is_busy(error: &rusqlite::Error) -> bool {
+    error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+}
+
+fn name(path: Option<&Path>) -> String {
+    path.map_or("the journal".to_owned(), |path| format!("the journal {}", path.display()))
+}
+
+fn explain(path: Option<&Path>, error: rusqlite::Error) -> StoreError {
+    let advice = match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+            "is locked by another program. Close that program, and try again"
+        }
+        Some(ErrorCode::DiskFull) => "cannot grow, because the disk is full. Free some space, and try again",
+        Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied | ErrorCode::CannotOpen) => {
+            "cannot be opened for writing. Check the permissions of the file and its folder"
+        }
+        Some(ErrorCode::SystemIoFailure) => "could not be read or written. Check the disk and its free space",
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => "is damaged. Restore it from a backup",
+        _ => return StoreError::Damaged(error.to_string()),
+    };
+    StoreError::Unavailable(format!("{} {advice} ({error})", name(path)))
+}

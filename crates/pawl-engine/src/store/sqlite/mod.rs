@@ -1,0 +1,67 @@
+//! The store in one SQLite file, shared by every process on a machine.
+
+mod connect;
+mod liveness;
+mod tables;
+mod worker;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use pawl_core::Owner;
+use pawl_core::limits::POLL_INTERVAL;
+use tokio::sync::Notify;
+
+use self::connect::Database;
+use self::liveness::Liveness;
+use self::worker::Worker;
+use super::{Access, Job, Store, StoreError};
+
+pub(crate) struct Sqlite {
+    liveness: Arc<Liveness>,
+    writer: Worker,
+    /// Long reads run on a connection of their own, where they delay no change. A store in memory has only one.
+    reader: Option<Worker>,
+    committed: Arc<Notify>,
+}
+
+impl Sqlite {
+    /// Opens the file, or a database in memory, making it if need be.
+    pub(crate) fn open(path: Option<&Path>, owner: Owner) -> Result<Self, StoreError> {
+        let database = Database::open(path)?;
+        let reading = path.map(|_| database.reopen()).transpose()?;
+        let liveness = Arc::new(Liveness::new(database.path(), owner));
+        let committed = Arc::new(Notify::new());
+        let start = |database| Worker::start(database, liveness.clone(), committed.clone());
+        Ok(Self { writer: start(database)?, reader: reading.map(start).transpose()?, liveness, committed })
+    }
+
+    /// The files that make up the store at `path`.
+    pub(crate) fn files(path: &Path) -> [std::path::PathBuf; 5] {
+        ["", "-wal", "-shm", "-journal", liveness::SUFFIX].map(|suffix| connect::beside(path, suffix))
+    }
+}
+
+#[async_trait]
+impl Store for Sqlite {
+    fn owner(&self) -> Owner {
+        self.liveness.owner().clone()
+    }
+
+    fn submit(&self, job: Box<dyn Job>) {
+        self.reader.as_ref().filter(|_| job.access() == Access::Read).unwrap_or(&self.writer).submit(job);
+    }
+
+    async fn changed(&self) {
+        _ = tokio::time::timeout(POLL_INTERVAL, self.committed.notified()).await;
+    }
+
+    async fn close(&self) {
+        if let Some(reader) = &self.reader {
+            reader.stop().await;
+        }
+        self.writer.stop().await;
+        self.liveness.end();
+    }
+}
