@@ -187,3 +187,91 @@ fn fail(error: &dyn Display, code: u8) -> ExitCode {
     let _ = writeln!(io::stderr(), "error: {}", escape(&error.to_string()));
     ExitCode::from(code)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        args: ContextArgs,
+    }
+
+    fn parse(words: &[&str]) -> Result<ContextArgs, clap::Error> {
+        Command::try_parse_from(["context"].iter().chain(words)).map(|command| command.args)
+    }
+
+    /// The pack of a folder that holds one function and the question's own file.
+    fn ask_from_file(question: &[u8]) -> Result<Pack, Error> {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("report.txt");
+        fs::write(&file, question).unwrap();
+        fs::write(folder.path().join("a.py"), "def needle(): pass\n").unwrap();
+        let args = parse(&[folder.path().to_str().unwrap(), "--question-file", file.to_str().unwrap()]).unwrap();
+        crate::pack(&args.into_request()?)
+    }
+
+    #[test]
+    fn options_reach_the_request() {
+        let words = ". --symbol f --max-bytes 9 --max-tokens 8 --tokenizer cl100k_base --depth 3 --max-nodes 7 \
+            --filter callers,tests --hidden --leave-out keys";
+        let args = parse(&words.split(' ').collect::<Vec<_>>()).unwrap().leave_out([PathBuf::from("store")]);
+        let request = args.into_request().unwrap();
+        assert_eq!((request.query, request.filters), (Query::Symbol("f".into()), vec![Filter::Callers, Filter::Tests]));
+        assert_eq!((request.bytes_max, request.tokens_max, request.depth, request.nodes_max), (Some(9), Some(8), 3, 7));
+        assert_eq!((request.tokenizer, request.hidden), (Tokenizer::Cl100kBase, true));
+        assert_eq!(request.leave_out, ["keys", "store"].map(|name| std::env::current_dir().unwrap().join(name)));
+    }
+
+    #[test]
+    fn options_that_make_no_sense_are_refused() {
+        use clap::error::ErrorKind::*;
+        for (words, kind) in [
+            (".", MissingRequiredArgument),
+            (". --question q --symbol f", ArgumentConflict),
+            (". --question q --depth 2", ArgumentConflict),
+            (". --question q --max-nodes 2", ArgumentConflict),
+            (". --question q --tokenizer cl100k_base", MissingRequiredArgument),
+            (". --question q --max-bytes 32k", ValueValidation),
+            (". --symbol f --filter friends", InvalidValue),
+        ] {
+            assert_eq!(parse(&words.split(' ').collect::<Vec<_>>()).unwrap_err().kind(), kind, "{words}");
+        }
+    }
+
+    #[test]
+    fn a_question_may_start_with_a_hyphen() {
+        let request = parse(&[".", "--question", "--force is ignored"]).unwrap().into_request().unwrap();
+        assert_eq!(request.query, Query::Question("--force is ignored".into()));
+    }
+
+    #[test]
+    fn the_file_of_the_question_is_not_packed() {
+        assert_eq!(ask_from_file(b"\xef\xbb\xbfneedle\r\n").unwrap().text, "== a.py:1-1\ndef needle(): pass\n");
+    }
+
+    #[test]
+    fn a_question_file_that_is_empty_binary_too_long_or_missing_is_refused() {
+        let too_long = vec![b'a'; QUESTION_MAX_BYTES + 1];
+        for (bytes, says) in [(&b"\r\n"[..], "is empty"), (b"\xff\xfea\0", "save it as UTF-8"), (&too_long, "is over")]
+        {
+            let error = ask_from_file(bytes).unwrap_err().to_string();
+            assert!(error.contains(says), "{error}");
+        }
+        let error = read_question(Path::new("absent.txt")).unwrap_err().to_string();
+        assert!(error.starts_with("cannot read the question in `absent.txt`"), "{error}");
+    }
+
+    #[test]
+    fn json_for_a_terminal_has_no_direction_characters_and_means_the_same() {
+        let text = "é\\\u{7f}\u{9b}\u{202e}🦀";
+        let json = escape_within_json(&serde_json::to_string(text).unwrap());
+        assert_eq!(json, r#""é\\\u007f\u009b\u202e🦀""#);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+    }
+}

@@ -1,6 +1,8 @@
 //! Scores the packs of frozen cases against the ids that their manifest lists.
 
 mod fraction;
+#[cfg(test)]
+mod golden;
 mod manifest;
 mod report;
 mod size;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Refusal, run};
+use crate::limits::{FILE_MAX_BYTES, MANIFEST_MAX_BYTES};
 
 const HEAD: &str = "pawl-context-benchmark\t1\n\
     case\tquestion\tsource\tsymbol\tdepth\tmax_nodes\tmax_bytes\tfilters\trelevant\tevidence\n";
@@ -115,23 +116,30 @@ fn a_wrong_frame() {
 
 #[test]
 fn a_source_under_any_other_spelling() {
-    use pawl_spelling::Cause;
     let folder = folder();
     let absolute = folder.path().join("src/a.py");
-    let mut causes = Vec::new();
-    #[rustfmt::skip]
-    let spellings = [
-        absolute.to_str().unwrap(), "C:/a.py", "./src/a.py", "src/../src/a.py", "src//a.py", "src/a.py/", r"src\a.py",
-        "src/a\u{1b}.py", "src/A.py", "SRC/a.py", "src/b.py", "src", "src/a?.py", "src/a.py.", "src/a.py ",
-        "src/a.py:stream", "src/nul.py", "COM1/a.py",
-    ];
-    for source in spellings {
-        let refusal = pawl_spelling::regular_file(folder.path(), source).unwrap_err();
-        refused_in(&folder, HEAD.to_owned() + &row(&[("source", source)]), 3, &refusal.to_string());
-        causes.push(refusal.cause);
+    for (source, says) in [
+        (absolute.to_str().unwrap(), "is absolute"),
+        ("C:/a.py", "is absolute"),
+        ("./src/a.py", "has a `.` part"),
+        ("src/../src/a.py", "has a `..` part"),
+        ("src//a.py", "has a repeated `/`"),
+        ("src/a.py/", "ends with `/`"),
+        (r"src\a.py", "has a backslash"),
+        ("src/a\u{1b}.py", "has the control character"),
+        ("src/A.py", "wrong letter case; write `src/a.py`"),
+        ("SRC/a.py", "wrong letter case"),
+        ("src/b.py", "does not exist"),
+        ("src", "is not a regular file"),
+        ("src/a?.py", "has `?`, which Windows forbids"),
+        ("src/a.py.", "trailing dot or space"),
+        ("src/a.py ", "trailing dot or space"),
+        ("src/a.py:stream", "names a stream"),
+        ("src/nul.py", "device name"),
+        ("COM1/a.py", "device name"),
+    ] {
+        refused_in(&folder, HEAD.to_owned() + &row(&[("source", source)]), 3, says);
     }
-    // Not for want of a file: only one of them is refused as missing.
-    assert_eq!(causes.iter().filter(|cause| matches!(cause, Cause::Missing(_))).count(), 1);
 }
 
 #[cfg(unix)]
@@ -148,6 +156,21 @@ fn a_source_behind_a_symbolic_link() {
 fn a_source_that_cannot_be_parsed() {
     row_refused(&[("source", "src/a.txt")], "it is not Rust, Python");
     row_refused(&[("source", "src/latin.py")], "not UTF-8");
+}
+
+#[test]
+fn a_manifest_or_a_source_over_its_limit() {
+    let folder = folder();
+    let refusal = run_in(&folder, "\n".repeat(MANIFEST_MAX_BYTES + 1)).unwrap_err();
+    assert_eq!((refusal.line, refusal.cause.as_str()), (None, "it is over 4194304 bytes; split it"));
+    fs::write(folder.path().join("src/a.py"), "\n".repeat(FILE_MAX_BYTES + 1)).unwrap();
+    refused_in(&folder, HEAD.to_owned() + &row(&[]), 3, "source `src/a.py`: it is over 1048576 bytes");
+}
+
+#[test]
+fn one_bad_case_refuses_all_and_its_line_counts_blank_lines_and_comments() {
+    let manifest = format!("\u{feff}{HEAD}{}\n# Next.\n{}", row(&[]), row(&[("case", "two"), ("symbol", "gone")]));
+    refused_in(&folder(), manifest.replace('\n', "\r\n"), 6, "unknown id `gone`");
 }
 
 #[test]

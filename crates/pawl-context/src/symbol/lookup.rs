@@ -10,7 +10,7 @@ use crate::{Error, parallel};
 
 /// Every definition that `symbol` can mean, the project's own code first.
 pub(crate) fn find(tree: &mut Tree, symbol: &str, progress: &Progress) -> Result<Vec<Key>, Error> {
-    let symbol = symbol.trim();
+    let symbol = symbol.trim().trim_start_matches("./");
     let (path, name) = symbol.rsplit_once('#').map_or((None, symbol), |(path, name)| (Some(path), name));
     let name = name.trim_end_matches("()").replace("::", ".");
     let last = name.rsplit('.').next().and_then(|last| identifiers(last).next()).unwrap_or_default();

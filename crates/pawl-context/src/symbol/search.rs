@@ -128,14 +128,19 @@ fn steps(tree: &Tree, frontier: &Frontier) -> Vec<Step> {
 }
 
 /// Rust and Go write methods outside their type, and often in another file of the same folder.
+/// JavaScript also assigns them to a function's prototype or to a plain object.
 fn members(tree: &Tree, frontier: &Frontier) -> Vec<Step> {
     let mut types: FxHashMap<_, Vec<Key>> = FxHashMap::default();
-    for (key, definition) in tree.definitions().filter(|(_, definition)| definition.kind == Kind::Type) {
-        types.entry(definition.name.as_str()).or_default().push(key);
+    for (key, definition) in tree.definitions() {
+        let is_script = tree.sources[key.file].language.map(Language::family) == Some(Language::JavaScript);
+        if definition.kind == Kind::Type || (is_script && definition.owner.is_none()) {
+            types.entry(definition.name.as_str()).or_default().push(key);
+        }
     }
     let step = |to: Key, owner: &str| {
         let (source, parent) = (&tree.sources[to.file], tree.definition(to).parent.map(|index| Key { index, ..to }));
-        let from = parent.filter(|&parent| tree.definition(parent).kind != Kind::Impl).or_else(|| {
+        let is_owner = |&key: &Key| tree.definition(key).kind != Kind::Impl && tree.definition(key).name == owner;
+        let from = parent.filter(is_owner).or_else(|| {
             let is_apart = matches!(source.language, Some(Language::Rust | Language::Go));
             let candidates = types.get(owner)?.iter().filter(|key| tree.sources[key.file].language == source.language);
             let nearest =

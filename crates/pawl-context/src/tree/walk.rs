@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
 use ignore::WalkBuilder;
 use same_file::Handle;
 use serde::Serialize;
@@ -35,8 +37,9 @@ enum Skip {
 }
 
 pub(crate) fn read(request: &Request, progress: &Progress) -> Result<(Tree, Skipped), Error> {
-    let root = fs::read_dir(&request.root)
+    let (folder, root) = fs::read_dir(&request.root)
         .and_then(|_| request.root.canonicalize())
+        .and_then(|root| Ok((Dir::open_ambient_dir(&root, ambient_authority())?, root)))
         .map_err(|cause| Error::Root { root: request.root.clone(), cause })?;
     let leave_out: Vec<_> = request.leave_out.iter().map(|path| resolve(path)).collect();
     // Known by identity too, so that a hard link or a rename during the walk does not bring one back.
@@ -45,7 +48,7 @@ pub(crate) fn read(request: &Request, progress: &Progress) -> Result<(Tree, Skip
     let mut skipped = Skipped::default();
     let paths = list(&root, request.hidden, leave_out, &mut skipped, progress);
     let mut sources = Vec::new();
-    for result in parallel::map("reading", progress, &paths, |(), path| load(&root, path, &handles)) {
+    for result in parallel::map("reading", progress, &paths, |(), path| load(&folder, path, &handles)) {
         match result {
             Ok(source) => sources.push(source),
             Err(Skip::Binary) => skipped.binary += 1,
@@ -64,6 +67,7 @@ fn resolve(path: &Path) -> PathBuf {
     path.ancestors().find_map(resolved).map_or_else(|| path.to_owned(), |path| path.components().collect())
 }
 
+/// The regular files, relative to the root.
 fn list(
     root: &Path,
     hidden: bool,
@@ -92,7 +96,7 @@ fn list(
     for entry in walk {
         progress.report("listing", paths.len(), None);
         match entry.map(|entry| (entry.file_type(), entry.into_path())) {
-            Ok((Some(kind), path)) if kind.is_file() => paths.push(path),
+            Ok((Some(kind), path)) if kind.is_file() => paths.extend(path.strip_prefix(root).map(Path::to_owned)),
             Ok((Some(kind), _)) if kind.is_dir() => {}
             Ok((Some(kind), _)) if kind.is_symlink() => skipped.links += 1,
             // A pattern that does not parse is passed over, as git does.
@@ -103,11 +107,11 @@ fn list(
     paths
 }
 
-fn load(root: &Path, path: &Path, leave_out: &[Handle]) -> Result<Source, Skip> {
-    let relative = path.strip_prefix(root).map_err(|_| Skip::Unreadable)?;
-    let parts: Option<Vec<_>> = relative.iter().map(|part| part.to_str()).collect();
+/// Opens through the root's handle, since a link that leaves the tree may have taken the file's place by now.
+fn load(root: &Dir, path: &Path, leave_out: &[Handle]) -> Result<Source, Skip> {
+    let parts: Option<Vec<_>> = path.iter().map(|part| part.to_str()).collect();
     let name = parts.ok_or(Skip::Unreadable)?.join("/");
-    let handle = Handle::from_path(path).map_err(|_| Skip::Unreadable)?;
+    let handle = root.open(path).and_then(|file| Handle::from_file(file.into_std())).map_err(|_| Skip::Unreadable)?;
     if leave_out.contains(&handle) {
         return Err(Skip::LeftOut);
     }
@@ -124,4 +128,26 @@ pub(crate) fn read_at_most(file: &File, bytes_max: usize) -> io::Result<Option<V
     // A pipe has no size, and a file may grow.
     file.take(bytes_max as u64 + 1).read_to_end(&mut bytes)?;
     Ok((bytes.len() <= bytes_max).then_some(bytes))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_became_a_link_after_it_was_listed_does_not_lead_outside() {
+        let (inside, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        for folder in [&inside, &outside] {
+            fs::create_dir(folder.path().join("src")).unwrap();
+            fs::write(folder.path().join("src/a.py"), "text").unwrap();
+        }
+        let root = Dir::open_ambient_dir(inside.path(), ambient_authority()).unwrap();
+        let path = Path::new("src/a.py");
+        assert!(load(&root, path, &[]).is_ok());
+        for name in ["src/a.py", "src"] {
+            fs::rename(inside.path().join(name), inside.path().join(name).with_extension("old")).unwrap();
+            std::os::unix::fs::symlink(outside.path().join(name), inside.path().join(name)).unwrap();
+            assert!(matches!(load(&root, path, &[]), Err(Skip::Unreadable)), "{name}");
+        }
+    }
 }

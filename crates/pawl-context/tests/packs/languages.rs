@@ -167,6 +167,20 @@ fn go() {
 }
 
 #[test]
+fn javascript_members_that_are_assigned_from_outside() {
+    let code = "
+        const app = {};
+        app.use = function () {};
+        function wrapper() {
+            function Route() {}
+            Route.prototype.match = function () {};
+        }";
+    let project = Project::new(&[("a.js", code)]);
+    assert_eq!(project.related("app", Members), ["a.js#app.use"]);
+    assert_eq!(project.related("Route", Members), ["a.js#Route.match"]);
+}
+
+#[test]
 fn a_reference_stays_within_its_language_and_prefers_the_nearest_namesake() {
     let project = Project::new(&[
         ("one/a.py", "from .b import save\ndef run(x):\n    save()\n    x.get()\n"),

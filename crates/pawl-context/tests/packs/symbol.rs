@@ -29,7 +29,9 @@ fn the_ways_to_name_a_definition() {
         ids(&request)
     };
     assert_eq!(roots("add"), ["bank.py#add", "shop/cart.py#Cart.add", "shop/cart.py#add", "shop/cart.py#add~2"]);
-    for symbol in ["Cart.add", "Cart::add", "Cart.add()", "shop.cart.Cart.add", "cart.py#Cart.add"] {
+    for symbol in
+        ["Cart.add", "Cart::add", "Cart.add()", "shop.cart.Cart.add", "cart.py#Cart.add", "./shop/cart.py#Cart.add"]
+    {
         assert_eq!(roots(symbol), ["shop/cart.py#Cart.add"], "{symbol}");
     }
     for id in roots("add") {
