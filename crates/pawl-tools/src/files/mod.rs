@@ -132,7 +132,7 @@ impl Folder {
             Err(Fault::Unsynced(error)) => {
                 Outcome::Unknown(format!("The change was made, but the disk did not confirm it: {error}."))
             }
-            Err(Fault::Late) => Outcome::Unsent("Its time ran out before anything was changed.".to_owned()),
+            Err(Fault::Late) => Outcome::Unsent(crate::LATE.to_owned()),
         }
     }
 }

@@ -1,0 +1,132 @@
+//! What a command may write and reach, and what happens where the kernel cannot hold it to that.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::CommandSettings;
+#[cfg(target_os = "linux")]
+use super::linux as kernel;
+use crate::setting::{Reader, SettingError};
+
+/// One of the two things that a command is confined in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Restriction {
+    Write,
+    Network,
+}
+
+/// What was declared.
+pub(super) struct Confinement {
+    write: Vec<PathBuf>,
+    network: bool,
+    allow_unconfined: Vec<Restriction>,
+    own_files: Vec<PathBuf>,
+}
+
+/// What is enforced on one run.
+#[derive(Debug, PartialEq)]
+pub(super) struct Plan {
+    /// The only places that it may change, or `None` for anywhere.
+    pub(super) write: Option<Vec<PathBuf>>,
+    pub(super) network: bool,
+}
+
+/// For each restriction, why the kernel cannot enforce it.
+pub(super) struct Support {
+    pub(super) write: Result<(), String>,
+    pub(super) network: Result<(), String>,
+}
+
+impl Confinement {
+    pub(super) fn read(settings: &CommandSettings, base: &Path, reader: &mut Reader<'_>) -> Result<Self, SettingError> {
+        let confinement = Self {
+            write: settings.write.iter().map(|place| base.join(place)).collect(),
+            network: settings.network,
+            allow_unconfined: settings.allow_unconfined.clone(),
+            own_files: reader.around.own_files.iter().map(|file| base.join(file)).collect(),
+        };
+        for place in &confinement.write {
+            confinement.apart_from_own_files(&real(place)).map_err(|why| SettingError::new("write", why))?;
+            reader.note("write", place.display());
+        }
+        let allows = |restriction| settings.allow_unconfined.contains(&restriction);
+        reader.note("network", settings.network);
+        reader.note("write_unconfined", allows(Restriction::Write));
+        reader.note("network_unconfined", allows(Restriction::Network));
+        Ok(confinement)
+    }
+
+    pub(super) fn plan(&self) -> Result<Plan, String> {
+        static SUPPORT: LazyLock<Support> = LazyLock::new(kernel::support);
+        self.plan_for(&SUPPORT)
+    }
+
+    /// Worked out for each run, since a place may have become a link to another.
+    pub(super) fn plan_for(&self, support: &Support) -> Result<Plan, String> {
+        let enforced = |restriction, name: &str, supported: &Result<(), String>| match supported {
+            Ok(()) => Ok(true),
+            Err(_) if self.allow_unconfined.contains(&restriction) => Ok(false),
+            Err(cause) => Err(format!(
+                "the command's `{name}` cannot be enforced: {cause}. To run it without that, add \"{name}\" to \
+                 `allow_unconfined` in its `command`"
+            )),
+        };
+        let place = |written: &PathBuf| {
+            let missing = |error| format!("`write` names {}: {error}. Make it first", written.display());
+            let place = written.canonicalize().map_err(missing)?;
+            self.apart_from_own_files(&place).map(|()| place)
+        };
+        let places = self.write.iter().map(place).collect::<Result<_, _>>()?;
+        Ok(Plan {
+            write: enforced(Restriction::Write, "write", &support.write)?.then_some(places),
+            network: self.network || !enforced(Restriction::Network, "network", &support.network)?,
+        })
+    }
+
+    /// Landlock opens a whole tree, and can make no exception within it.
+    fn apart_from_own_files(&self, place: &Path) -> Result<(), String> {
+        // An own file that is a link can be changed at either end.
+        let ends = |file: &PathBuf| {
+            [real(file), file.parent().map(real).unwrap_or_default().join(file.file_name().unwrap_or_default())]
+        };
+        match self.own_files.iter().flat_map(ends).find(|own| own.starts_with(place) || place.starts_with(own)) {
+            None => Ok(()),
+            Some(own) => Err(format!(
+                "`write` would let the command change {}, one of Pawl's own files. Name narrower folders",
+                own.display()
+            )),
+        }
+    }
+}
+
+/// `path` with no links, as far as it exists.
+fn real(path: &Path) -> PathBuf {
+    let resolved =
+        |known: &Path| Some(known.canonicalize().ok()?.iter().chain(path.strip_prefix(known).ok()?).collect());
+    path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned())
+}
+
+impl Plan {
+    /// Confines the calling thread for good, and all that it starts.
+    pub(super) fn enforce(&self) -> Result<(), String> {
+        kernel::enforce(self)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod kernel {
+    use super::{Plan, Support};
+
+    const ONLY_LINUX: &str = "commands can be confined only on Linux";
+
+    pub(super) fn support() -> Support {
+        Support { write: Err(ONLY_LINUX.to_owned()), network: Err(ONLY_LINUX.to_owned()) }
+    }
+
+    pub(super) fn enforce(plan: &Plan) -> Result<(), String> {
+        if plan.write.is_none() && plan.network { Ok(()) } else { Err(ONLY_LINUX.to_owned()) }
+    }
+}

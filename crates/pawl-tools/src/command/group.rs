@@ -1,0 +1,56 @@
+//! A command's process group, which ends with the call, or with Pawl if that dies first.
+
+use std::io::{self, PipeWriter, Write};
+use std::process::Stdio;
+
+use tokio::process::{Child, Command};
+
+/// Reads a group's id, waits for the end of its input, and kills the group. The kernel ends the input however Pawl
+/// dies, and a terminal's Ctrl-C does not reach a group of its own. No text of a user's or a caller's comes near it.
+const WATCH: &str = r#"read group || exit; read _; kill -s KILL -- "-$group""#;
+
+/// Kills the group when it is dropped.
+pub(super) struct Group {
+    id: Option<u32>,
+    /// The process is dropped, and so killed, before its input ends.
+    watcher: Option<(Child, PipeWriter)>,
+}
+
+impl Group {
+    /// Made before the thread is confined, so that the command cannot signal the watcher.
+    pub(super) fn new() -> Self {
+        // A system with no `sh` still ends the group at the time-out.
+        Self { id: None, watcher: watcher().ok() }
+    }
+
+    pub(super) fn start(&mut self, command: &mut Command) -> io::Result<Child> {
+        let child = apart(command).spawn()?;
+        self.id = child.id();
+        if let (Some(id), Some((_, input))) = (self.id, &mut self.watcher) {
+            _ = input.write_all(format!("{id}\n").as_bytes());
+        }
+        Ok(child)
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(id) = self.id.and_then(|id| rustix::process::Pid::from_raw(id.cast_signed())) {
+            _ = rustix::process::kill_process_group(id, rustix::process::Signal::KILL);
+        }
+    }
+}
+
+fn watcher() -> io::Result<(Child, PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", WATCH]).env_clear().current_dir("/").stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
+    Ok((apart(&mut command).spawn()?, writer))
+}
+
+fn apart(command: &mut Command) -> &mut Command {
+    #[cfg(unix)]
+    command.process_group(0);
+    command.kill_on_drop(true)
+}

@@ -1,0 +1,83 @@
+//! Confinement by Landlock, with a seccomp filter for the kinds of socket that Landlock does not know.
+//!
+//! Both bind only the calling thread and what it starts. So a thread that confines itself, starts the command and ends
+//! needs no code between fork and exec.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::path::Path;
+
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, Scope,
+};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+};
+
+use super::confine::{Plan, Support};
+
+/// The first Landlock that stops a file from being truncated.
+const WRITE_ABI: ABI = ABI::V3;
+const NEWEST_ABI: ABI = ABI::V10;
+
+/// Finds out by trying, since a container may forbid what its kernel offers.
+pub(super) fn support() -> Support {
+    let attempt = |plan: Plan, needs: &str| {
+        let thread = std::thread::Builder::new().spawn(move || enforce(&plan)).map_err(|error| error.to_string());
+        let tried = thread.and_then(|thread| thread.join().unwrap_or_else(|_| Err("the attempt failed".to_owned())));
+        tried.map_err(|cause| format!("it needs {needs} ({cause})"))
+    };
+    Support {
+        write: attempt(Plan { write: Some(Vec::new()), network: true }, "Linux 6.2 or later with Landlock turned on"),
+        network: attempt(Plan { write: None, network: false }, "seccomp filters"),
+    }
+}
+
+pub(super) fn enforce(plan: &Plan) -> Result<(), String> {
+    landlock(plan).and_then(|()| if plan.network { Ok(()) } else { no_sockets() }).map_err(|error| error.to_string())
+}
+
+fn landlock(plan: &Plan) -> Result<(), Box<dyn Error>> {
+    let (mut ruleset, mut rights) = (Ruleset::default(), AccessFs::from_write(WRITE_ABI));
+    if plan.write.is_some() {
+        ruleset = ruleset.set_compatibility(CompatLevel::HardRequirement).handle_access(rights)?;
+    }
+    // What follows is enforced where the kernel is new enough. Nothing that was declared rests on it alone.
+    ruleset = ruleset.set_compatibility(CompatLevel::BestEffort).scope(Scope::Signal)?;
+    if !plan.network {
+        ruleset = ruleset.handle_access(AccessNet::from_all(NEWEST_ABI))?.scope(Scope::AbstractUnixSocket)?;
+        if plan.write.is_some() {
+            rights |= AccessFs::ResolveUnix;
+            ruleset = ruleset.handle_access(rights)?;
+        }
+    }
+    let mut ruleset = ruleset.create()?;
+    if let Some(places) = &plan.write {
+        // A device made in a writable folder would open the whole disk to root.
+        let rights = rights & !(AccessFs::MakeBlock | AccessFs::MakeChar);
+        let null = Some(Path::new("/dev/null")).filter(|null| null.exists());
+        for place in places.iter().map(AsRef::as_ref).chain(null) {
+            let rights = if place.is_dir() { rights } else { rights & AccessFs::from_file(NEWEST_ABI) };
+            ruleset = ruleset.add_rule(PathBeneath::new(PathFd::new(place)?, rights))?;
+        }
+    }
+    ruleset.restrict_self()?;
+    Ok(())
+}
+
+/// Refuses every socket but a Unix one, and io_uring, which can make sockets with no system call.
+fn no_sockets() -> Result<(), Box<dyn Error>> {
+    /// Added to a call's number in the x32 convention, which shares its architecture's name with x86-64.
+    const X32: i64 = 0x4000_0000;
+    let not_unix = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, libc::AF_UNIX as u64)?;
+    let mut rules = BTreeMap::new();
+    for convention in [0, X32] {
+        #[allow(clippy::useless_conversion, reason = "the numbers are narrower on 32-bit systems")]
+        let [socket, io_uring] = [libc::SYS_socket, libc::SYS_io_uring_setup].map(|call| i64::from(call) | convention);
+        rules.extend([(socket, vec![SeccompRule::new(vec![not_unix.clone()])?]), (io_uring, Vec::new())]);
+    }
+    let refuse = SeccompAction::Errno(libc::EACCES.cast_unsigned());
+    let filter = SeccompFilter::new(rules, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?;
+    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
+}

@@ -1,0 +1,175 @@
+//! A declared command: an argument list that no shell reads.
+
+mod confine;
+mod group;
+#[cfg(target_os = "linux")]
+mod linux;
+mod process;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use pawl_core::{Json, Scope, Template};
+use pawl_engine::{Deadline, Outcome};
+use serde::Deserialize;
+use tokio::process::Command;
+
+use crate::setting::{Part, Reader, SettingError, Surroundings, Text, evaluate, scalar};
+
+use confine::Confinement;
+pub use confine::Restriction;
+
+/// What a command inherits: enough to find programs, a home and a locale, and no credentials.
+const BASE_ENV: [&str; 9] = ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SYSTEMROOT", "TZ", "USER"];
+
+/// `command = { … }`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CommandSettings {
+    pub run: Vec<Template>,
+    /// The folders and files that it may change.
+    #[serde(default)]
+    pub write: Vec<PathBuf>,
+    #[serde(default)]
+    pub network: bool,
+    #[serde(default)]
+    pub env: BTreeMap<String, Template>,
+    pub stdin: Option<Template>,
+    /// Where it starts.
+    pub folder: Option<PathBuf>,
+    /// Whether a value may begin an argument with `-` where no `--` has come before.
+    #[serde(default)]
+    pub allow_options: bool,
+    /// What it may run without, where the kernel cannot enforce it.
+    #[serde(default)]
+    pub allow_unconfined: Vec<Restriction>,
+}
+
+/// A program that runs with a clean environment, and bounded output and time.
+pub struct Program {
+    /// As the user wrote it.
+    name: String,
+    path: PathBuf,
+    arguments: Vec<Text>,
+    env: Vec<(String, Text)>,
+    stdin: Option<Text>,
+    folder: PathBuf,
+    allow_options: bool,
+    confinement: Option<Confinement>,
+    vars: Json,
+}
+
+/// A command with every value in its place, and its input.
+pub(crate) struct Prepared {
+    command: Command,
+    stdin: String,
+}
+
+impl Program {
+    /// For the user's own hooks, which are no tools. Its expressions may name the variables in `known`.
+    pub fn unconfined(run: &[Template], known: &[&str], around: &Surroundings<'_>) -> Result<Self, SettingError> {
+        let settings = CommandSettings { run: run.to_vec(), ..CommandSettings::default() };
+        Ok(Self { confinement: None, ..Self::read(&settings, &mut Reader::new(around, known, None))? })
+    }
+
+    /// Runs it once.
+    pub async fn run(&self, scope: &Scope<'_>, timeout: Duration) -> Outcome {
+        self.call(scope, Some(Deadline::after(timeout))).await
+    }
+
+    pub(crate) fn read(settings: &CommandSettings, reader: &mut Reader<'_>) -> Result<Self, SettingError> {
+        let run = settings.run.iter().map(|argument| reader.text("run", argument));
+        let mut run = run.collect::<Result<Vec<_>, _>>()?.into_iter();
+        let name = match run.next().as_ref().map(|program| program.0.as_slice()) {
+            Some([Part::Literal(name)]) => name.clone(),
+            None | Some([]) => return Err(SettingError::new("run", "the command is empty. Name a program first")),
+            Some(_) => {
+                let why =
+                    "a call cannot choose the program. List each argument apart, as in [\"ls\", \"{{args.path}}\"]";
+                return Err(SettingError::new("run", why));
+            }
+        };
+        let mut env = Vec::new();
+        for (variable, template) in &settings.env {
+            let key = format!("env.{variable}");
+            if variable.is_empty() || variable.contains(['=', '\0']) {
+                return Err(SettingError::new(&key, format!("{variable:?} is not a variable's name")));
+            }
+            env.push((variable.clone(), reader.expanded(&key, template)?));
+        }
+        let base = std::path::absolute(Path::new(".").join(reader.around.folder));
+        let base = base.map_err(|error| SettingError::new("", format!("the current folder is not known: {error}")))?;
+        let folder = settings.folder.as_ref().map_or_else(|| base.clone(), |folder| base.join(folder));
+        reader.note("folder", folder.display());
+        Ok(Self {
+            path: if name.contains(std::path::is_separator) { base.join(&name) } else { name.as_str().into() },
+            name,
+            arguments: run.collect(),
+            env,
+            stdin: settings.stdin.as_ref().map(|stdin| reader.text("stdin", stdin)).transpose()?,
+            folder,
+            allow_options: settings.allow_options,
+            confinement: Some(Confinement::read(settings, &base, reader)?),
+            vars: reader.around.vars.clone(),
+        })
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Why it cannot run as declared, if so.
+    pub(crate) fn ready(&self) -> Result<(), String> {
+        if !self.folder.is_dir() {
+            return Err(format!("{} is not a folder. Make it, or change `folder`", self.folder.display()));
+        }
+        self.confinement.as_ref().map_or(Ok(()), |confinement| confinement.plan().map(drop))
+    }
+
+    pub(crate) fn prepare(&self, scope: &Scope<'_>) -> Result<Prepared, String> {
+        let scope = &scope.clone().with("vars", &self.vars);
+        let mut command = Command::new(&self.path);
+        command.current_dir(&self.folder).env_clear();
+        command.envs(BASE_ENV.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        for (name, text) in &self.env {
+            command.env(name, text.render(scope, |_, value| word(value, true))?);
+        }
+        let mut dash_is_safe = self.allow_options;
+        for argument in &self.arguments {
+            if let Some(expr) = argument.sole_expression()
+                && let Json::Array(items) = evaluate(expr, scope)?
+            {
+                let words = items.iter().map(|item| word(item, dash_is_safe)).collect::<Result<Vec<_>, _>>();
+                command.args(words.map_err(|why| format!("An item of `{}` {why}", expr.source().trim()))?);
+            } else {
+                command.arg(argument.render(scope, |before, value| word(value, dash_is_safe || !before.is_empty()))?);
+                dash_is_safe |= matches!(argument.0.as_slice(), [Part::Literal(text)] if text == "--");
+            }
+        }
+        let stdin = self.stdin.as_ref().map(|text| text.render(scope, |_, value| Ok(value.to_text())));
+        Ok(Prepared { command, stdin: stdin.transpose()?.unwrap_or_default() })
+    }
+
+    /// With no `deadline`, it runs until the future is dropped.
+    pub(crate) async fn call(&self, scope: &Scope<'_>, deadline: Option<Deadline>) -> Outcome {
+        match self.ready().and_then(|()| self.prepare(scope)) {
+            Ok(prepared) => process::run(&self.name, prepared, self.confinement.as_ref(), deadline).await,
+            Err(why) => Outcome::Unsent(why),
+        }
+    }
+}
+
+/// A value as part of an argument or a variable.
+fn word(value: &Json, dash_is_safe: bool) -> Result<String, String> {
+    let text = scalar(value)?;
+    if text.contains('\0') {
+        return Err("has a NUL character, which no program can be given.".to_owned());
+    } else if !dash_is_safe && text.starts_with('-') {
+        let advice = "If that is meant, the command needs \"--\" before it, or `allow_options = true`.";
+        return Err(format!("begins with `-`, so the program could take it for an option. {advice}"));
+    }
+    Ok(text)
+}

@@ -1,0 +1,162 @@
+//! One run of a command, from its start to its outcome.
+
+use std::future::pending;
+use std::io::ErrorKind;
+use std::pin::pin;
+use std::process::{ExitStatus, Stdio};
+
+use pawl_core::{Json, Raw, result};
+use pawl_engine::{Deadline, Outcome};
+use tempfile::TempDir;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+use tokio::sync::oneshot;
+
+use super::Prepared;
+use super::confine::{Confinement, Plan};
+use super::group::Group;
+use crate::LATE;
+use crate::limits::{OUTPUT_BYTES_MAX, OUTPUT_END_WAIT};
+
+/// Dropped in this order, so that nothing still writes in the folder as it is removed.
+struct Running {
+    group: Group,
+    child: Child,
+    _scratch: TempDir,
+}
+
+pub(super) async fn run(
+    name: &str,
+    prepared: Prepared,
+    confinement: Option<&Confinement>,
+    deadline: Option<Deadline>,
+) -> Outcome {
+    let started = async {
+        start(name, prepared.command, confinement.map(Confinement::plan).transpose()?, deadline.clone()).await
+    };
+    let mut running = match started.await {
+        Ok(running) => running,
+        Err(why) => return Outcome::Unsent(why),
+    };
+    let (stdin, stdout, stderr) =
+        (running.child.stdin.take(), running.child.stdout.take(), running.child.stderr.take());
+    let (mut out, mut err) = (Output::default(), Output::default());
+    let status = {
+        let feed = async {
+            if let Some(mut stdin) = stdin {
+                // A program need not read its input.
+                _ = stdin.write_all(prepared.stdin.as_bytes()).await;
+            }
+        };
+        let mut talk = pin!(async { tokio::join!(feed, out.fill(stdout), err.fill(stderr)) });
+        let mut time_out = pin!(async {
+            match &deadline {
+                Some(deadline) => tokio::time::sleep(deadline.remaining()).await,
+                None => pending().await,
+            }
+        });
+        let mut talking = true;
+        let status = loop {
+            tokio::select! {
+                biased;
+                status = running.child.wait() => break Some(status),
+                () = &mut time_out => break None,
+                _ = &mut talk, if talking => talking = false,
+            }
+        };
+        drop(running.group);
+        if talking {
+            _ = tokio::time::timeout(OUTPUT_END_WAIT, talk).await;
+        }
+        status
+    };
+    match status {
+        Some(Ok(status)) => outcome(name, status, &out, &err),
+        Some(Err(error)) => Outcome::Unknown(format!("`{name}` was started, and could not be waited for: {error}.")),
+        None => Outcome::Unknown(format!("`{name}` ran out of time, and was killed with all of its process group.")),
+    }
+}
+
+/// Starts it from a thread of its own, which is confined first and then ends.
+async fn start(
+    name: &str,
+    mut command: Command,
+    plan: Option<Plan>,
+    deadline: Option<Deadline>,
+) -> Result<Running, String> {
+    let (name, runtime) = (name.to_owned(), tokio::runtime::Handle::current());
+    let mut group = Group::new();
+    let scratch =
+        TempDir::with_prefix("pawl-").map_err(|error| format!("No temporary folder can be made: {error}."))?;
+    if !command.as_std().get_envs().any(|(variable, _)| variable == "TMPDIR") {
+        command.env("TMPDIR", scratch.path());
+    }
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (scratch_path, (sender, receiver)) = (scratch.path().to_owned(), oneshot::channel());
+    let confine_and_start = move || {
+        let _runtime = runtime.enter();
+        if let Some(mut plan) = plan {
+            plan.write.iter_mut().for_each(|places| places.push(scratch_path.clone()));
+            plan.enforce().map_err(|cause| format!("`{name}` could not be confined, and was not run: {cause}."))?;
+        }
+        if deadline.is_some_and(|deadline| deadline.passed()) {
+            return Err(LATE.to_owned());
+        }
+        let child = group.start(&mut command).map_err(|error| {
+            let advice = match error.kind() {
+                ErrorKind::NotFound => " Install it, or give its full path. Each argument is an item of its own.",
+                _ => "",
+            };
+            format!("`{name}` could not be started: {error}.{advice}")
+        })?;
+        Ok((group, child))
+    };
+    let thread = std::thread::Builder::new().spawn(|| _ = sender.send(confine_and_start()));
+    thread.map_err(|error| format!("No thread can be started for the command: {error}."))?;
+    let (group, child) = receiver.await.map_err(|_| "The command's thread ended before it started anything.")??;
+    Ok(Running { group, child, _scratch: scratch })
+}
+
+/// The start of one of a command's outputs.
+#[derive(Default)]
+struct Output {
+    kept: Vec<u8>,
+    dropped_bytes: u64,
+}
+
+impl Output {
+    async fn fill(&mut self, pipe: Option<impl AsyncRead + Unpin>) {
+        let Some(mut pipe) = pipe else { return };
+        let mut chunk = vec![0; 64 << 10];
+        while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
+            let room = length.min(OUTPUT_BYTES_MAX - self.kept.len());
+            self.kept.extend_from_slice(&chunk[..room]);
+            self.dropped_bytes += (length - room) as u64;
+        }
+    }
+
+    fn text(&self) -> String {
+        let text = String::from_utf8_lossy(&self.kept);
+        match self.dropped_bytes {
+            0 => text.into_owned(),
+            dropped => format!("{text}\n[{dropped} more bytes were not kept]"),
+        }
+    }
+}
+
+fn outcome(name: &str, status: ExitStatus, out: &Output, err: &Output) -> Outcome {
+    let labelled = |label, output: &Output| (!output.kept.is_empty()).then(|| format!("{label}:\n{}", output.text()));
+    let errors = labelled("Standard error", err);
+    match status.code() {
+        Some(0) => {
+            let block = |text: String| Json::object([("type", "text".into()), ("text", text.into())]);
+            let blocks = [out.text()].into_iter().chain(errors).map(block).collect();
+            Outcome::Done(Raw::from(&Json::object([("content", Json::Array(blocks))])))
+        }
+        Some(code) => {
+            let said = [Some(format!("`{name}` exited with status {code}.")), errors, labelled("Standard output", out)];
+            Outcome::Failed(result::of_error(&said.into_iter().flatten().collect::<Vec<_>>().join("\n")))
+        }
+        None => Outcome::Unknown(format!("`{name}` did not finish ({status}).")),
+    }
+}

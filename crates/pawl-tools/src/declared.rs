@@ -1,0 +1,141 @@
+//! One tool that is declared in the configuration: an HTTP request or a command.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use pawl_core::{Definition, Json, Scope};
+use pawl_engine::{Grant, Outcome, Read, Source, SourceSettings};
+
+use crate::command::{CommandSettings, Program};
+#[cfg(feature = "http")]
+use crate::http::{Change, HttpSettings, Request};
+use crate::setting::{Reader, SettingError, Surroundings};
+
+/// What the expressions of a declared tool can name.
+const KNOWN: [&str; 3] = ["args", "vars", "action"];
+
+/// A source of one tool.
+pub struct Declared {
+    settings: SourceSettings,
+    definitions: Arc<[Definition]>,
+    kind: Kind,
+}
+
+enum Kind {
+    #[cfg(feature = "http")]
+    Http(Box<Request>),
+    Command(Box<Program>),
+}
+
+impl Declared {
+    /// With no schema, it takes any arguments.
+    #[cfg(feature = "http")]
+    pub fn http(
+        name: &str,
+        description: Option<&str>,
+        schema: Option<Json>,
+        settings: &HttpSettings,
+        around: &Surroundings<'_>,
+    ) -> Result<Self, SettingError> {
+        let read = |reader: &mut Reader<'_>| Ok(Kind::Http(Request::read(settings, reader)?.into()));
+        Self::new(name, description, schema, around, read)
+    }
+
+    /// With no schema, it takes any arguments.
+    pub fn command(
+        name: &str,
+        description: Option<&str>,
+        schema: Option<Json>,
+        settings: &CommandSettings,
+        around: &Surroundings<'_>,
+    ) -> Result<Self, SettingError> {
+        let read = |reader: &mut Reader<'_>| Ok(Kind::Command(Program::read(settings, reader)?.into()));
+        Self::new(name, description, schema, around, read)
+    }
+
+    fn new(
+        name: &str,
+        description: Option<&str>,
+        schema: Option<Json>,
+        around: &Surroundings<'_>,
+        read: impl FnOnce(&mut Reader<'_>) -> Result<Kind, SettingError>,
+    ) -> Result<Self, SettingError> {
+        let schema = of_an_object(schema)?;
+        let listed = listed(&schema);
+        let mut reader = Reader::new(around, &KNOWN, listed.as_deref());
+        let kind = read(&mut reader)?;
+        let mut settings = SourceSettings::new(format!("[tools.{name}]"));
+        settings.recipient = reader.recipient;
+        settings.root = match &kind {
+            #[cfg(feature = "http")]
+            Kind::Http(_) => None,
+            Kind::Command(program) => Some(program.folder().to_owned()),
+        };
+        let definition = Definition::new(name, description.unwrap_or(name), schema);
+        definition.schema().map_err(|why| SettingError::new("", why))?;
+        Ok(Self { settings, definitions: [definition].into(), kind })
+    }
+}
+
+/// MCP clients reject the whole list of tools if one's schema does not say `"type": "object"`.
+fn of_an_object(schema: Option<Json>) -> Result<Json, SettingError> {
+    let schema = schema.unwrap_or(Json::object([]));
+    match (schema.get("type").map(Json::as_str), schema.clone()) {
+        (Some(Some("object")), _) => Ok(schema),
+        (None, Json::Object(mut members)) => {
+            members.insert(0, ("type".to_owned(), "object".into()));
+            Ok(Json::Object(members))
+        }
+        _ => Err(SettingError::new("", "a tool's `schema` describes an object: set `type = \"object\"` in it")),
+    }
+}
+
+/// The arguments of a schema that plainly lists them all.
+fn listed(schema: &Json) -> Option<Vec<&str>> {
+    let plain = |(word, value): &(String, Json)| match word.as_str() {
+        "additionalProperties" => *value == Json::Bool(false),
+        word => ["type", "properties", "required", "title", "description"].contains(&word),
+    };
+    let properties = schema.get("properties").filter(|_| schema.members().iter().all(plain))?;
+    Some(properties.members().iter().map(|(name, _)| name.as_str()).collect())
+}
+
+#[async_trait]
+impl Source for Declared {
+    fn settings(&self) -> &SourceSettings {
+        &self.settings
+    }
+
+    async fn definitions(&self) -> Result<Arc<[Definition]>, String> {
+        match &self.kind {
+            #[cfg(feature = "http")]
+            Kind::Http(_) => {}
+            Kind::Command(program) => program.ready()?,
+        }
+        Ok(self.definitions.clone())
+    }
+
+    fn is_pinned(&self) -> bool {
+        false
+    }
+
+    async fn read(&self, read: Read) -> Outcome {
+        let args = read.args().to_json();
+        let scope = Scope::default().with("args", &args);
+        match &self.kind {
+            #[cfg(feature = "http")]
+            Kind::Http(request) => request.call(&scope, None).await,
+            Kind::Command(program) => program.call(&scope, None).await,
+        }
+    }
+
+    async fn change(&self, grant: Grant) -> Outcome {
+        let (args, action) = (grant.args().to_json(), Json::object([("id", grant.id().to_string().into())]));
+        let scope = Scope::default().with("args", &args).with("action", &action);
+        match &self.kind {
+            #[cfg(feature = "http")]
+            Kind::Http(request) => request.call(&scope, Some(Change::from(&grant))).await,
+            Kind::Command(program) => program.call(&scope, Some(grant.deadline().clone())).await,
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What an HTTP answer says of a call's outcome.
+
+use pawl_core::{Json, Raw, result};
+use pawl_engine::Outcome;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Response, StatusCode};
+
+use super::client::cause;
+use crate::limits::ERROR_BODY_BYTES_MAX;
+
+pub(super) async fn read(mut response: Response, is_change: bool, bytes_max: usize) -> Outcome {
+    let status = response.status();
+    let line = format!("HTTP {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
+    let line = line.trim_end();
+    let mut bytes = Vec::new();
+    let kept_max = if status.is_success() { bytes_max } else { ERROR_BODY_BYTES_MAX };
+    let is_whole = body(&mut response, &mut bytes, kept_max).await;
+    if !status.is_success() {
+        let advice = match status.is_redirection() {
+            true if is_change => ". A change follows no redirect: set the tool's `url` to where it leads",
+            true => ". A read follows only a few redirects, within its origin: set the tool's `url` to where it leads",
+            false => "",
+        };
+        let said = format!("{line}{advice}\n{}", String::from_utf8_lossy(&bytes)).trim_end().to_owned();
+        // 302 and 303 are also how many servers say that they have done what was asked.
+        let may_be_done =
+            !(300..500).contains(&status.as_u16()) || matches!(status, StatusCode::FOUND | StatusCode::SEE_OTHER);
+        return if is_change && may_be_done {
+            Outcome::Unknown(said)
+        } else {
+            Outcome::Failed(result::of_error(&said))
+        };
+    }
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    // A change has been done even if what the server says of it is of no use.
+    let unusable = |why: &str| match is_change {
+        true => Outcome::Done(result::of_text(&format!("{line}. Its body {why}, and was not kept."))),
+        false => Outcome::Failed(result::of_error(&format!("{line}, but its body {why}."))),
+    };
+    match is_whole {
+        Err(error) => Outcome::Unknown(format!("{line}, but the answer broke off: {}.", cause(error))),
+        Ok(false) => unusable(&format!("is over the limit of {bytes_max} bytes (`message_bytes_max`)")),
+        Ok(true) if bytes.is_empty() && (is_change || status != StatusCode::OK) => Outcome::Done(result::of_text(line)),
+        Ok(true) => {
+            decode(bytes, content_type).map_or_else(|| unusable("is not text"), |text| Outcome::Done(of(&text)))
+        }
+    }
+}
+
+/// Reads up to `bytes_max`, and tells whether that was all.
+async fn body(response: &mut Response, bytes: &mut Vec<u8>, bytes_max: usize) -> reqwest::Result<bool> {
+    while let Some(chunk) = response.chunk().await? {
+        let room = bytes_max - bytes.len();
+        bytes.extend_from_slice(&chunk[..chunk.len().min(room)]);
+        if chunk.len() > room {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn decode(bytes: Vec<u8>, content_type: &str) -> Option<String> {
+    if content_type.to_ascii_lowercase().contains("iso-8859-1") {
+        return Some(bytes.into_iter().map(char::from).collect());
+    }
+    String::from_utf8(bytes).ok()
+}
+
+fn of(text: &str) -> Raw {
+    match Json::parse_lenient(text.trim_start_matches('\u{feff}')) {
+        Ok(object @ Json::Object(_)) => result::of_value(&object),
+        _ => result::of_text(text),
+    }
+}

@@ -1,0 +1,155 @@
+//! Sends a request: a change at most once, and not after its deadline.
+
+use std::error::Error;
+use std::net::IpAddr;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use pawl_core::Limits;
+use pawl_engine::{Deadline, Grant, Outcome};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::redirect::Policy;
+use reqwest::{ClientBuilder, Method, Url};
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
+use tower::BoxError;
+use tower::util::MapResultLayer;
+
+use super::answer;
+use crate::LATE;
+use crate::limits::{CONNECT_SHARE_MAX, REDIRECTS_MAX};
+
+pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency-key";
+
+/// A request with every value in its place.
+pub(crate) struct Prepared {
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: Option<String>,
+}
+
+impl Prepared {
+    pub(crate) fn new(method: Method, url: Url, headers: HeaderMap) -> Self {
+        Self { method, url, headers, body: None }
+    }
+
+    pub(crate) fn content_type(&self) -> Option<&str> {
+        self.headers.get(CONTENT_TYPE)?.to_str().ok()
+    }
+
+    /// A declared `Content-Type` goes before `content_type`.
+    pub(crate) fn set_body(&mut self, content_type: &str, body: String) {
+        if let Ok(value) = HeaderValue::from_str(content_type) {
+            self.headers.entry(CONTENT_TYPE).or_insert(value);
+        }
+        self.body = Some(body);
+    }
+}
+
+/// What sets a change apart from a read.
+pub(crate) struct Change {
+    pub(crate) deadline: Deadline,
+    pub(crate) idempotency_key: Option<String>,
+}
+
+impl From<&Grant> for Change {
+    fn from(grant: &Grant) -> Self {
+        Self { deadline: grant.deadline().clone(), idempotency_key: grant.idempotent().then(|| grant.id().to_string()) }
+    }
+}
+
+/// A client for one origin.
+pub(crate) struct Client {
+    limits: Limits,
+    for_reads: OnceLock<Result<reqwest::Client, String>>,
+}
+
+impl Client {
+    pub(crate) fn new(limits: Limits) -> Self {
+        Self { limits, for_reads: OnceLock::new() }
+    }
+
+    pub(crate) async fn send(&self, prepared: Prepared, change: Option<Change>) -> Outcome {
+        let Prepared { method, url, mut headers, body } = prepared;
+        let client = match &change {
+            Some(change) if change.deadline.passed() => Err(LATE.to_owned()),
+            Some(change) => for_change(&url, change.deadline.clone()),
+            None => self.for_reads.get_or_init(|| for_reads(&url)).clone(),
+        };
+        let client = match client {
+            Ok(client) => client,
+            Err(why) => return Outcome::Unsent(why),
+        };
+        if let Some(Ok(key)) = change.as_ref().and_then(|change| change.idempotency_key.as_deref()).map(str::parse) {
+            headers.insert(IDEMPOTENCY_KEY, key);
+        }
+        // Without this, many servers answer 411.
+        if body.as_ref().is_none_or(String::is_empty) && matches!(method, Method::POST | Method::PUT | Method::PATCH) {
+            headers.insert(CONTENT_LENGTH, 0.into());
+        }
+        let request = client.request(method, url).headers(headers).body(body.unwrap_or_default());
+        match request.send().await {
+            Ok(response) => answer::read(response, change.is_some(), self.limits.message_bytes_max).await,
+            Err(error) if error.is_connect() || error.is_builder() => {
+                Outcome::Unsent(format!("The server could not be reached: {}. Check the tool's `url`.", cause(error)))
+            }
+            Err(error) => Outcome::Unknown(format!("The request was sent, and no answer came: {}.", cause(error))),
+        }
+    }
+}
+
+/// A client for one request. A kept connection may have been closed unnoticed, which could not be told from a lost
+/// answer, so a change always makes its own.
+fn for_change(url: &Url, deadline: Deadline) -> Result<reqwest::Client, String> {
+    let builder = builder(url)?.connect_timeout(deadline.remaining().mul_f64(CONNECT_SHARE_MAX));
+    // A process that was suspended finds its connection made, and no timer tells it how late it is.
+    let in_time = MapResultLayer::new(move |connected: Result<_, BoxError>| match connected {
+        Ok(_) if deadline.passed() => Err(BoxError::from("the time ran out while connecting")),
+        other => other,
+    });
+    builder.connector_layer(in_time).redirect(Policy::none()).pool_max_idle_per_host(0).build().map_err(cause)
+}
+
+/// Redirects stay within the origin, since any declared header may hold a credential.
+fn for_reads(url: &Url) -> Result<reqwest::Client, String> {
+    let origin = url.origin();
+    let policy = Policy::custom(move |next| match next.url().origin() == origin {
+        true if next.previous().len() <= REDIRECTS_MAX => next.follow(),
+        _ => next.stop(),
+    });
+    builder(url)?.redirect(policy).build().map_err(cause)
+}
+
+fn builder(url: &Url) -> Result<ClientBuilder, String> {
+    /// Loading the system's certificates is slow, and is done once.
+    static TRUSTING: LazyLock<Result<ClientConfig, rustls::Error>> = LazyLock::new(|| tls(true));
+    let tls = if url.scheme() == "https" { TRUSTING.clone() } else { tls(false) };
+    let tls = tls.map_err(|error| format!("TLS cannot be set up: {error}. Install the system's CA certificates."))?;
+    let builder = reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
+        .retry(reqwest::retry::never())
+        .referer(false)
+        .user_agent(concat!("pawl/", env!("CARGO_PKG_VERSION")));
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+    Ok(if is_local { builder.no_proxy() } else { builder })
+}
+
+/// Plain HTTP trusts nobody, and so works on a machine that has no certificates.
+fn tls(trust_system: bool) -> Result<ClientConfig, rustls::Error> {
+    #[allow(deprecated, reason = "the other provider takes minutes to build")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let config = match trust_system {
+        true => config.with_platform_verifier()?,
+        false => config.with_root_certificates(RootCertStore::empty()),
+    };
+    Ok(config.with_no_client_auth())
+}
+
+/// The innermost cause. The outer ones quote the URL, which may be a secret.
+pub(super) fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}
