@@ -5,7 +5,8 @@ mod group;
 #[cfg(target_os = "linux")]
 mod linux;
 mod process;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 
 use std::collections::BTreeMap;

@@ -3,7 +3,8 @@
 mod change;
 mod look;
 mod root;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod tool;
 

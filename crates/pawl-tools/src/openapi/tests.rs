@@ -114,7 +114,7 @@ fn every_ordinary_spelling_of_a_document_gives_the_same_tools() {
         windows.into(),
         utf16,
     ] {
-        assert_eq!(digests(&Vec::<u8>::as_slice(&spelling)), digests(SHOP.as_bytes()));
+        assert_eq!(digests(Vec::as_slice(&spelling)), digests(SHOP.as_bytes()));
     }
 }
 
