@@ -1,9 +1,31 @@
 //! Reads `pawl.toml`, its env file and `pawl.lock`, and drafts them from a client's list of servers.
+//!
+//! [`Config::find`] reads the file, and [`Config::setup`] gives what an engine is made from. Neither starts anything.
+//! What only the servers can tell is checked apart, by [`Config::check_against`].
 
+mod config;
 mod document;
+mod draft;
+mod env_file;
 mod error;
+mod keys;
 mod limits;
+mod lock;
+mod names;
+mod offer;
+mod path;
+mod people;
+mod policy;
+mod servers;
+mod sources;
 mod text;
+mod variables;
+mod warnings;
 
+pub use config::{Assembled, Config, FILE_NAME};
 pub use document::{Document, Node};
+pub use draft::{Draft, DraftedServer, NewFile, save_new};
 pub use error::ConfigError;
+pub use lock::{Drift, Lock};
+pub use offer::{Offer, Offered};
+pub use people::{Channel, Notification, Principal, Role};

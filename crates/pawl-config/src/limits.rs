@@ -6,3 +6,5 @@ pub(crate) const SETTINGS_BYTES_MAX: u64 = 16 << 20;
 pub(crate) const DATA_BYTES_MAX: u64 = 64 << 20;
 /// More keys than this are not listed in an error.
 pub(crate) const KEYS_LISTED_MAX: usize = 24;
+/// Errors about names that are given at once. Each searches all the names for the nearest.
+pub(crate) const FINDINGS_MAX: usize = 50;

@@ -21,7 +21,9 @@ pub(crate) fn read_if_present(path: &Path, bytes_max: u64) -> Result<Option<Stri
     let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     match text.find(|c| c == '\0' || (damaged && c == char::REPLACEMENT_CHARACTER)) {
-        Some(at) => Err(ConfigError::new(path, "This is not UTF-8. Save the file as UTF-8.").on_line(line_at(&text, at))),
+        Some(at) => {
+            Err(ConfigError::new(path, "This is not UTF-8. Save the file as UTF-8.").on_line(line_at(&text, at)))
+        }
         None => Ok(Some(text)),
     }
 }

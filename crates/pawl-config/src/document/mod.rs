@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
+pub(crate) use self::wording::sentence;
 use crate::error::{ConfigError, Result};
 use crate::limits::SETTINGS_BYTES_MAX;
 use crate::text;
@@ -167,7 +168,9 @@ impl<'a> Node<'a> {
         let key = self.key;
         match self.value.get_ref() {
             DeValue::Array(_) => Ok(self.children()),
-            DeValue::Table(_) => Err(self.error(format!("`{key}` must be a list. Head each one [[{key}]], with two brackets."))),
+            DeValue::Table(_) => {
+                Err(self.error(format!("`{key}` must be a list. Head each one [[{key}]], with two brackets.")))
+            }
             _ => Err(self.error(format!("`{key}` must be a list, not {}.", self.kind()))),
         }
     }

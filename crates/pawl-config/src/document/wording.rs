@@ -8,7 +8,8 @@ use crate::limits::KEYS_LISTED_MAX;
 pub(super) fn malformed(cause: &str, text: &str, at: usize) -> String {
     let (before, after) = text.split_at_checked(at).unwrap_or((text, ""));
     let line = format!("{}{}", before.rsplit('\n').next().unwrap_or(""), after.lines().next().unwrap_or(""));
-    let invisible = |c: &char| (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{200b}'..='\u{200f}' | '\u{feff}');
+    let invisible =
+        |c: &char| (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{200b}'..='\u{200f}' | '\u{feff}');
     let hint = if cause.contains("duplicate key") {
         " Each key and table is set once: join the two.".to_owned()
     } else if line.contains(['“', '”', '‘', '’']) {

@@ -1,0 +1,216 @@
+//! A `pawl.toml` that has been found and read.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use pawl_core::{Json, Policy, ToolPolicy};
+use pawl_engine::{Setup, StoreAt};
+use pawl_mcp::Upstream;
+use pawl_tools::Files;
+
+use crate::document::{Document, Node};
+use crate::error::{ConfigError, Result};
+use crate::lock::Lock;
+use crate::offer::Offer;
+use crate::people::{self, Notification, Principal};
+use crate::sources::{self, Sources};
+use crate::variables::{Resolver, Variables};
+use crate::{keys, path, policy};
+
+pub const FILE_NAME: &str = "pawl.toml";
+const LOCK_NAME: &str = "pawl.lock";
+
+/// The user's settings. Reading them starts nothing, and needs no secret.
+pub struct Config {
+    pub(crate) document: Document,
+    pub(crate) variables: Variables,
+    pub(crate) policy: Policy,
+    path: PathBuf,
+    folder: PathBuf,
+}
+
+/// What an engine and a gateway are made from.
+pub struct Assembled {
+    pub setup: Setup,
+    /// The MCP servers among the sources.
+    pub upstreams: Vec<Upstream>,
+}
+
+impl Config {
+    /// Reads a file, or a folder's `pawl.toml`, or else the one nearest to the current folder.
+    pub fn find(given: Option<&Path>) -> Result<Self> {
+        match given {
+            None => Self::nearest(Path::new(".")),
+            Some(folder) if folder.is_dir() => Self::read(&folder.join(FILE_NAME)),
+            Some(file) => Self::read(file),
+        }
+    }
+
+    /// Reads the `pawl.toml` in `folder`, or in the nearest folder above it that has one.
+    pub fn nearest(folder: &Path) -> Result<Self> {
+        let start = real(folder)?;
+        let found = start.ancestors().map(|at| at.join(FILE_NAME)).find(|file| file.symlink_metadata().is_ok());
+        let why = "There is no pawl.toml here or above. Draft one with `pawl init`, or name one with --config.";
+        let file = found.ok_or_else(|| ConfigError::new(&start, why))?;
+        Self::read(std::env::current_dir().ok().and_then(|here| file.strip_prefix(here).ok()).unwrap_or(&file))
+    }
+
+    fn read(file: &Path) -> Result<Self> {
+        if file.try_exists().is_ok_and(|exists| !exists) {
+            return Err(ConfigError::new(
+                file,
+                "There is no such file. Draft one with `pawl init`, or check --config.",
+            ));
+        }
+        Self::new(Document::read(file)?, BTreeMap::new())
+    }
+
+    /// Settings from text, as if it were saved at `file`. `given` are the policies of tools that the caller adds:
+    /// `[tools.NAME]` is laid over them.
+    pub fn parse(file: &Path, text: String, given: BTreeMap<String, ToolPolicy>) -> Result<Self> {
+        Self::new(Document::parse(file, text)?, given)
+    }
+
+    fn new(document: Document, given: BTreeMap<String, ToolPolicy>) -> Result<Self> {
+        let file = document.path();
+        let folder = real(file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")))?;
+        let env_file = document.root().only(keys::TOP)?.get("env_file").map(|node| path::read(node, &folder));
+        let variables = Variables::read(env_file.transpose()?)?;
+        let path = folder.join(file.file_name().unwrap_or_default());
+        Self::with_variables(document, &path, variables, given)
+    }
+
+    /// `path` is absolute.
+    pub(crate) fn with_variables(
+        document: Document,
+        path: &Path,
+        variables: Variables,
+        given: BTreeMap<String, ToolPolicy>,
+    ) -> Result<Self> {
+        let root = document.root().only(keys::TOP)?;
+        let built_in = root.get("files").map(|_| Files::policies()).unwrap_or_default();
+        let policy = policy::read(root, built_in.into_iter().chain(given))?;
+        let folder = path.parent().unwrap_or(path).to_owned();
+        Ok(Self { document, variables, policy, path: path.to_owned(), folder })
+    }
+
+    pub(crate) fn started_in(self, folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), ..self }
+    }
+
+    /// The file's absolute path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What paths are relative to, and where servers start.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub fn vars(&self) -> &Json {
+        &self.policy.vars
+    }
+
+    /// A variable of the environment, or else of the env file.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.variables.get(name)
+    }
+
+    pub fn lock_path(&self) -> PathBuf {
+        self.folder.join(LOCK_NAME)
+    }
+
+    /// The pins, if there is a `pawl.lock`.
+    pub fn lock(&self) -> Result<Option<Lock>> {
+        Lock::read(&self.lock_path())
+    }
+
+    /// Starts nothing. A source that lacks a variable is unavailable, and the others work.
+    pub fn setup(&self) -> Result<Assembled> {
+        let mut resolver = self.resolver();
+        let mut setup = Setup::new(&self.folder);
+        (setup.store, setup.key) = self.journal(&mut resolver)?;
+        resolver.complete()?;
+        let Sources { all, upstreams } = sources::read(self, &mut resolver)?;
+        people::principals(self.root(), &mut resolver)?;
+        let notified: BTreeSet<_> = people::notified(self, &mut resolver)?.into_iter().collect();
+        let digests = |lock: Lock| lock.tools.into_iter().map(|(name, tool)| (name, tool.digest())).collect();
+        setup.policy = self.policy.clone();
+        setup.sources = all;
+        setup.own_files = self.own_files();
+        setup.env_values = resolver.values.into_iter().collect();
+        setup.pins = self.lock()?.map(digests);
+        setup.notify_on = notified.into_iter().collect();
+        Ok(Assembled { setup, upstreams })
+    }
+
+    /// An error for each variable that is not set, or whose value cannot be used.
+    pub fn unresolved(&self) -> Result<Vec<ConfigError>> {
+        let mut resolver = self.resolver();
+        self.journal(&mut resolver)?;
+        sources::read(self, &mut resolver)?;
+        people::principals(self.root(), &mut resolver)?;
+        people::notified(self, &mut resolver)?;
+        Ok(resolver.missing)
+    }
+
+    /// Starts every source, has it list its tools, and stops it again. The store is not opened.
+    pub async fn offers(&self) -> Result<Vec<Offer>> {
+        let sources = sources::read(self, &mut self.resolver())?.all;
+        let offers = Offer::gather(&sources).await;
+        futures_util::future::join_all(sources.iter().map(|source| source.close())).await;
+        Ok(offers)
+    }
+
+    /// Who may reach `pawl serve`. Every token must be set.
+    pub fn principals(&self) -> Result<Vec<Principal>> {
+        let mut resolver = self.resolver();
+        let principals = people::principals(self.root(), &mut resolver)?;
+        resolver.complete().map(|()| principals)
+    }
+
+    pub fn has_notifications(&self) -> bool {
+        self.root().get("notify").is_some_and(|list| !list.children().is_empty())
+    }
+
+    /// Every `[[notify]]`, in the order written. Their variables must be set.
+    pub fn notifications(&self) -> Result<Vec<Notification>> {
+        people::notifications(self, &mut self.resolver())
+    }
+
+    pub(crate) fn root(&self) -> Node<'_> {
+        self.document.root()
+    }
+
+    pub(crate) fn own_files(&self) -> Vec<PathBuf> {
+        [self.path.clone(), self.lock_path()].into_iter().chain(self.variables.file().cloned()).collect()
+    }
+
+    /// The store and its key.
+    pub(crate) fn journal(&self, resolver: &mut Resolver<'_>) -> Result<(StoreAt, Option<String>)> {
+        let mut filled = |key| self.root().get(key).map(|node| Ok((node, resolver.filled(node)?))).transpose();
+        let (store, key) = (filled("store")?, filled("journal_key")?);
+        let store = match store {
+            None => Setup::new(&self.folder).store,
+            Some((node, at)) => match at.split_once("://") {
+                Some(("postgres" | "postgresql", _)) => StoreAt::Postgres(at),
+                Some(_) => return Err(node.error("`store` is the path of a file, or a postgres:// URL.")),
+                None => StoreAt::Sqlite(path::resolve(&self.folder, &at)),
+            },
+        };
+        Ok((store, key.map(|(_, key)| key)))
+    }
+
+    pub(crate) fn resolver(&self) -> Resolver<'_> {
+        Resolver::new(&self.variables)
+    }
+}
+
+fn real(folder: &Path) -> Result<PathBuf> {
+    folder.canonicalize().map_err(|error| ConfigError::new(folder, format!("The folder cannot be opened: {error}.")))
+}

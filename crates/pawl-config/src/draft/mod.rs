@@ -1,0 +1,217 @@
+//! Drafts a `pawl.toml`, from a client's list of servers if there is one.
+
+mod client;
+mod known;
+mod placeholders;
+mod save;
+mod secrets;
+mod write;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use pawl_core::Definition;
+use serde::Serialize;
+
+pub use self::save::{NewFile, save_new};
+
+use self::client::{Entry, Launch};
+use self::known::Known;
+use self::secrets::Secrets;
+use crate::config::{Config, FILE_NAME};
+use crate::document::Document;
+use crate::env_file;
+use crate::error::Result;
+use crate::offer::Offer;
+use crate::variables::Variables;
+
+/// A set-up that is not saved yet.
+pub struct Draft {
+    /// `pawl.toml`, and what goes beside it.
+    pub files: Vec<NewFile>,
+    pub servers: Vec<DraftedServer>,
+    /// What the user should know or do.
+    pub notes: Vec<String>,
+    /// The key under which the client lists its servers.
+    pub client_key: &'static str,
+}
+
+/// What was learnt of one server.
+#[derive(Serialize)]
+pub struct DraftedServer {
+    pub name: String,
+    /// Which reference server it is.
+    pub known_as: Option<&'static str>,
+    pub prefix: String,
+    pub tools: usize,
+    /// How many of them have settings that are known.
+    pub known_tools: usize,
+    /// Why its tools could not be listed.
+    pub error: Option<String>,
+}
+
+impl Draft {
+    /// The file tools, and comments that show the rest. `path` is where it will be saved.
+    pub fn plain(path: &Path, observe: bool) -> Self {
+        let text = write::head(observe, None) + write::SAMPLE_SOURCES + write::SAMPLE_RULES;
+        let files = vec![NewFile::Folder(path.with_file_name("work")), NewFile::Text(path.to_owned(), text)];
+        Self { files, servers: Vec::new(), notes: Vec::new(), client_key: "mcpServers" }
+    }
+
+    /// Starts each server that `client_file` lists, and stops it again once it has listed its tools.
+    pub async fn from_client(client_file: &Path, path: &Path, observe: bool) -> Result<Self> {
+        let folder = path.parent().unwrap_or(path);
+        let mut client = client::read(client_file, folder)?;
+        let mut secrets = Secrets::default();
+        client.servers.iter_mut().for_each(|entry| move_secrets(entry, &mut secrets));
+        let env_name = free_env_name(folder);
+        let env_path = folder.join(&env_name);
+        let has_env = !secrets.values.is_empty() || !client.inputs.is_empty();
+        let head = write::head(observe, has_env.then_some(&env_name));
+        let load = |text: String| {
+            let variables = Variables::given(env_path.clone(), secrets.values.clone());
+            Config::with_variables(Document::parse(Path::new(FILE_NAME), text)?, path, variables, BTreeMap::new())
+        };
+
+        // A server starts in the folder, which is not there until the draft is saved.
+        let start = folder.ancestors().find(|start| start.is_dir()).unwrap_or(folder);
+        let bare: String = client.servers.iter().map(|entry| write::server(entry, Path::new(""))).collect();
+        let offers = load(bare)?.started_in(start).offers().await?;
+
+        let mut writer = Writer { folder, text: head, names: HashSet::new(), notes: client.left_out };
+        let servers = client.servers.iter().zip(&offers).map(|(entry, offer)| writer.server(entry, offer)).collect();
+        let (text, mut notes) = (writer.text + write::SAMPLE_RULES, writer.notes);
+        load(text.clone())?;
+
+        let mut env_text = "# Secrets for pawl.toml. Keep this file out of version control.\n".to_owned();
+        env_text.extend(secrets.values.iter().map(|(name, value)| env_file::line(name, value)));
+        for name in &client.inputs {
+            env_text += &format!("# {name}=\n");
+            notes.push(format!("The client used to ask for {name}. Put it in {env_name}."));
+        }
+        let env = has_env.then(|| NewFile::Secret(env_path.clone(), env_text));
+        let files = env.into_iter().chain([NewFile::Text(path.to_owned(), text)]).collect();
+        Ok(Self { files, servers, notes, client_key: client.key })
+    }
+}
+
+fn move_secrets(entry: &mut Entry, secrets: &mut Secrets) {
+    let settings = match &mut entry.launch {
+        Launch::Command { words, env, .. } => {
+            *words = secrets.words(&entry.name, words);
+            env
+        }
+        Launch::Url { url, headers } => {
+            *url = secrets.url(&entry.name, url);
+            headers
+        }
+    };
+    for (name, value) in settings {
+        *value = secrets.setting(&entry.name, name, value);
+    }
+}
+
+/// `.env` is what version control most often ignores, but it may be the project's own.
+fn free_env_name(folder: &Path) -> String {
+    let numbered = (2..).map(|n| format!(".env.pawl{n}"));
+    let mut names = [".env", ".env.pawl"].map(String::from).into_iter().chain(numbered);
+    names.find(|name| folder.join(name).symlink_metadata().is_err()).unwrap_or_default()
+}
+
+struct Writer<'a> {
+    folder: &'a Path,
+    text: String,
+    /// The names of the tools so far.
+    names: HashSet<String>,
+    notes: Vec<String>,
+}
+
+impl Writer<'_> {
+    fn server(&mut self, entry: &Entry, offer: &Offer) -> DraftedServer {
+        let tools = offer.tools.as_deref().unwrap_or(&[]);
+        let (known, prefix) = (Known::among(tools), self.prefix(&entry.name, tools));
+        let folders = known.map(|known| known.folders(&entry.launch, self.folder));
+        let error = offer.tools.as_ref().err().cloned();
+
+        self.text += "\n\n";
+        self.text.extend(known.map(|known| format!("# The reference {} server.\n", known.name())));
+        if let Some(error) = &error {
+            self.text += &write::comment(&format!("Its tools could not be listed, so they have no tier yet: {error}"));
+        }
+        self.text += &write::server(entry, self.folder);
+        if !prefix.is_empty() {
+            self.text += &format!("prefix = \"{prefix}\"   # another server has tools of the same names\n");
+        }
+        if let Some(Ok(folders)) = &folders {
+            self.root(&entry.name, known, folders);
+        }
+
+        let mut known_tools = 0;
+        for tool in tools {
+            let name = format!("{prefix}{}", tool.name);
+            if !self.names.insert(name.clone()) {
+                continue;
+            }
+            let settings = match (known.and_then(|known| known.settings(tool, &prefix)), &folders) {
+                (Some(settings), Some(Err(why))) if settings.contains("\nsnapshot = ") => {
+                    let repeat = settings.lines().find(|line| line.starts_with("repeat = "));
+                    let repeat = repeat.unwrap_or("repeat = \"after_change\"");
+                    format!("# It cannot be undone: {why}.\ntier = \"irreversible\"\n{repeat}\n")
+                }
+                (Some(settings), _) => {
+                    known_tools += 1;
+                    settings
+                }
+                (None, _) => write::unknown(tool),
+            };
+            self.text += &write::tool(&name, &settings);
+        }
+        self.switched_off(entry, offer, &prefix);
+        let known_as = known.map(Known::name);
+        DraftedServer { name: entry.name.clone(), known_as, prefix, tools: tools.len(), known_tools, error }
+    }
+
+    fn prefix(&self, server: &str, tools: &[Definition]) -> String {
+        let stem = crate::offer::prefix_for(server);
+        let mut prefixes = [String::new(), stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}{n}_")));
+        let free = |prefix: &String| {
+            let mut names = tools.iter().map(|tool| format!("{prefix}{}", tool.name));
+            names.all(|name| !self.names.contains(&name) && !crate::offer::OWN_TOOLS.contains(&name.as_str()))
+        };
+        prefixes.find(free).unwrap_or_default()
+    }
+
+    fn root(&mut self, server: &str, known: Option<Known>, folders: &[PathBuf]) {
+        if let Some(root) = folders.first() {
+            self.text += &format!("root = {}   # where it resolves relative paths\n", write::path(root, self.folder));
+        }
+        if known != Some(Known::Filesystem) {
+            return;
+        }
+        if folders.is_empty() {
+            self.notes.push(format!(
+                "`{server}` names no folder in its command, so its changes need absolute paths until you give it a `root`."
+            ));
+        }
+        if folders.iter().any(|reached| self.folder.starts_with(reached.canonicalize().as_ref().unwrap_or(reached))) {
+            self.notes.push(format!(
+                "`{server}` can read this folder, where Pawl keeps its key and your secrets. Keep the set-up outside \
+                 its reach, with `pawl init --config FOLDER`."
+            ));
+        }
+    }
+
+    /// The client no longer knows these tools as this server's, so Pawl keeps them switched off.
+    fn switched_off(&mut self, entry: &Entry, offer: &Offer, prefix: &str) {
+        let is_off = |name: &&String| {
+            entry.excluded.contains(name) || entry.included.as_ref().is_some_and(|only| !only.contains(name))
+        };
+        let names: Vec<_> = match &offer.tools {
+            Ok(tools) => tools.iter().map(|tool| &tool.name).filter(is_off).collect(),
+            Err(_) => entry.excluded.iter().collect(),
+        };
+        if !names.is_empty() {
+            self.text += &write::denial(&names.iter().map(|name| format!("{prefix}{name}")).collect::<Vec<_>>());
+        }
+    }
+}

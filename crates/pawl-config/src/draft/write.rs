@@ -1,0 +1,149 @@
+//! The text of a drafted `pawl.toml`.
+
+use std::path::Path;
+
+use pawl_core::{Definition, Json};
+use pawl_spelling::escape;
+
+use super::client::{Entry, Launch};
+use super::placeholders::Text;
+
+/// How much of a server's own words a comment quotes.
+const COMMENT_CHARS_MAX: usize = 110;
+/// Words that begin the names of most reads.
+const READING: [&str; 12] =
+    ["get", "list", "read", "search", "find", "show", "describe", "view", "lookup", "count", "inspect", "status"];
+
+pub(super) fn head(observe: bool, env_file: Option<&str>) -> String {
+    let mode = if observe { "observe" } else { "enforce" };
+    let mut text = format!(
+        "# Pawl's set-up. Run `pawl check` after a change.\n\
+         #\n\
+         # A tool's tier says what happens when an agent calls it:\n\
+         #   read          passes\n\
+         #   reversible    runs, with its `undo` or `snapshot` recorded\n\
+         #   external      waits for a person: it can be put back, but others will have seen it\n\
+         #   irreversible  waits for a person, as does any tool with no tier\n\
+         \n\
+         # \"observe\": all runs, and the journal notes what \"enforce\" would have done. \"propose\": every change waits.\n\
+         mode = \"{mode}\"\n"
+    );
+    text.extend(
+        env_file.map(|file| format!("env_file = {}   # holds secrets: keep it out of version control\n", string(file))),
+    );
+    text
+}
+
+pub(super) const SAMPLE_SOURCES: &str = r#"
+# The built-in file tools. They reach nothing outside this folder, and all that they change can be undone.
+[files]
+root = "work"
+
+# An MCP server. `pawl init --from FILE` drafts these from a client's own list.
+# [servers.shop]
+# command = ["python3", "shop.py"]
+# env = { SHOP_TOKEN = "${SHOP_TOKEN}" }
+#
+# [tools.get_order]
+# tier = "read"
+"#;
+
+pub(super) const SAMPLE_RULES: &str = r#"
+# A standing decision: "allow", "deny" or "propose".
+# [[rules]]
+# tools = ["refund"]
+# when = "args.amount <= 20"
+# then = "allow"
+# why = "Small refunds need nobody."
+
+# A ceiling, past which a change waits for a person.
+# [[budgets]]
+# tools = ["*"]
+# max = 100
+# per = "1h"
+"#;
+
+/// A TOML string, with nothing in it that could act on a terminal.
+pub(super) fn string(text: &str) -> String {
+    let characters = text.chars().map(|c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if escape(c.encode_utf8(&mut [0; 4])).len() > c.len_utf8() => format!("\\u{:04X}", c as u32),
+        _ => c.to_string(),
+    });
+    format!("\"{}\"", characters.collect::<String>())
+}
+
+fn key(name: &str) -> String {
+    let bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if bare { name.to_owned() } else { string(name) }
+}
+
+/// Comment lines, whatever the text holds.
+pub(super) fn comment(text: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace().map(escape) {
+        match lines.last_mut().filter(|line| line.len() + word.len() < COMMENT_CHARS_MAX) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(word),
+        }
+    }
+    lines.iter().map(|line| format!("# {line}\n")).collect()
+}
+
+/// A path under `folder` is written relative to it, so that the two can move together.
+pub(super) fn path(path: &Path, folder: &Path) -> String {
+    let shown = path.strip_prefix(folder).unwrap_or(path).to_string_lossy();
+    string(&if shown.is_empty() || shown.starts_with('~') { format!("./{shown}") } else { shown.into_owned() })
+}
+
+pub(super) fn server(entry: &Entry, folder: &Path) -> String {
+    let table = |name: &str, pairs: &[(String, Text)]| -> String {
+        pairs.iter().map(|(member, value)| format!("{name}.{} = {}\n", key(member), string(&value.written()))).collect()
+    };
+    let launch = match &entry.launch {
+        Launch::Url { url, headers } => format!("url = {}\n{}", string(&url.written()), table("headers", headers)),
+        Launch::Command { words, env, cwd } => {
+            let words = words.iter().map(|word| match word {
+                Text::Plain(word) => string(word),
+                Text::Variables(word) => format!("{{ expand = {} }}", string(word)),
+            });
+            let cwd = cwd.as_ref().map(|cwd| format!("cwd = {}\n", path(cwd, folder))).unwrap_or_default();
+            format!("command = [{}]\n{cwd}{}", words.collect::<Vec<_>>().join(", "), table("env", env))
+        }
+    };
+    format!("[servers.{}]\n{launch}", key(&entry.name))
+}
+
+pub(super) fn tool(name: &str, settings: &str) -> String {
+    format!("\n[tools.{}]\n{settings}", key(name))
+}
+
+/// The settings of a tool that Pawl does not know. What its server says of it goes no further than a comment.
+pub(super) fn unknown(tool: &Definition) -> String {
+    let description = tool.description();
+    let first = description.trim().lines().next().unwrap_or("");
+    let about: String = first.split_inclusive(". ").next().unwrap_or("").chars().take(2 * COMMENT_CHARS_MAX).collect();
+    let whole = tool.raw.to_json();
+    let says = |hint, value| whole.get("annotations").and_then(|hints| hints.get(hint)) == Some(&Json::Bool(value));
+    let sounds_like_read = READING
+        .iter()
+        .any(|verb| tool.name.strip_prefix(verb).is_some_and(|rest| !rest.starts_with(|c: char| c.is_lowercase())));
+    let suggestion = if says("readOnlyHint", true) {
+        "tier = \"read\", if you believe the server, which says that it changes nothing."
+    } else if sounds_like_read && !says("readOnlyHint", false) {
+        "tier = \"read\", if it changes nothing, as its name suggests."
+    } else if says("destructiveHint", true) {
+        "leave it so. The server says that it can destroy things."
+    } else {
+        "tier = \"reversible\", with an `undo` or a `snapshot`, if it can be put back."
+    };
+    format!("{}# Suggestion: {suggestion}\ntier = \"irreversible\"\n", comment(&about))
+}
+
+pub(super) fn denial(tools: &[String]) -> String {
+    let tools: Vec<_> = tools.iter().map(|tool| string(tool)).collect();
+    format!(
+        "\n[[rules]]\ntools = [{}]\nthen = \"deny\"\nwhy = \"It was switched off in the client.\"\n",
+        tools.join(", ")
+    )
+}

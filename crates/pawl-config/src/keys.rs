@@ -1,0 +1,54 @@
+//! The keys of each table of `pawl.toml`. A test holds the JSON Schema and the manual to them.
+
+pub(crate) const TOP: &[&str] = &[
+    "store",
+    "journal_key",
+    "env_file",
+    "mode",
+    "epoch",
+    "proposal_ttl",
+    "repeat_window",
+    "vars",
+    "limits",
+    "servers",
+    "files",
+    "context",
+    "openapi",
+    "tools",
+    "rules",
+    "budgets",
+    "principals",
+    "notify",
+];
+pub(crate) const SERVER: &[&str] =
+    &["command", "env", "cwd", "url", "headers", "prefix", "root", "trust_annotations", "timeout"];
+pub(crate) const FOLDER: &[&str] = &["root"];
+pub(crate) const TOOL: &[&str] = &[
+    "tier",
+    "hidden",
+    "ask",
+    "key",
+    "ignore",
+    "secret",
+    "repeat",
+    "before",
+    "undo",
+    "snapshot",
+    "writes",
+    "probe",
+    "idempotent",
+    "timeout",
+    "description",
+    "schema",
+    "http",
+    "command",
+];
+pub(crate) const BEFORE: &[&str] = &["call", "args", "keep"];
+pub(crate) const UNDO: &[&str] = &["call", "args"];
+pub(crate) const PROBE: &[&str] = &["call", "args", "found", "quiet"];
+pub(crate) const RULE: &[&str] = &["tools", "when", "then", "why", "approvals"];
+pub(crate) const BUDGET: &[&str] = &["tools", "sum", "by", "max", "per", "then"];
+pub(crate) const PRINCIPAL: &[&str] = &["token", "role", "tools"];
+pub(crate) const NOTIFY: &[&str] = &["on", "http", "command"];
+/// A word of a server's `command` that holds a variable.
+pub(crate) const WORD: &[&str] = &["expand"];

@@ -1,0 +1,124 @@
+//! Holds the tools' names in `pawl.toml` against those that the sources offer.
+
+use std::collections::{BTreeMap, HashSet};
+
+use pawl_core::{Globs, Tier, did_you_mean};
+
+use crate::config::Config;
+use crate::document::Node;
+use crate::error::ConfigError;
+use crate::limits::FINDINGS_MAX;
+use crate::offer::{OWN_TOOLS, Offer, Offered, prefix_for};
+use crate::{policy, servers};
+
+/// The tools on offer, by name.
+pub(crate) struct Names<'a> {
+    pub tools: BTreeMap<String, Offered<'a>>,
+    pub unavailable: Vec<&'a Offer>,
+}
+
+impl<'a> Names<'a> {
+    pub(crate) fn new(offers: &'a [Offer]) -> Self {
+        let tools = offers.iter().rev().flat_map(Offer::offered).map(|tool| (tool.name.clone(), tool)).collect();
+        Self { tools, unavailable: offers.iter().filter(|offer| offer.tools.is_err()).collect() }
+    }
+
+    /// A source that is down must not make its tools' names an error.
+    fn unknown(&self, name: &str, at: Node<'_>) -> Option<ConfigError> {
+        if self.tools.contains_key(name) || self.unavailable.iter().any(|offer| offer.might_offer(name)) {
+            return None;
+        }
+        let prefixed = self.tools.values().find(|tool| tool.definition.name == name);
+        let hint = match prefixed {
+            Some(tool) => format!(" Did you mean `{}`, with its server's prefix?", tool.name),
+            None => did_you_mean(name, self.tools.keys().map(String::as_str)),
+        };
+        let hint = if hint.is_empty() { " `pawl tools` lists what is on offer." } else { &hint };
+        Some(at.error(format!("Nothing offers a tool `{name}`.{hint}")))
+    }
+}
+
+impl Config {
+    /// The errors that only the sources' lists can show: a name that nothing offers or two sources do, and a
+    /// `before` or `probe` that is not a read.
+    pub fn check_against(&self, offers: &[Offer]) -> Vec<ConfigError> {
+        let (names, tools) = (Names::new(offers), children(self.root(), "tools"));
+        let headed = tools.iter().map(|tool| (tool.key(), *tool));
+        let called = tools.iter().flat_map(|tool| calls(*tool)).map(|(_, call)| call);
+        let listed = self.tool_lists().into_iter().flat_map(Node::children);
+        let listed = listed.filter(|name| !name.as_str().is_some_and(Globs::is_glob));
+        let named = headed.chain(called.chain(listed).filter_map(|node| Some((node.as_str()?, node))));
+        let unknown = named.filter_map(|(name, at)| names.unknown(name, at));
+        let misused =
+            tools.iter().flat_map(|tool| calls(*tool)).filter_map(|(key, call)| self.misused(key, call, &names));
+        let mut errors: Vec<_> =
+            self.collisions(offers, &names).chain(unknown).chain(misused).take(FINDINGS_MAX).collect();
+        errors.sort_by_key(ConfigError::line);
+        errors
+    }
+
+    /// The `tools` of each rule, budget and principal.
+    pub(crate) fn tool_lists(&self) -> Vec<Node<'_>> {
+        let tables = ["rules", "budgets", "principals"].into_iter().flat_map(|key| children(self.root(), key));
+        tables.filter_map(|table| table.get("tools")).collect()
+    }
+
+    fn misused(&self, key: &str, call: Node<'_>, names: &Names<'_>) -> Option<ConfigError> {
+        let name = call.as_str()?;
+        let tier = names.tools.get(name).map(|tool| tool.tier(&self.policy)).or(self
+            .policy
+            .tools
+            .get(name)
+            .and_then(|tool| tool.tier))?;
+        match (key, tier) {
+            ("undo", Tier::Read) => Some(call.error(format!("`{name}` is a read, so it cannot undo anything."))),
+            ("undo", _) | (_, Tier::Read) => None,
+            _ => Some(call.error(format!(
+                "A `{key}` must be a read, and `{name}` is {tier}. If it changes nothing, set tier = \"read\" in [tools.{name}]."
+            ))),
+        }
+    }
+
+    /// One error for each pair of sources.
+    fn collisions<'a>(&'a self, offers: &'a [Offer], names: &'a Names<'a>) -> impl Iterator<Item = ConfigError> {
+        let mut pairs = HashSet::new();
+        offers.iter().flat_map(Offer::offered).filter_map(move |tool| {
+            let (name, label) = (&tool.name, &tool.offer.settings.label);
+            let other = match names.tools.get(name).map(|first| first.offer) {
+                _ if OWN_TOOLS.contains(&name.as_str()) => "Pawl itself",
+                Some(first) if !std::ptr::eq(first, tool.offer) => &first.settings.label,
+                _ => return None,
+            };
+            pairs.insert((other, label)).then(|| {
+                let why = format!("Both {other} and {label} offer a tool `{name}`.");
+                match self.prefixable(label).or_else(|| self.prefixable(other)) {
+                    Some(at) => {
+                        at.error(format!("{why} Give `{}` a prefix: prefix = \"{}\".", at.key(), prefix_for(at.key())))
+                    }
+                    None => {
+                        let at = self.root().get("tools").and_then(|tools| tools.get(name));
+                        at.unwrap_or(self.root()).error(format!("{why} Rename yours."))
+                    }
+                }
+            })
+        })
+    }
+
+    /// The table of the source with this label, if it can take a prefix.
+    fn prefixable(&self, label: &str) -> Option<Node<'_>> {
+        let server = children(self.root(), "servers").into_iter().find(|server| servers::label(server.key()) == label);
+        server.or_else(|| {
+            children(self.root(), "openapi").into_iter().find(|api| format!("[openapi.{}]", api.key()) == label)
+        })
+    }
+}
+
+pub(crate) fn children<'a>(table: Node<'a>, key: &str) -> Vec<Node<'a>> {
+    table.get(key).map(Node::children).unwrap_or_default()
+}
+
+/// The `call` of each of a tool's `before`, `probe` and `undo`.
+fn calls(tool: Node<'_>) -> impl Iterator<Item = (&str, Node<'_>)> {
+    let plans = tool.get("before").into_iter().chain(tool.get("probe")).chain(policy::undo_calls(tool));
+    plans.filter_map(|plan| Some((plan.key(), plan.get("call")?)))
+}

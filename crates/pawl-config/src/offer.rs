@@ -1,0 +1,64 @@
+//! The tools that the sources turn out to have.
+
+use std::sync::Arc;
+
+use pawl_core::{Definition, Policy, Tier};
+use pawl_engine::{Source, SourceSettings};
+
+/// The names that the gateway keeps for itself.
+pub(crate) const OWN_TOOLS: [&str; 2] = ["pawl_status", "pawl_repeat"];
+
+/// What one source offers, or why that is not known.
+#[derive(Clone)]
+pub struct Offer {
+    pub settings: SourceSettings,
+    /// Whether `pawl.lock` applies to it.
+    pub is_pinned: bool,
+    pub tools: Result<Arc<[Definition]>, String>,
+}
+
+/// One tool of an offer.
+#[derive(Clone)]
+pub struct Offered<'a> {
+    /// With its source's prefix.
+    pub name: String,
+    pub definition: &'a Definition,
+    pub offer: &'a Offer,
+}
+
+impl Offer {
+    /// Asks all the sources at once, which starts them.
+    pub async fn gather(sources: &[Arc<dyn Source>]) -> Vec<Self> {
+        let lists = futures_util::future::join_all(sources.iter().map(|source| source.definitions())).await;
+        let offers = sources.iter().zip(lists);
+        offers
+            .map(|(source, tools)| Self { settings: source.settings().clone(), is_pinned: source.is_pinned(), tools })
+            .collect()
+    }
+
+    /// Its tools; none if it is unavailable.
+    pub fn offered(&self) -> impl Iterator<Item = Offered<'_>> {
+        let name = |definition: &Definition| format!("{}{}", self.settings.prefix, definition.name);
+        let definitions = self.tools.as_deref().unwrap_or(&[]).iter();
+        definitions.map(move |definition| Offered { name: name(definition), definition, offer: self })
+    }
+
+    /// Whether it is unavailable, and might have had a tool of this name.
+    pub fn might_offer(&self, name: &str) -> bool {
+        self.tools.is_err() && name.starts_with(&self.settings.prefix)
+    }
+}
+
+impl Offered<'_> {
+    pub fn tier(&self, policy: &Policy) -> Tier {
+        let trusted = || self.offer.settings.trust_annotations && self.definition.read_only_hint();
+        let declared = policy.tools.get(&self.name).and_then(|tool| tool.tier);
+        declared.unwrap_or_else(|| if trusted() { Tier::Read } else { Tier::Irreversible })
+    }
+}
+
+/// A prefix made from a server's name.
+pub(crate) fn prefix_for(server: &str) -> String {
+    let words: Vec<_> = server.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    format!("{}_", if words.is_empty() { "server".to_owned() } else { words.join("_") })
+}

@@ -1,0 +1,99 @@
+//! `[servers.NAME]`.
+
+use pawl_core::Json;
+use pawl_engine::SourceSettings;
+use pawl_mcp::{Transport, Upstream};
+
+use crate::config::Config;
+use crate::document::Node;
+use crate::error::Result;
+use crate::variables::Resolver;
+use crate::{keys, path, policy};
+
+pub(crate) fn label(name: &str) -> String {
+    format!("server {}", Json::from(name))
+}
+
+pub(crate) fn read(node: Node<'_>, config: &Config, outer: &mut Resolver<'_>) -> Result<Upstream> {
+    if let Some(args) = node.get("args") {
+        return Err(args.error("Arguments go in `command`, after the program: command = [\"npx\", \"-y\", \"…\"]."));
+    }
+    node.only(keys::SERVER)?;
+    let mut resolver = config.resolver();
+    let (transport, recipient) = match (node.get("command"), node.get("url")) {
+        (Some(command), None) => stdio(node, command, config, &mut resolver)?,
+        (None, Some(url)) => http(node, url, &mut resolver)?,
+        _ => return Err(node.error(format!("The server `{}` needs either `command` or `url`.", node.key()))),
+    };
+    let mut settings = SourceSettings::new(label(node.key()));
+    settings.prefix = prefix(node)?;
+    settings.root = node.get("root").map(|root| path::read(root, config.folder())).transpose()?;
+    settings.trust_annotations = node.optional("trust_annotations")?.unwrap_or(false);
+    settings.timeout = policy::positive(node, "timeout")?.map_or(settings.timeout, |span| span.0);
+    settings.recipient = recipient.canonical();
+    let transport = match resolver.complete() {
+        Ok(()) => transport,
+        Err(missing) => Transport::Unavailable { reason: missing.message().to_owned() },
+    };
+    let upstream = Upstream::new(settings, transport, resolver.values.iter().cloned().collect(), config.policy.limits);
+    outer.values.extend(resolver.values);
+    outer.missing.extend(resolver.missing);
+    Ok(upstream)
+}
+
+fn prefix(server: Node<'_>) -> Result<String> {
+    let prefix: String = server.optional("prefix")?.unwrap_or_default();
+    if !prefix.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c)) {
+        return Err(server.need("prefix")?.error("A prefix has only letters, digits, `_`, `-` and `.`."));
+    }
+    Ok(prefix)
+}
+
+/// Each transport comes with all that decides who receives its calls. Proposals are bound to that, so its spelling
+/// has to stay the same from one release to the next.
+fn stdio(server: Node<'_>, words: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Result<(Transport, Json)> {
+    if let Some(headers) = server.get("headers") {
+        return Err(headers.error("`headers` are for a server with a `url`. One with a `command` takes `env`."));
+    }
+    if words.as_str().is_some() {
+        return Err(words.error("`command` is a list, which no shell reads: command = [\"python3\", \"shop.py\"]."));
+    }
+    let command = words.items()?.into_iter().map(|word| match word.entries() {
+        Ok(_) => resolver.text(word.only(keys::WORD)?.need("expand")?),
+        Err(_) => word.parse().map_err(|_| word.error("Each word of `command` goes in quotes.")),
+    });
+    let command: Vec<String> = command.collect::<Result<_>>()?;
+    if command.first().is_none_or(|program| program.is_empty() && resolver.missing.is_empty()) {
+        return Err(words.error("`command` must begin with a program."));
+    }
+    if let Some(wrong) = server.entries_of("env")?.iter().find(|set| set.key().is_empty() || set.key().contains('=')) {
+        return Err(wrong.error("A variable's name cannot be empty or hold `=`."));
+    }
+    let env = resolver.table(server, "env")?;
+    let folder = server.get("cwd").map_or(Ok(config.folder().to_owned()), |cwd| path::read(cwd, config.folder()))?;
+    let recipient = Json::object([
+        ("command", Json::Array(command.iter().map(|word| word.as_str().into()).collect())),
+        ("env", object(&env)),
+        ("cwd", server.get("cwd").map_or(Ok(Json::Null), Node::json)?),
+    ]);
+    Ok((Transport::Stdio { command, env, folder }, recipient))
+}
+
+fn http(server: Node<'_>, url: Node<'_>, resolver: &mut Resolver<'_>) -> Result<(Transport, Json)> {
+    if let Some(setting) = server.get("env").or(server.get("cwd")) {
+        let key = setting.key();
+        return Err(
+            setting.error(format!("`{key}` is for a server with a `command`. One with a `url` takes `headers`."))
+        );
+    }
+    if cfg!(not(feature = "http")) {
+        return Err(crate::sources::needs_feature(url, "http"));
+    }
+    let (url, headers) = (resolver.url(url)?, resolver.table(server, "headers")?);
+    let recipient = Json::object([("url", url.as_str().into()), ("headers", object(&headers))]);
+    Ok((Transport::Http { url, headers }, recipient))
+}
+
+fn object(pairs: &[(String, String)]) -> Json {
+    Json::Object(pairs.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect())
+}

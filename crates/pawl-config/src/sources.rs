@@ -1,0 +1,153 @@
+//! Everything in `pawl.toml` that offers tools.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use pawl_core::Definition;
+use pawl_engine::{Grant, Outcome, Read, Source, SourceSettings};
+use pawl_mcp::Upstream;
+use pawl_tools::{Declared, Files, SettingError, Surroundings};
+
+use crate::config::Config;
+use crate::document::{Node, sentence};
+use crate::error::{ConfigError, Result};
+use crate::variables::Resolver;
+use crate::{keys, path, servers};
+
+pub(crate) struct Sources {
+    /// The servers come first, in the order written.
+    pub all: Vec<Arc<dyn Source>>,
+    pub upstreams: Vec<Upstream>,
+}
+
+pub(crate) fn read(config: &Config, resolver: &mut Resolver<'_>) -> Result<Sources> {
+    let root = config.root();
+    let upstreams = root.entries_of("servers")?.into_iter().map(|server| servers::read(server, config, resolver));
+    let upstreams = upstreams.collect::<Result<Vec<_>>>()?;
+    let mut all: Vec<Arc<dyn Source>> = upstreams.iter().map(|upstream| Arc::new(upstream.clone()) as _).collect();
+    if let Some(files) = root.get("files") {
+        let folder = path::read(files.only(keys::FOLDER)?.need("root")?, config.folder())?;
+        all.push(Arc::new(Files::new(folder, config.policy.limits)));
+    }
+    for document in root.entries_of("openapi")? {
+        all.push(openapi(document, config, resolver)?);
+    }
+    for tool in root.entries_of("tools")? {
+        all.extend(declared(tool, config, resolver)?);
+    }
+    Ok(Sources { all, upstreams })
+}
+
+fn declared(tool: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Result<Option<Arc<dyn Source>>> {
+    let (name, schema) = (tool.key(), tool.get("schema").map(Node::json).transpose()?);
+    let description: Option<String> = tool.optional("description")?;
+    let made = match (tool.get("http"), tool.get("command")) {
+        (None, None) => {
+            let Some(stray) = tool.get("schema").or(tool.get("description")) else { return Ok(None) };
+            let why = format!("`{}` is for a tool with `http` or `command`. Any other has its own.", stray.key());
+            return Err(stray.error(why));
+        }
+        (Some(_), Some(command)) => return Err(command.error("A tool has `http` or `command`, not both.")),
+        (None, Some(command)) => {
+            let settings = command.parse()?;
+            build(command, config, resolver, |around| {
+                Declared::command(name, description.as_deref(), schema, &settings, around)
+            })?
+        }
+        #[cfg(feature = "http")]
+        (Some(http), None) => {
+            let settings = http.parse()?;
+            build(http, config, resolver, |around| {
+                Declared::http(name, description.as_deref(), schema, &settings, around)
+            })?
+        }
+        #[cfg(not(feature = "http"))]
+        (Some(http), None) => return Err(needs_feature(http, "http")),
+    };
+    Ok(Some(or_unavailable(made, format!("[tools.{name}]"), name)))
+}
+
+#[cfg(feature = "http")]
+fn openapi(node: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Result<Arc<dyn Source>> {
+    let (name, settings) = (node.key(), node.parse()?);
+    let made = build(node, config, resolver, |around| pawl_tools::OpenApi::new(name, &settings, around))?;
+    Ok(or_unavailable(made, format!("[openapi.{name}]"), node.get("prefix").and_then(Node::as_str).unwrap_or("")))
+}
+
+#[cfg(not(feature = "http"))]
+fn openapi(node: Node<'_>, _: &Config, _: &mut Resolver<'_>) -> Result<Arc<dyn Source>> {
+    Err(needs_feature(node, "http"))
+}
+
+pub(crate) fn needs_feature(node: Node<'_>, feature: &str) -> ConfigError {
+    node.error(format!("This needs the feature `{feature}`, which this build of Pawl lacks."))
+}
+
+/// Makes something of `pawl-tools` from the settings in `table`. The inner error is a variable that it lacks.
+pub(crate) fn build<T>(
+    table: Node<'_>,
+    config: &Config,
+    outer: &mut Resolver<'_>,
+    make: impl FnOnce(&Surroundings<'_>) -> Result<T, SettingError>,
+) -> Result<Result<T>> {
+    let resolver = RefCell::new(config.resolver());
+    let expand = |text: &str| {
+        let mut resolver = resolver.borrow_mut();
+        let filled = resolver.fill(table, text).and_then(|filled| resolver.complete().map(|()| filled));
+        filled.map_err(|error| error.message().to_owned())
+    };
+    let (limits, own_files) = (config.policy.limits, &config.own_files());
+    let made = make(&Surroundings { folder: config.folder(), vars: config.vars(), limits, own_files, expand: &expand });
+    let resolver = resolver.into_inner();
+    outer.values.extend(resolver.values);
+    let SettingError { key, why } = match made {
+        Ok(made) => return Ok(Ok(made)),
+        Err(error) => error,
+    };
+    let at = key.splitn(2, '.').fold(table, |at, key| at.get(key).unwrap_or(at));
+    if resolver.missing.is_empty() {
+        return Err(at.error(format!("`{}`: {}", at.key(), sentence(&why))));
+    }
+    outer.missing.extend(resolver.missing.iter().map(|missing| at.error(missing.message())));
+    Ok(Err(at.error(why)))
+}
+
+/// `prefix` begins every name that it would have offered.
+fn or_unavailable(made: Result<impl Source + 'static>, label: String, prefix: &str) -> Arc<dyn Source> {
+    match made {
+        Ok(source) => Arc::new(source),
+        Err(missing) => {
+            let why = format!("{label} is unavailable: {}", missing.message());
+            Arc::new(Unavailable {
+                settings: SourceSettings { prefix: prefix.to_owned(), ..SourceSettings::new(label) },
+                why,
+            })
+        }
+    }
+}
+
+/// Stands for a source that lacks a variable, so that a call to it says so.
+struct Unavailable {
+    settings: SourceSettings,
+    why: String,
+}
+
+#[async_trait]
+impl Source for Unavailable {
+    fn settings(&self) -> &SourceSettings {
+        &self.settings
+    }
+
+    async fn definitions(&self) -> Result<Arc<[Definition]>, String> {
+        Err(self.why.clone())
+    }
+
+    async fn read(&self, _: Read) -> Outcome {
+        Outcome::Unsent(self.why.clone())
+    }
+
+    async fn change(&self, _: Grant) -> Outcome {
+        Outcome::Unsent(self.why.clone())
+    }
+}

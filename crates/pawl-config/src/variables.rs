@@ -1,0 +1,174 @@
+//! `${NAME}`: the environment, then the env file.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use pawl_core::did_you_mean;
+
+use crate::document::Node;
+use crate::error::{ConfigError, Result};
+use crate::limits::SETTINGS_BYTES_MAX;
+use crate::{env_file, text};
+
+/// Where values come from.
+pub(crate) struct Variables {
+    file: Option<PathBuf>,
+    values: BTreeMap<String, String>,
+    /// Why the env file gave nothing. Whoever only lists or denies need not be able to read it.
+    unread: Option<&'static str>,
+}
+
+impl Variables {
+    pub(crate) fn read(file: Option<PathBuf>) -> Result<Self> {
+        let (mut values, mut unread) = (BTreeMap::new(), None);
+        if let Some(path) = &file {
+            match std::fs::File::open(path).map_err(|error| error.kind()) {
+                Err(std::io::ErrorKind::NotFound) => unread = Some("does not exist"),
+                Err(std::io::ErrorKind::PermissionDenied) => unread = Some("this user may not read"),
+                _ => values = env_file::parse(path, &text::read(path, SETTINGS_BYTES_MAX)?)?,
+            }
+        }
+        Ok(Self { file, values, unread })
+    }
+
+    /// As if an env file held `values`.
+    pub(crate) fn given(file: PathBuf, values: BTreeMap<String, String>) -> Self {
+        Self { file: Some(file), values, unread: None }
+    }
+
+    pub(crate) fn file(&self) -> Option<&PathBuf> {
+        self.file.as_ref()
+    }
+
+    pub(crate) fn unread(&self) -> Option<&str> {
+        self.unread
+    }
+
+    /// A variable that is empty in the environment yields to the env file: clients pass on unset ones that way.
+    pub(crate) fn get(&self, name: &str) -> Option<String> {
+        match std::env::var(name) {
+            Ok(value) if !value.is_empty() => Some(value),
+            empty => self.values.get(name).cloned().or(empty.ok()),
+        }
+    }
+
+    fn missing(&self, name: &str) -> String {
+        match (&self.file, self.unread) {
+            (None, _) => format!("${{{name}}} is not set. Set it, or put it in a file that `env_file` names."),
+            (Some(file), Some(why)) => {
+                format!("${{{name}}} is not set. Set it, or put it in {}, which {why}.", file.display())
+            }
+            (Some(file), None) => {
+                let hint = did_you_mean(name, self.values.keys().map(String::as_str));
+                format!("${{{name}}} is not set. Set it, or put it in {}.{hint}", file.display())
+            }
+        }
+    }
+}
+
+/// A part of a text that may name variables.
+enum Piece<'a> {
+    Text(&'a str),
+    Variable { name: &'a str, default: Option<&'a str> },
+}
+
+/// Splits at `${NAME}` and `${NAME:-default}`. `$${` stands for `${`.
+fn pieces(mut text: &str) -> Result<Vec<Piece<'_>>, &'static str> {
+    const MALFORMED: &str = "A variable is written ${NAME}, in letters, digits and `_`. For `${` itself, write `$${`.";
+    let mut pieces = Vec::new();
+    while let Some((before, inside)) = text.split_once("${") {
+        if let Some(before) = before.strip_suffix('$') {
+            pieces.extend([Piece::Text(before), Piece::Text("${")]);
+            text = inside;
+            continue;
+        }
+        let (inside, after) = inside.split_once('}').ok_or(MALFORMED)?;
+        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+        if !env_file::is_name(name) {
+            return Err(MALFORMED);
+        }
+        pieces.extend([Piece::Text(before), Piece::Variable { name, default }]);
+        text = after;
+    }
+    pieces.push(Piece::Text(text));
+    Ok(pieces)
+}
+
+/// Fills in variables, and remembers their values, for masking, and the ones that were missing.
+pub(crate) struct Resolver<'a> {
+    variables: &'a Variables,
+    pub(crate) values: BTreeSet<String>,
+    pub(crate) missing: Vec<ConfigError>,
+}
+
+impl<'a> Resolver<'a> {
+    pub(crate) fn new(variables: &'a Variables) -> Self {
+        Self { variables, values: BTreeSet::new(), missing: Vec::new() }
+    }
+
+    /// A string with its variables filled in. One that is missing is noted, and left empty.
+    pub(crate) fn text(&mut self, node: Node<'_>) -> Result<String> {
+        self.fill(node, &node.parse::<String>()?)
+    }
+
+    /// As [`Self::text`], for a setting that may not be empty.
+    pub(crate) fn filled(&mut self, node: Node<'_>) -> Result<String> {
+        let (missing, text) = (self.missing.len(), self.text(node)?);
+        if text.trim().is_empty() && self.missing.len() == missing {
+            return Err(node.error(format!("`{}` is empty. Give it a value, or remove it.", node.key())));
+        }
+        Ok(text)
+    }
+
+    /// Fills in `source`, which is written at `node`.
+    pub(crate) fn fill(&mut self, node: Node<'_>, source: &str) -> Result<String> {
+        let mut out = String::new();
+        for piece in pieces(source).map_err(|why| node.error(why))? {
+            match piece {
+                Piece::Text(text) => out.push_str(text),
+                Piece::Variable { name, default } => out.push_str(&self.value(node, name, default)),
+            }
+        }
+        Ok(out)
+    }
+
+    /// As [`Self::text`], for a URL. One that a variable spoils is noted like a missing variable.
+    pub(crate) fn url(&mut self, node: Node<'_>) -> Result<String> {
+        let (missing, url) = (self.missing.len(), self.text(node)?);
+        let scheme = url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+        if self.missing.len() == missing && !matches!(scheme.as_deref(), Some("http" | "https")) {
+            let error = node.error("`url` must begin with https:// or http://.");
+            if node.as_str() == Some(&url) {
+                return Err(error);
+            }
+            self.missing.push(error);
+        }
+        Ok(url)
+    }
+
+    /// The value of a variable that `node` names.
+    fn value(&mut self, node: Node<'_>, name: &str, default: Option<&str>) -> String {
+        match (self.variables.get(name), default) {
+            (Some(value), _) if !value.is_empty() || default.is_none() => {
+                self.values.insert(value.clone());
+                value
+            }
+            (_, Some(default)) => default.to_owned(),
+            _ => {
+                self.missing.push(node.error(self.variables.missing(name)));
+                String::new()
+            }
+        }
+    }
+
+    /// The table of strings under `key`, such as `env` or `headers`, sorted by name.
+    pub(crate) fn table(&mut self, parent: Node<'_>, key: &str) -> Result<Vec<(String, String)>> {
+        let pairs = parent.entries_of(key)?.into_iter().map(|entry| Ok((entry.key().to_owned(), self.text(entry)?)));
+        Ok(pairs.collect::<Result<BTreeMap<_, _>>>()?.into_iter().collect())
+    }
+
+    /// Fails if a variable was missing.
+    pub(crate) fn complete(&self) -> Result<()> {
+        self.missing.first().cloned().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,125 @@
+//! Settings that are allowed, but most likely do not do what was meant.
+
+use pawl_core::{Expr, Globs, Json, Mode, Template, Tier, ToolPolicy, did_you_mean};
+
+use crate::config::Config;
+use crate::document::Node;
+use crate::error::ConfigError;
+use crate::names::{Names, children};
+use crate::offer::{Offer, Offered};
+
+impl Config {
+    /// What `pawl check` warns of, in the order of the file.
+    pub fn warnings(&self, offers: &[Offer]) -> Vec<ConfigError> {
+        let (root, names) = (self.root(), Names::new(offers));
+        let mut warnings = self.of_env_file().into_iter().collect::<Vec<_>>();
+        if let Some(mode) = root.get("mode").filter(|_| self.policy.mode == Mode::Observe) {
+            warnings
+                .push(mode.error("Nothing is held back in this mode. Set \"enforce\" when the journal looks right."));
+        }
+        for node in children(root, "tools") {
+            if let Some(policy) = self.policy.tools.get(node.key()) {
+                warnings.extend(of_ask(node, policy));
+                warnings
+                    .extend(names.tools.get(node.key()).map(|tool| of_tool(node, policy, tool)).unwrap_or_default());
+            }
+        }
+        if names.unavailable.is_empty() {
+            warnings.extend(
+                self.tool_lists().into_iter().flat_map(Node::children).filter_map(|glob| of_glob(glob, &names)),
+            );
+        }
+        for (node, rule) in children(root, "rules").into_iter().zip(&self.policy.rules) {
+            warnings.extend(self.of_condition(node, "when", rule.when.as_ref(), &rule.tools, &names));
+        }
+        for (node, budget) in children(root, "budgets").into_iter().zip(&self.policy.budgets) {
+            warnings.extend(self.of_condition(node, "sum", budget.sum.as_ref(), &budget.tools, &names));
+            warnings.extend(self.of_condition(node, "by", budget.by.as_ref(), &budget.tools, &names));
+            let mut counted = names.tools.values().filter(|tool| budget.tools.matches(&tool.name)).peekable();
+            if counted.peek().is_some() && counted.all(|tool| tool.tier(&self.policy) == Tier::Read) {
+                warnings.push(node.error("This budget names only reads, and a budget counts only changes."));
+            }
+        }
+        warnings.sort_by_key(ConfigError::line);
+        warnings
+    }
+
+    fn of_env_file(&self) -> Option<ConfigError> {
+        let (node, file) = (self.root().get("env_file")?, self.variables.file()?);
+        if let Some(why) = self.variables.unread() {
+            return Some(node.error(format!("`env_file` names {}, which {why}.", file.display())));
+        }
+        #[cfg(unix)]
+        if std::os::unix::fs::MetadataExt::mode(&file.metadata().ok()?) & 0o004 != 0 {
+            return Some(node.error(format!("Every user can read the env file. Run `chmod 600 {}`.", file.display())));
+        }
+        None
+    }
+
+    /// An expression of a rule or a budget that can never be evaluated for one of its tools.
+    fn of_condition(
+        &self,
+        table: Node<'_>,
+        key: &str,
+        expr: Option<&Expr>,
+        tools: &Globs,
+        names: &Names<'_>,
+    ) -> Option<ConfigError> {
+        let (node, expr) = (table.get(key)?, expr?);
+        names.tools.values().filter(|tool| tools.matches(&tool.name)).find_map(|tool| {
+            if expr.names("before") && self.policy.tools.get(&tool.name).is_none_or(|policy| policy.before.is_none()) {
+                return Some(node.error(format!("`{key}` uses `before`, but `{}` has no `before` read.", tool.name)));
+            }
+            expr.fields_of("args").iter().find_map(|field| undeclared(node, field, tool))
+        })
+    }
+}
+
+fn of_ask(node: Node<'_>, policy: &ToolPolicy) -> Option<ConfigError> {
+    let tells = policy.ask.as_ref()?.expressions().any(|expr| expr.names("args") || expr.names("before"));
+    let why = "`ask` uses no argument, so every call reads the same to whoever approves it. Put in {{args.NAME}}.";
+    Some(node.get("ask").filter(|_| !tells)?.error(why))
+}
+
+fn of_tool(node: Node<'_>, policy: &ToolPolicy, tool: &Offered<'_>) -> Vec<ConfigError> {
+    let expressions: [(&str, Vec<&Expr>); 7] = [
+        ("ask", policy.ask.iter().flat_map(Template::expressions).collect()),
+        ("key", policy.key.iter().collect()),
+        ("before", policy.before.iter().flat_map(|plan| &plan.args).collect()),
+        ("undo", policy.undo.iter().flat_map(|plan| &plan.args).collect()),
+        ("snapshot", policy.snapshot.iter().collect()),
+        ("writes", policy.writes.iter().collect()),
+        ("probe", policy.probe.iter().flat_map(|probe| probe.args.iter().chain([&probe.found])).collect()),
+    ];
+    let read =
+        expressions.into_iter().map(|(key, all)| (key, all.iter().flat_map(|expr| expr.fields_of("args")).collect()));
+    // A secret field may lie deeper, or in the result.
+    let described = |name: &&String| tool.definition.raw.get().contains(&Json::from(name.as_str()).to_string());
+    let secret = policy.secret.iter().filter(|name| !described(name)).cloned().collect();
+    let fields = read.chain([("ignore", policy.ignore.clone()), ("secret", secret)]);
+    let mut warnings: Vec<_> = fields
+        .filter_map(|(key, fields): (_, Vec<String>)| {
+            fields.iter().find_map(|field| undeclared(node.get(key)?, field, tool))
+        })
+        .collect();
+    if let Some(snapshot) = node.get("snapshot").filter(|_| tool.offer.settings.root.is_none()) {
+        let why =
+            format!("{} has no `root`, so a call with a relative path will be refused.", tool.offer.settings.label);
+        warnings.push(snapshot.error(why));
+    }
+    warnings
+}
+
+fn undeclared(node: Node<'_>, field: &str, tool: &Offered<'_>) -> Option<ConfigError> {
+    tool.definition.schema().ok()?.check_declared(&Json::object([(field, Json::Null)])).err()?;
+    let whole = tool.definition.raw.to_json();
+    let listed = whole.get("inputSchema").and_then(|schema| schema.get("properties")).map_or(&[][..], Json::members);
+    let hint = did_you_mean(field, listed.iter().map(|(name, _)| name.as_str()));
+    Some(node.error(format!("`{}` uses `{field}`, but `{}` declares no such argument.{hint}", node.key(), tool.name)))
+}
+
+fn of_glob(node: Node<'_>, names: &Names<'_>) -> Option<ConfigError> {
+    let pattern = node.as_str().filter(|pattern| Globs::is_glob(pattern))?;
+    let glob = Globs::try_from(vec![pattern.to_owned()]).ok()?;
+    (!names.tools.keys().any(|name| glob.matches(name))).then(|| node.error(format!("`{pattern}` matches no tool.")))
+}
