@@ -16,6 +16,8 @@ pub(crate) use http::*;
 #[cfg(feature = "http")]
 mod http {
     pub(crate) const URL_BYTES_MAX: usize = 60_000;
+    /// In a query or a form, with the names of the maps that it is in.
+    pub(crate) const FIELD_NAME_BYTES_MAX: usize = 256;
     /// For reads, and within one origin. A change follows none.
     pub(crate) const REDIRECTS_MAX: usize = 5;
     /// How much of an answer is kept when its status is an error.

@@ -5,7 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
-use crate::limits::URL_BYTES_MAX;
+use crate::limits::{FIELD_NAME_BYTES_MAX, URL_BYTES_MAX};
 use crate::setting::scalar;
 
 pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
@@ -74,21 +74,46 @@ pub(crate) fn parse(text: &str) -> Result<Url, String> {
     }
 }
 
-/// A map as pairs. A null is left out, a list repeats its name, and a map within it gives `name[key]`.
+/// A map as pairs.
 pub(crate) fn pairs(map: &Json) -> Result<Vec<Pair>, String> {
-    let Json::Object(members) = map else { return Err(format!("A query or a form is a map, not {}.", map.kind())) };
-    let mut pairs = Vec::new();
-    members.iter().try_for_each(|(name, value)| nested(name, value, &mut pairs))?;
-    Ok(pairs)
+    let fields = fields(map)?.iter().map(|(name, value)| field(name, value));
+    Ok(fields.collect::<Result<Vec<_>, _>>()?.concat())
 }
 
-pub(crate) fn nested(name: &str, value: &Json, pairs: &mut Vec<Pair>) -> Result<(), String> {
+pub(crate) fn fields(map: &Json) -> Result<&[(String, Json)], String> {
+    match map {
+        Json::Object(members) => Ok(members),
+        other => Err(format!("A query or a form is a map, not {}.", other.kind())),
+    }
+}
+
+/// A list of plain values repeats its name. Anything else is spelt as `deep` does.
+pub(crate) fn field(name: &str, value: &Json) -> Result<Vec<Pair>, String> {
+    let repeated = value.items().iter().map(|item| Ok::<_, String>((name.to_owned(), encode(&scalar(item)?))));
+    match value {
+        Json::Array(_) if name.len() <= FIELD_NAME_BYTES_MAX => {
+            repeated.collect::<Result<_, _>>().or_else(|_| deep(name, value))
+        }
+        _ => deep(name, value),
+    }
+}
+
+/// `name[key][0]=value`. A null is left out.
+pub(crate) fn deep(name: &str, value: &Json) -> Result<Vec<Pair>, String> {
+    let mut pairs = Vec::new();
+    nested(name, value, &mut pairs).map(|()| pairs)
+}
+
+fn nested(name: &str, value: &Json, pairs: &mut Vec<Pair>) -> Result<(), String> {
+    // Each level repeats the names above it, so a small value could otherwise spell a huge form.
+    if name.len() > FIELD_NAME_BYTES_MAX {
+        return Err(format!("A field's name is over the limit of {FIELD_NAME_BYTES_MAX} bytes."));
+    }
     match value {
         Json::Null => {}
         Json::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                let name = if scalar(item).is_ok() { name.to_owned() } else { format!("{name}[{index}]") };
-                nested(&name, item, pairs)?;
+                nested(&format!("{name}[{index}]"), item, pairs)?;
             }
         }
         Json::Object(members) => {

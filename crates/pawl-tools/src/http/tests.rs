@@ -86,7 +86,7 @@ async fn forms_plain_text_and_no_body_are_sent_as_such() {
     let args = r#"{"a": "1&b=2", "m": {"k": [true]}}"#;
     send(&recipient.url, "url = '{{vars.base}}'\nform = 'args'", args).await;
     let seen = recipient.only();
-    assert_eq!((seen.header("content-type"), &*seen.body), (Some(escape::FORM), "a=1%26b%3D2&m%5Bk%5D=true"));
+    assert_eq!((seen.header("content-type"), &*seen.body), (Some(escape::FORM), "a=1%26b%3D2&m%5Bk%5D%5B0%5D=true"));
     send(&recipient.url, "url = '${URL}'\nbody = 'args.a'\nheaders.Content-Type = 'text/plain'", args).await;
     assert_eq!(recipient.only().body, "1&b=2");
     send(&recipient.url, "url = '${URL}'\nmethod = 'put'", args).await;

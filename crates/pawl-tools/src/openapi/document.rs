@@ -28,6 +28,11 @@ impl Entry<'_> {
         text(self.operation, "operationId")
     }
 
+    /// Whether HTTP says that it changes nothing.
+    pub(super) fn is_safe(&self) -> bool {
+        matches!(self.method, "get" | "head")
+    }
+
     /// Such as `GET /pets/{id}`.
     pub(super) fn route(&self) -> String {
         format!("{} {}", self.method.to_ascii_uppercase(), self.path)

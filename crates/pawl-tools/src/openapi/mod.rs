@@ -1,5 +1,6 @@
 //! Tools that are bound from the operations of an OpenAPI 3 document.
 
+mod body;
 mod document;
 mod operation;
 mod parameter;

@@ -4,6 +4,7 @@ use pawl_core::{Definition, Json};
 use reqwest::Method;
 use reqwest::header::{COOKIE, HeaderMap, HeaderName};
 
+use super::body::{Body, Described};
 use super::document::{Document, Entry, is_set, text};
 use super::parameter::{Location, Parameter};
 use super::schema::{Schemas, set};
@@ -33,8 +34,7 @@ pub(super) struct Operation {
     base: (String, String),
     path: Vec<Piece>,
     parameters: Vec<Parameter>,
-    /// The body's media type.
-    body: Option<String>,
+    body: Option<Body>,
 }
 
 enum Piece {
@@ -56,7 +56,7 @@ impl Operation {
         url.set_query(None);
         url.set_fragment(None);
 
-        let body = body(document, entry)?;
+        let body = Body::read(document, entry)?;
         let (mut schemas, mut properties, mut required) = (Schemas::new(document), Vec::new(), Vec::new());
         let (mut parameters, mut wants_key) = (Vec::new(), false);
         for (mut parameter, object) in listed(document, entry)? {
@@ -85,7 +85,7 @@ impl Operation {
             required.extend(parameter.required.then(|| parameter.argument.as_str().into()));
             parameters.push(parameter);
         }
-        if let Some(Body { object, schema, .. }) = body {
+        if let Some((_, Described { object, schema })) = body {
             properties.push((BODY.to_owned(), schemas.body(schema, text(object, "description"))?));
             required.extend(is_set(object, "required").then(|| BODY.into()));
         }
@@ -106,7 +106,7 @@ impl Operation {
             base: (url.as_str().trim_end_matches('/').to_owned(), query),
             path: pieces(entry.path, &parameters)?,
             parameters,
-            body: body.map(|body| if body.media == "*/*" { "application/json" } else { body.media }.to_owned()),
+            body: body.map(|(body, _)| body),
         })
     }
 
@@ -144,13 +144,8 @@ impl Operation {
             headers.insert(COOKIE, escape::header(&COOKIE, &cookies.join("; "))?);
         }
         let mut prepared = Prepared::new(self.method.clone(), address.finish(&query)?, headers);
-        if let (Some(media), Some(value)) = (&self.body, args.get(BODY)) {
-            let text = match media {
-                _ if escape::is_json(media) => value.to_string(),
-                _ if escape::essence(media) == escape::FORM => escape::joined(&escape::pairs(value)?),
-                _ => value.to_text(),
-            };
-            prepared.set_body(media, text);
+        if let (Some(body), Some(value)) = (&self.body, args.get(BODY)) {
+            prepared.set_body(&body.media, body.text(value)?);
         }
         Ok(prepared)
     }
@@ -158,13 +153,10 @@ impl Operation {
     /// An object's keys become names in the query, where one could pose as another parameter.
     fn own_pairs(&self, parameter: &Parameter, value: &Json) -> Result<Vec<escape::Pair>, String> {
         let pairs = parameter.pairs(value)?;
-        let mut others =
-            self.parameters.iter().filter(|it| it.location == Location::Query && it.name != parameter.name);
+        let in_query = |other: &&Parameter| other.location == Location::Query && other.name != parameter.name;
+        let mut others = self.parameters.iter().filter(in_query).filter(|_| parameter.spreads(value));
         let poses = |name: &str, other: &str| {
-            let stem = name.split('[').next().unwrap_or(name);
-            !value.members().is_empty()
-                && stem != parameter.name
-                && [name, stem].iter().any(|it| it.eq_ignore_ascii_case(other))
+            [name, name.split('[').next().unwrap_or(name)].iter().any(|it| it.eq_ignore_ascii_case(other))
         };
         match others.find(|other| pairs.iter().any(|(name, _)| poses(name, &other.name))) {
             Some(other) => Err(format!(
@@ -189,37 +181,6 @@ fn listed<'a>(document: &'a Document, entry: &Entry<'a>) -> Result<Vec<(Paramete
     // Where two share a name, the one in the path keeps it.
     listed.sort_by_key(|(parameter, _)| parameter.location != Location::Path);
     Ok(listed)
-}
-
-#[derive(Clone, Copy)]
-struct Body<'a> {
-    object: &'a Json,
-    media: &'a str,
-    schema: Option<&'a Json>,
-}
-
-/// The kind of body that Pawl likes best among those that the operation takes.
-fn body<'a>(document: &'a Document, entry: &Entry<'a>) -> Result<Option<Body<'a>>, String> {
-    let Some(object) = entry.operation.get("requestBody").map(|it| document.resolve(it)).transpose()? else {
-        return Ok(None);
-    };
-    let content = object.get("content").map_or(&[][..], Json::members);
-    let rank = |media: &str| match escape::essence(media).as_str() {
-        "application/json" => Some(0),
-        "*/*" => Some(2),
-        wild if wild.contains('*') => None,
-        json if escape::is_json(json) => Some(1),
-        escape::FORM => Some(3),
-        other => other.starts_with("text/").then_some(4),
-    };
-    match content.iter().filter(|(media, _)| rank(media).is_some()).min_by_key(|(media, _)| rank(media)) {
-        Some((media, about)) => Ok(Some(Body { object, media, schema: about.get("schema") })),
-        None if content.is_empty() => Ok(None),
-        None => {
-            let kinds: Vec<_> = content.iter().map(|(media, _)| media.as_str()).collect();
-            Err(format!("its body is {}, and Pawl sends only JSON, forms and text", kinds.join(" or ")))
-        }
-    }
 }
 
 fn pieces(path: &str, parameters: &[Parameter]) -> Result<Vec<Piece>, String> {
@@ -252,6 +213,6 @@ fn definition(entry: &Entry<'_>, schema: Json) -> Result<Definition, String> {
         ("name", name.into()),
         ("description", description.trim_start().into()),
         ("inputSchema", schema),
-        ("annotations", Json::object([("readOnlyHint", Json::Bool(matches!(entry.method, "get" | "head")))])),
+        ("annotations", Json::object([("readOnlyHint", Json::Bool(entry.is_safe()))])),
     ])))
 }

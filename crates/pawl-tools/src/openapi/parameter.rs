@@ -3,6 +3,7 @@
 use pawl_core::Json;
 
 use super::document::{is_set, text};
+use super::schema::set;
 use crate::http::escape::{self, Pair, encode};
 use crate::setting::scalar;
 
@@ -62,6 +63,23 @@ impl Parameter {
         Ok(Self { argument: name.clone(), name, location, required, style })
     }
 
+    /// A field of a form, whose `encoding` has a query parameter's words.
+    pub(super) fn of_form(name: &str, encoding: &Json) -> Result<Self, String> {
+        let mut object = encoding.clone();
+        set(&mut object, "name", name.into());
+        set(&mut object, "in", "query".into());
+        let mut parameter = Self::read(&object)?;
+        if text(encoding, "contentType").is_some_and(escape::is_json) && encoding.get("style").is_none() {
+            parameter.style = Style::JsonText;
+        }
+        Ok(parameter)
+    }
+
+    /// Whether `value`'s own keys would become names beside those of other parameters.
+    pub(super) fn spreads(&self, value: &Json) -> bool {
+        matches!((self.style, value), (Style::Exploded, Json::Object(_)))
+    }
+
     /// The texts that make up its value, not yet escaped.
     pub(super) fn items(&self, value: &Json) -> Result<Vec<String>, String> {
         let items = match (self.style, value) {
@@ -92,7 +110,7 @@ impl Parameter {
     pub(super) fn pairs(&self, value: &Json) -> Result<Vec<Pair>, String> {
         let encoded = || Ok::<Vec<_>, String>(self.items(value)?.iter().map(|item| encode(item)).collect());
         match (self.style, value) {
-            (Style::Deep, _) => escape::pairs(&Json::object([(&self.name, value.clone())])),
+            (Style::Deep, _) => escape::deep(&self.name, value),
             (Style::Exploded, Json::Object(_)) => escape::pairs(value),
             (Style::Exploded | Style::JsonText, _) => {
                 Ok(encoded()?.into_iter().map(|it| (self.name.clone(), it)).collect())

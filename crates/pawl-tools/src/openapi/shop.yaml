@@ -41,6 +41,9 @@ paths:
         content:
           application/x-www-form-urlencoded:
             schema: { type: object }
+            encoding:
+              expand: { style: deepObject, explode: true }
+              meta: { contentType: application/json }
   /broken/{id}:
     get: { operationId: unlisted }
     put:

@@ -69,7 +69,9 @@ async fn each_argument_goes_where_and_as_the_document_says() {
     let seen = sent(&api, &recipient, "replace", args).await;
     assert_eq!((&*seen.line, &*seen.body), ("PUT /v1/orders/a%2Fb%3F", r#"{"amount":9007199254740993}"#));
     assert_eq!((seen.header("id"), seen.header("content-type")), (Some("h"), Some("application/json")));
-    assert_eq!(sent(&api, &recipient, "note", r#"{"id": "1", "body": {"text": "a&b"}}"#).await.body, "text=a%26b");
+    let args = r#"{"id": "1", "body": {"text": "a&b", "tag": [1, 2], "expand": ["x"], "meta": [1]}}"#;
+    let form = "text=a%26b&tag=1&tag=2&expand%5B0%5D=x&meta=%5B1%5D";
+    assert_eq!(sent(&api, &recipient, "note", args).await.body, form);
 
     let api = bind(SHOP, &format!("{ALL}\nurl = '{}/v2?key=k'\nheaders.x-tenant = 'mine'", recipient.url)).unwrap();
     let args = r#"{"tag": ["a&", "b"], "ids": ["1,", "2"], "states": ["x", "y"], "range": {"from": 1}, "more": {"m": 1},
