@@ -25,10 +25,13 @@ pub fn parse_arguments(policy: &Policy, args: &Raw) -> Result<Json, Refusal> {
 }
 
 /// Step 2. `strict` also refuses undeclared arguments, for a tool that changes things or that a rule names.
-pub fn check_arguments(definition: &Definition, args: &Json, strict: bool) -> Result<(), Refusal> {
+/// The arguments in `open` may be missing.
+pub fn check_arguments(definition: &Definition, args: &Json, strict: bool, open: &[String]) -> Result<(), Refusal> {
     let schema = definition.schema().map_err(|why| Refusal::new(Reason::ToolUnavailable, why))?;
     let declared = if strict { schema.check_declared(args) } else { Ok(()) };
-    declared.and_then(|()| schema.check(args, "args")).map_err(|why| Refusal::new(Reason::InvalidArguments, why))
+    declared
+        .and_then(|()| schema.check_leaving(args, "args", open))
+        .map_err(|why| Refusal::new(Reason::InvalidArguments, why))
 }
 
 /// Step 3. `rules` are those that name the tool.
@@ -93,11 +96,11 @@ impl Decision {
         }
     }
 
-    /// A call whose key was used before for something else never runs unasked.
+    /// The same, but it never runs unasked.
     #[must_use]
-    pub fn with_key_reused(self) -> Self {
+    pub fn asking(self, why: impl Into<Refusal>) -> Self {
         match self {
-            Self::Grant(_) => Self::Propose { why: Reason::KeyReused.into(), approvals: 1 },
+            Self::Grant(_) => Self::Propose { why: why.into(), approvals: 1 },
             other => other,
         }
     }

@@ -71,7 +71,8 @@ impl Masker {
     pub fn may_mask(&self, json: &str) -> bool {
         // An escape can spell any character, and text within text is escaped twice.
         let escaped = || json.contains("\\u") || json.contains("\\/") || json.contains("\\\\");
-        !self.is_empty() && (self.names.iter().chain(&self.values).any(|word| json.contains(word.as_str())) || escaped())
+        !self.is_empty()
+            && (self.names.iter().chain(&self.values).any(|word| json.contains(word.as_str())) || escaped())
     }
 
     pub fn text(&self, text: &str) -> String {

@@ -96,6 +96,12 @@ pub struct ToolPolicy {
     pub repeat: Option<Repeat>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<CallPlan>,
+    /// The part of the `before` read's `result` that counts, for one that also holds times or counters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep: Option<Expr>,
+    /// Required arguments that a caller may leave for a person to fill.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub slots: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub undo: Vec<CallPlan>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -81,6 +81,14 @@ reasons! {
     ModelUnavailable "model_unavailable" "The model could not be asked.",
     ModelRefused "model_refused" "The model refused to answer.",
     EmptyReply "empty_reply" "The model's reply was empty.",
+    MalformedReply "malformed_reply" "The judge's reply was not a review.",
+    PromptFailed "prompt_failed" "The prompt could not be made.",
+    ProposalCap "proposal_cap" "The run has made as many proposals as it may.",
+    SkippedByAgent "skipped_by_agent" "The agent acknowledged the task and did not do it.",
+    FailedByAgent "failed_by_agent" "The agent's rules found that the task cannot be done.",
+    Withdrawn "withdrawn" "The agent's new revision does not make this proposal.",
+    Undone "undone" "A person has undone it.",
+    OpenSlots "open_slots" "A person must fill in some of its arguments.",
     CutOff "cut_off" "The model's reply was cut off.",
 }
 

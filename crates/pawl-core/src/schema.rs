@@ -26,12 +26,22 @@ impl Schema {
 
     /// Checks `value`, which errors call `name`. They quote no value, since it may be secret.
     pub fn check(&self, value: &Json, name: &str) -> Result<(), String> {
+        self.check_leaving(value, name, &[])
+    }
+
+    /// The same, but the top-level members in `open` may be missing.
+    pub fn check_leaving(&self, value: &Json, name: &str, open: &[String]) -> Result<(), String> {
         let instance = value.to_value();
         if self.validator.is_valid(&instance) {
             return Ok(());
         }
-        let errors = self.validator.iter_errors(&instance).take(SCHEMA_ERRORS_SHOWN_MAX);
-        Err(errors.map(|error| describe(&error, value, name)).collect::<Vec<_>>().join(" "))
+        let excused = |error: &ValidationError<'_>| {
+            error.instance_path().as_str().is_empty()
+                && matches!(error.kind(), ValidationErrorKind::Required { property } if open.iter().any(|slot| property == slot))
+        };
+        let errors = self.validator.iter_errors(&instance).filter(|error| !excused(error));
+        let errors: Vec<_> = errors.take(SCHEMA_ERRORS_SHOWN_MAX).map(|error| describe(&error, value, name)).collect();
+        if errors.is_empty() && !open.is_empty() { Ok(()) } else { Err(errors.join(" ")) }
     }
 
     /// Refuses a top-level argument that the schema does not list: `Amount` beside `amount` would fool a rule.

@@ -58,6 +58,10 @@ impl Grant {
         self.call.args()
     }
 
+    pub fn caller(&self) -> &str {
+        self.call.caller()
+    }
+
     pub fn context(&self) -> &Context {
         self.call.context()
     }
@@ -76,6 +80,7 @@ impl Grant {
 pub struct Read {
     pub(crate) tool: String,
     pub(crate) args: Raw,
+    pub(crate) caller: String,
     pub(crate) context: Context,
 }
 
@@ -87,6 +92,11 @@ impl Read {
 
     pub fn args(&self) -> &Raw {
         &self.args
+    }
+
+    /// The principal whose call this is, or serves.
+    pub fn caller(&self) -> &str {
+        &self.caller
     }
 
     pub fn context(&self) -> &Context {

@@ -14,7 +14,9 @@ pub fn resolve(root: Option<&Path>, path: &Path) -> Result<Vec<PathBuf>, Refusal
         (Ok(rest), _) => std::env::home_dir().ok_or_else(|| refuse("starts with ~, and HOME is not set"))?.join(rest),
         _ if path.is_absolute() => path.to_owned(),
         (_, Some(root)) => root.join(path),
-        (_, None) => return Err(refuse("is relative. Set the server's `root` to the folder that it resolves paths in")),
+        (_, None) => {
+            return Err(refuse("is relative. Set the server's `root` to the folder that it resolves paths in"));
+        }
     };
     let whole = std::path::absolute(whole).map_err(|error| refuse(&format!("cannot be resolved: {error}")))?;
     let mut places = Vec::new();

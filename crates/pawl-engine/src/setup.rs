@@ -36,7 +36,6 @@ pub enum StoreAt {
     Postgres(String),
     /// Gone with the process.
     Memory,
-    #[cfg(feature = "wip")]
     Given(Arc<dyn crate::store::Store>),
 }
 

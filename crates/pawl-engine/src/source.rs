@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use pawl_core::{Definition, Raw, Refusal};
+use pawl_core::{Definition, Json, Raw, Refusal};
 
 use crate::grant::{Grant, Read};
 use crate::paths;
@@ -20,6 +20,11 @@ pub trait Source: Send + Sync {
     /// The tools on offer under their own names, starting the server if need be. Asked before every call, so it
     /// returns the same `Arc` at once until they change. The error names the cause and what to do.
     async fn definitions(&self) -> Result<Arc<[Definition]>, String>;
+
+    /// Refuses, at gate step 2, arguments that the schema allows and the tool cannot send.
+    fn check(&self, _tool: &str, _args: &Json) -> Result<(), Refusal> {
+        Ok(())
+    }
 
     /// Calls a tool that changes nothing. Dropping the future cancels the read.
     async fn read(&self, read: Read) -> Outcome;

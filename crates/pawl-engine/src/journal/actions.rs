@@ -110,7 +110,12 @@ impl Transaction<'_> {
         self.derive(None, &action).map(|()| action)
     }
 
-    pub(crate) fn apply(&mut self, action: &mut Action, event: &Event, payload: Option<&Payload>) -> Result<(), StoreError> {
+    pub(crate) fn apply(
+        &mut self,
+        action: &mut Action,
+        event: &Event,
+        payload: Option<&Payload>,
+    ) -> Result<(), StoreError> {
         let earlier = (action.state, action.spends().to_vec());
         let text = payload.map(|payload| payload.text.as_str());
         let digest = self.append(&subject_of(action), action.version + 1, event, text)?;
@@ -129,7 +134,8 @@ impl Transaction<'_> {
             self.enqueue_notice(action)?;
         }
         // However an undo's last step comes to be done, its target is undone in the same transaction.
-        if let Some(undoes) = action.opened.undoes.as_ref().filter(|undoes| undoes.last && action.state == State::Done) {
+        if let Some(undoes) = action.opened.undoes.as_ref().filter(|undoes| undoes.last && action.state == State::Done)
+        {
             let mut target = self.action(&undoes.target)?;
             let undone = Event::Undone { undo: action.id().clone(), by: action.opened.caller.clone() };
             if target.accepts(&undone) {

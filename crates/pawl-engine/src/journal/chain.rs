@@ -16,7 +16,10 @@ pub(crate) fn event_mac(key: &Key, row: &EventRow, previous: Digest) -> Digest {
     let payload = row.payload_digest.as_ref().map_or(&[][..], |digest| &digest.0);
     let (lane, seq, version, at) =
         (row.lane.to_be_bytes(), row.seq.to_be_bytes(), row.version.to_be_bytes(), row.at.0.to_be_bytes());
-    key.digest("event", &[&previous.0, &lane, &seq, row.subject.as_bytes(), &version, &at, row.body.as_bytes(), payload])
+    key.digest(
+        "event",
+        &[&previous.0, &lane, &seq, row.subject.as_bytes(), &version, &at, row.body.as_bytes(), payload],
+    )
 }
 
 impl Transaction<'_> {

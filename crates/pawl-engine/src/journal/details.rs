@@ -36,6 +36,8 @@ details! {
     pub why: String,
     /// What `enforce` would have said, under `observe`.
     pub observed: String,
+    /// The arguments that a person must fill, each with its schema.
+    pub slots: Raw,
     /// The value of its `before` read.
     pub before: Raw,
     /// The change to its file, as a unified diff.
@@ -48,7 +50,7 @@ details! {
     pub(crate) check: PlannedCall,
     pub(crate) after: Raw,
     pub(crate) undo: Vec<PlannedCall>,
-    /// Why no undo could be worked out from its result.
+    /// Why there is no `undo`, for a tool that declares one.
     pub(crate) no_undo: String,
     pub(crate) snapshot: Snapshot,
     pub(crate) files_after: Manifest,
@@ -109,6 +111,7 @@ impl Details {
             waits: words(&self.waits),
             why: words(&self.why),
             observed: words(&self.observed),
+            slots: self.slots.clone(),
             before: value(&self.before),
             diff: words(&self.diff),
             result: value(&self.result),
@@ -132,10 +135,11 @@ impl Transaction<'_> {
         for &PayloadRef(version, digest) in &action.payloads {
             let damaged = || StoreError::Damaged(format!("a payload of action {} is missing or changed", action.id()));
             let text = events.iter().find(|event| event.version == version).and_then(|event| event.payload.as_deref());
-            let text = text.filter(|text| payload_digest(key, &subject, version, text) == digest).ok_or_else(damaged)?;
+            let text =
+                text.filter(|text| payload_digest(key, &subject, version, text) == digest).ok_or_else(damaged)?;
             let mut payload: Details = decode(text, "a payload")?;
-            if let (Some(sealed), Reveal::Whole) = (payload.sealed.take(), reveal) {
-                payload = decode(&key.unseal(&sealed).ok_or_else(damaged)?, "a payload")?;
+            if let (Some(sealed), Reveal::Whole) = (&payload.sealed, reveal) {
+                payload = decode(&key.unseal(sealed).ok_or_else(damaged)?, "a payload")?;
             }
             details.merge(payload);
         }

@@ -58,7 +58,11 @@ impl Journal {
     }
 
     /// Returns once the work is on disk. Writers that share one of the `scopes` run one after the other.
-    pub(crate) async fn write<T: Send + 'static>(&self, scopes: Vec<Digest>, work: impl Work<T>) -> Result<T, StoreError> {
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        scopes: Vec<Digest>,
+        work: impl Work<T>,
+    ) -> Result<T, StoreError> {
         self.run(Access::Write, scopes, work).await
     }
 
@@ -67,13 +71,24 @@ impl Journal {
         self.submit(Access::Lazy, Vec::new(), work, None);
     }
 
-    async fn run<T: Send + 'static>(&self, access: Access, scopes: Vec<Digest>, work: impl Work<T>) -> Result<T, StoreError> {
+    async fn run<T: Send + 'static>(
+        &self,
+        access: Access,
+        scopes: Vec<Digest>,
+        work: impl Work<T>,
+    ) -> Result<T, StoreError> {
         let (reply, answer) = oneshot::channel();
         self.submit(access, scopes, work, Some(reply));
         answer.await.unwrap_or_else(|_| Err(StoreError::Unavailable("the journal stopped before it answered".into())))
     }
 
-    fn submit<T: Send + 'static>(&self, access: Access, scopes: Vec<Digest>, work: impl Work<T>, reply: Option<Reply<T>>) {
+    fn submit<T: Send + 'static>(
+        &self,
+        access: Access,
+        scopes: Vec<Digest>,
+        work: impl Work<T>,
+        reply: Option<Reply<T>>,
+    ) {
         self.store.submit(Box::new(Queued { access, scopes, terms: self.terms.clone(), work, value: None, reply }));
     }
 }
@@ -116,7 +131,8 @@ impl<T: Send, W: Work<T>> Job for Queued<W, T> {
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Result<String, StoreError> {
-    serde_json::to_string(value).map_err(|error| StoreError::Unavailable(format!("a record cannot be written: {error}")))
+    serde_json::to_string(value)
+        .map_err(|error| StoreError::Unavailable(format!("a record cannot be written: {error}")))
 }
 
 /// `what` names the record in an error.

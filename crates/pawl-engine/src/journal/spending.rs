@@ -64,7 +64,8 @@ impl Transaction<'_> {
         for (charge, spends) in returned.chain(added) {
             let mut account = self.account(charge.account)?;
             if action.started >= Some(account.since) {
-                account.total = if spends { account.total.plus(charge.amount) } else { account.total.minus(charge.amount) };
+                account.total =
+                    if spends { account.total.plus(charge.amount) } else { account.total.minus(charge.amount) };
             }
             self.put_account(charge.account, &account)?;
             let amount = spends.then(|| encode(&charge.amount)).transpose()?;

@@ -18,7 +18,9 @@ pub(crate) struct Standing {
 impl Transaction<'_> {
     /// The last standing, and its version.
     pub(crate) fn standing(&mut self) -> Result<(Standing, u64), StoreError> {
-        let Some(last) = self.tables.events(&EventQuery::LastOf(SUBJECT), 1)?.pop() else { return Ok(Default::default()) };
+        let Some(last) = self.tables.events(&EventQuery::LastOf(SUBJECT), 1)?.pop() else {
+            return Ok(Default::default());
+        };
         Ok((decode(&last.body, "the epoch")?, last.version))
     }
 

@@ -53,7 +53,7 @@ impl Database {
     fn connect(path: Option<PathBuf>) -> Result<Self, StoreError> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connect = || {
-            let connection = Connection::open_with_flags(path.as_deref().unwrap_or(Path::new(":memory:")), flags)?;
+            let mut connection = Connection::open_with_flags(path.as_deref().unwrap_or(Path::new(":memory:")), flags)?;
             connection.busy_handler(Some(wait_while_busy))?;
             connection.set_prepared_statement_cache_capacity(64);
             Ok(connection)
@@ -66,12 +66,15 @@ impl Database {
         let connection = &self.connection;
         let identify = || {
             let sql = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
-            connection.query_row(sql, [], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, i64>(1)?, row.get::<_, i64>(2)?)))
+            connection
+                .query_row(sql, [], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, i64>(1)?, row.get::<_, i64>(2)?)))
         };
         if identify()? == (0, 0, 0) {
             // A commit writes each page that it touches whole, so small pages make it cheaper.
-            connection.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")?;
-            let transaction = rusqlite::Transaction::new_unchecked(connection, rusqlite::TransactionBehavior::Immediate)?;
+            connection
+                .execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")?;
+            let transaction =
+                rusqlite::Transaction::new_unchecked(connection, rusqlite::TransactionBehavior::Immediate)?;
             if identify()? == (0, 0, 0) {
                 transaction.execute_batch(include_str!("schema.sql"))?;
                 transaction.pragma_update(None, "application_id", APPLICATION_ID)?;

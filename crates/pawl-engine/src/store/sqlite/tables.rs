@@ -206,7 +206,8 @@ impl Tables for Transaction<'_> {
         let ActionRow { id, created, started, state, run, caller, content, key, body, mac } = row;
         let (started, state) = (started.map(|started| started.0), state.to_string());
         if new {
-            let values = params![created.0, id.0, started, state, run, caller, content.0, key.map(|key| key.0), body, mac.0];
+            let values =
+                params![created.0, id.0, started, state, run, caller, content.0, key.map(|key| key.0), body, mac.0];
             return self.execute("INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values);
         }
         // SQLite rewrites the index of every column that is set, changed or not, and each is one more page to sync.

@@ -32,7 +32,11 @@ struct Queued {
 }
 
 impl Worker {
-    pub(super) fn start(database: Database, liveness: Arc<Liveness>, committed: Arc<Notify>) -> Result<Self, StoreError> {
+    pub(super) fn start(
+        database: Database,
+        liveness: Arc<Liveness>,
+        committed: Arc<Notify>,
+    ) -> Result<Self, StoreError> {
         let (queue, (alive, running)) = (Arc::new(Queue::default()), watch::channel(()));
         let jobs = queue.clone();
         let work = move || {
@@ -84,7 +88,8 @@ impl Queue {
     fn next_batch(&self) -> Option<Vec<Box<dyn Job>>> {
         let mut queued = self.state.lock();
         self.filled.wait_while(&mut queued, |queued| queued.jobs.is_empty() && !queued.stopping);
-        let all_lazy = |queued: &mut Queued| !queued.stopping && queued.jobs.iter().all(|job| job.access() == Access::Lazy);
+        let all_lazy =
+            |queued: &mut Queued| !queued.stopping && queued.jobs.iter().all(|job| job.access() == Access::Lazy);
         self.filled.wait_while_until(&mut queued, all_lazy, Instant::now() + LAZY_WRITE_WAIT);
         let count = queued.jobs.len().min(JOBS_PER_COMMIT_MAX);
         (count > 0).then(|| queued.jobs.drain(..count).collect())

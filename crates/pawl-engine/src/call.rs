@@ -1,0 +1,169 @@
+//! A call's way through the gate, from the top.
+
+use std::time::Duration;
+
+use pawl_core::gate::{self, Decision};
+use pawl_core::{ActionId, Mode, Raw, Reason, Refusal, State, Tier};
+
+use crate::admit::{Admitted, Origin};
+use crate::checked::Checked;
+use crate::examine::Purpose;
+use crate::notes::Note;
+use crate::{Caller, Context, Engine, Error, Outcome, Reply, Report};
+
+/// A tool's name and arguments, as an agent sent them.
+#[derive(Clone)]
+pub struct Call {
+    pub tool: String,
+    pub args: Raw,
+    pub caller: Caller,
+    /// Without one, the caller's connection is the run.
+    pub run: Option<String>,
+    /// Counts if the tool's own `key` gives none.
+    pub key: Option<String>,
+    pub context: Context,
+    /// Joins a waiting action of the same content even under another key, so that a person is asked once.
+    pub merge: bool,
+    /// Arguments' names, each with the name of what its id stands for. They are added to the question.
+    pub labels: Vec<(String, String)>,
+}
+
+impl Call {
+    pub fn new(tool: impl Into<String>, args: Raw, caller: Caller) -> Self {
+        let (context, labels) = (Context::default(), Vec::new());
+        Self { tool: tool.into(), args, caller, run: None, key: None, context, merge: false, labels }
+    }
+}
+
+/// What would become of a call, budgets aside.
+#[derive(Clone, Debug)]
+pub struct Forecast {
+    pub tier: Tier,
+    /// Why it would wait for a person, if it would.
+    pub waits: Option<Refusal>,
+    /// The state that it asks for is there already.
+    pub changes_nothing: bool,
+    pub ask: Option<String>,
+    pub diff: Option<String>,
+    /// The earlier action whose outcome it would get, where that stands in for a refusal.
+    pub earlier: Option<ActionId>,
+}
+
+impl Engine {
+    /// Puts one call through the gate. Dropping the future cancels a read, and only detaches from a started change.
+    pub async fn call(&self, call: Call) -> Reply {
+        let mut checked = match self.check_call(call).await {
+            Ok(checked) => checked,
+            Err(refusal) => return Reply::Refused(refusal),
+        };
+        let masker = checked.masker.clone();
+        let reply = match self.passes_as_read(&mut checked) {
+            Ok(true) => return Reply::Read(self.read(checked).await),
+            Ok(false) => Box::pin(self.change(checked, Origin::Call)).await,
+            Err(refusal) => Err(refusal.into()),
+        };
+        reply.map_or_else(
+            |error| Reply::Refused(masked(error.into(), &masker)),
+            |report| Reply::Action(Box::new(report)),
+        )
+    }
+
+    /// Gate steps 1 to 3 and 5. Nothing is recorded, and only the tool's `before` is called.
+    pub async fn check(&self, call: &Call) -> Result<Forecast, Refusal> {
+        let mut checked = self.check_call(call.clone()).await?;
+        let tier = checked.tool.tier;
+        let mut forecast = Forecast { tier, waits: None, changes_nothing: false, ask: None, diff: None, earlier: None };
+        if self.passes_as_read(&mut checked).map_err(|refusal| masked(refusal, &checked.masker))? {
+            return Ok(forecast);
+        }
+        let patience = checked.tool.timeout();
+        match self.examine(&mut checked, &self.new_id(), Purpose::Forecast, patience).await {
+            Ok(examined) => {
+                if let (Decision::Propose { why, .. }, Mode::Enforce | Mode::Propose) =
+                    (&examined.decision, self.policy().mode)
+                {
+                    forecast.waits = Some(masked(why.clone(), &checked.masker));
+                }
+                forecast.changes_nothing = examined.changes_nothing(&checked);
+                let words = |text: Option<String>| text.map(|text| checked.masker.text(&text));
+                (forecast.ask, forecast.diff) = (words(examined.details.ask), words(examined.details.diff));
+            }
+            Err(refusal) => {
+                let earlier = self.stands_in(&checked, &refusal).await.map_err(Error::from)?;
+                forecast.earlier = Some(earlier.ok_or_else(|| masked(refusal, &checked.masker))?.id);
+            }
+        }
+        Ok(forecast)
+    }
+
+    /// Whether it is a read that needs no record. One that a rule proposes becomes an action, as a change does.
+    fn passes_as_read(&self, checked: &mut Checked) -> Result<bool, Refusal> {
+        let (tool, policy) = (checked.tool.clone(), self.policy());
+        if tool.tier != Tier::Read || tool.policy.before.is_some() || !checked.open_slots.is_empty() {
+            return Ok(false);
+        }
+        let (rules, scope) = (tool.rules(policy), checked.scope(policy));
+        let denied = gate::check_denials(rules, &scope);
+        let decision = gate::decide(policy.mode, Tier::Read, rules, &scope);
+        checked.tolerate(policy, denied)?;
+        match decision {
+            Decision::Propose { why, .. } => Ok(checked.tolerate(policy, Err::<(), _>(why)).is_ok()),
+            _ => Ok(true),
+        }
+    }
+
+    async fn read(&self, checked: Checked) -> Outcome {
+        let Checked { tool, raw, caller, run, context, observed, .. } = checked;
+        let args = self.key().digest("read", &[raw.get().as_bytes()]);
+        let read = tool.permit(raw, &caller.name, context);
+        let observed = observed.map(|refusal| refusal.reason);
+        self.note_read(Note { tool: tool.name.clone(), caller: caller.name, run, args, observed });
+        tool.read(read).await
+    }
+
+    /// The rest of gate step 2, and steps 3 to 6. Then it runs the action, or follows the earlier one that it matches.
+    pub(crate) async fn change(&self, mut checked: Checked, origin: Origin) -> Result<Report, Error> {
+        let mut may_recover = true;
+        loop {
+            let earlier = match self.attempt(&mut checked, &origin).await? {
+                Admitted::New(report) => return Ok(*report),
+                Admitted::Earlier(earlier) => earlier,
+            };
+            if earlier.state == State::Unknown && std::mem::take(&mut may_recover) {
+                // If it never happened, the gate decides afresh.
+                if self.recover(&earlier.id).await? == State::Unsent {
+                    continue;
+                }
+            } else if earlier.state == State::Approved && matches!(origin, Origin::Call) {
+                _ = self.claim_if_orphaned(&earlier.id).await;
+            }
+            let mut report = self.outcome(&earlier.id).await?;
+            report.replayed = report.action.state.is_settled();
+            report.edited = earlier.edited;
+            return Ok(report);
+        }
+    }
+
+    async fn attempt(&self, checked: &mut Checked, origin: &Origin) -> Result<Admitted, Error> {
+        let (id, purpose) = (self.new_id(), origin.purpose());
+        let examined = match self.examine(checked, &id, purpose, Duration::ZERO).await {
+            Ok(examined) => examined,
+            Err(refusal) => {
+                if matches!(origin, Origin::Call)
+                    && let Some(earlier) = self.stands_in(checked, &refusal).await?
+                {
+                    return Ok(Admitted::Earlier(earlier));
+                } else if refusal.reason != Reason::Busy {
+                    return Err(refusal.into());
+                }
+                let patience = checked.tool.timeout();
+                self.examine(checked, &id, purpose, patience).await?
+            }
+        };
+        self.admit(id, checked, examined, origin.clone()).await
+    }
+}
+
+pub(crate) fn masked(refusal: Refusal, masker: &pawl_core::Masker) -> Refusal {
+    Refusal::new(refusal.reason, masker.text(&refusal.why))
+}

@@ -1,0 +1,172 @@
+//! Finds the tool behind a name, among sources that may be slow, down or changing.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
+use parking_lot::RwLock;
+use pawl_core::limits::STRAGGLER_WAIT;
+use pawl_core::{Definition, Digest, Mode, Reason, Refusal, cut, did_you_mean};
+
+use crate::{Caller, Engine, Source, Tool};
+
+/// The tools that Pawl itself offers or records.
+pub const OWN_TOOLS: [&str; 3] = ["pawl_status", "pawl_repeat", crate::undo::RESTORE];
+
+pub(crate) struct Catalog {
+    pub(crate) shelves: Vec<Shelf>,
+    pins: Option<BTreeMap<String, Digest>>,
+}
+
+/// One source, and its tools as they were last listed.
+pub(crate) struct Shelf {
+    pub(crate) source: Arc<dyn Source>,
+    listed: RwLock<Option<Arc<Listed>>>,
+}
+
+struct Listed {
+    definitions: Arc<[Definition]>,
+    tools: Vec<Arc<Tool>>,
+    by_name: HashMap<String, usize>,
+}
+
+/// The tools on offer, and what keeps others from it.
+#[derive(Default)]
+pub struct Offer {
+    pub tools: Vec<Arc<Tool>>,
+    /// For each source that could not list its tools, its label and why.
+    pub down: Vec<(String, String)>,
+    /// One sentence for each name that is offered twice, or is Pawl's own. No such tool is in `tools`.
+    pub collisions: Vec<String>,
+}
+
+impl Catalog {
+    pub(crate) fn new(sources: Vec<Arc<dyn Source>>, pins: Option<BTreeMap<String, Digest>>) -> Self {
+        Self { shelves: sources.into_iter().map(|source| Shelf { source, listed: RwLock::default() }).collect(), pins }
+    }
+
+    /// Those with this name, as last listed.
+    fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a Shelf, Arc<Tool>)> {
+        self.shelves.iter().filter_map(move |shelf| {
+            let listed = shelf.listed.read();
+            let listed = listed.as_ref()?;
+            Some((shelf, listed.tools[*listed.by_name.get(name)?].clone()))
+        })
+    }
+
+    fn collision(&self, name: &str) -> Option<String> {
+        let own = OWN_TOOLS.contains(&name).then_some("Pawl");
+        let mut labels =
+            own.into_iter().chain(self.named(name).map(|(shelf, _)| shelf.source.settings().label.as_str()));
+        let (first, second) = (labels.next()?, labels.next()?);
+        let prefix = second.split('"').nth(1).unwrap_or("my");
+        Some(format!("Both {first} and {second} offer `{name}`. Give one a prefix, such as `prefix = \"{prefix}_\"`."))
+    }
+}
+
+impl Engine {
+    /// Every tool, hidden and held ones too. It starts every source.
+    pub async fn offer(&self) -> Offer {
+        let (catalog, mut offer) = (&self.0.catalog, Offer::default());
+        let lists = join_all(catalog.shelves.iter().map(|shelf| self.list_tools(shelf))).await;
+        for (shelf, list) in catalog.shelves.iter().zip(lists) {
+            let tools = list.map_err(|why| offer.down.push((shelf.source.settings().label.clone(), why)));
+            for tool in tools.iter().flat_map(|listed| &listed.tools) {
+                match catalog.collision(&tool.name) {
+                    Some(why) if offer.collisions.contains(&why) => {}
+                    Some(why) => offer.collisions.push(why),
+                    None => offer.tools.push(tool.clone()),
+                }
+            }
+        }
+        offer
+    }
+
+    /// The tools that `caller` may see and call.
+    pub async fn tools(&self, caller: &Caller) -> Offer {
+        let (mut offer, policy) = (self.offer().await, self.policy());
+        let barred = |tool: &Tool| policy.mode != Mode::Observe && (tool.held || tool.is_always_denied(policy));
+        offer.tools.retain(|tool| may_use(caller, tool) && !barred(tool));
+        offer
+    }
+
+    async fn list_tools(&self, shelf: &Shelf) -> Result<Arc<Listed>, String> {
+        let definitions = shelf.source.definitions().await.map_err(|why| self.terms().masker.text(&why))?;
+        if let Some(listed) =
+            shelf.listed.read().as_ref().filter(|listed| Arc::ptr_eq(&listed.definitions, &definitions))
+        {
+            return Ok(listed.clone());
+        }
+        let pins = self.0.catalog.pins.as_ref().filter(|_| shelf.source.is_pinned());
+        let (mut tools, mut by_name) = (Vec::new(), HashMap::new());
+        for definition in definitions.iter() {
+            let mut tool = Tool::new(&shelf.source, definition, self.policy());
+            tool.held = pins.is_some_and(|pins| pins.get(&tool.name) != Some(&definition.digest()));
+            by_name.entry(tool.name.clone()).or_insert_with(|| {
+                tools.push(Arc::new(tool));
+                tools.len() - 1
+            });
+        }
+        Ok(shelf.listed.write().insert(Arc::new(Listed { definitions, tools, by_name })).clone())
+    }
+
+    /// The tool of this name as its source defines it now. With a caller, one that it may not use does not exist.
+    pub(crate) async fn find_tool(&self, name: &str, caller: Option<&Caller>) -> Result<Arc<Tool>, Refusal> {
+        let catalog = &self.0.catalog;
+        let unavailable = |why| Refusal::new(Reason::ToolUnavailable, why);
+        let allowed = |tool: &Tool| caller.is_none_or(|caller| may_use(caller, tool));
+        let known = catalog.named(name).next();
+        if let Some((shelf, _)) = known.filter(|(_, tool)| allowed(tool)) {
+            self.list_tools(shelf).await.map_err(unavailable)?;
+        }
+        let down = if catalog.named(name).next().is_none() { self.search(name).await } else { Vec::new() };
+        match catalog.named(name).next() {
+            Some((_, tool)) if allowed(&tool) => catalog.collision(name).map_or(Ok(tool), |why| Err(unavailable(why))),
+            None if !down.is_empty() && (caller.is_none() || self.policy().tools.contains_key(name)) => {
+                Err(unavailable(down.join(" ")))
+            }
+            _ => {
+                let lists: Vec<_> = catalog.shelves.iter().filter_map(|shelf| shelf.listed.read().clone()).collect();
+                let others = lists.iter().flat_map(|listed| &listed.tools).filter(|tool| allowed(tool));
+                let hint = did_you_mean(name, others.map(|tool| tool.name.as_str()));
+                let down: String = down.iter().map(|why| format!(" It may be missing because {why}")).collect();
+                Err(Refusal::new(Reason::UnknownTool, format!("No tool named `{}` is offered.{hint}{down}", cut(name))))
+            }
+        }
+    }
+
+    /// Lists every source that could offer `name`, and says why some could not.
+    async fn search(&self, name: &str) -> Vec<String> {
+        let catalog = &self.0.catalog;
+        let shelves = catalog.shelves.iter().filter(|shelf| name.starts_with(&shelf.source.settings().prefix));
+        let mut lists: FuturesUnordered<_> = shelves.map(|shelf| self.list_tools(shelf)).collect();
+        let mut down = Vec::new();
+        while catalog.named(name).next().is_none() {
+            let Some(list) = lists.next().await else { return down };
+            down.extend(list.err());
+        }
+        // Another source may have the same name, but one that hangs must not hold up the rest.
+        _ = tokio::time::timeout(STRAGGLER_WAIT, lists.count()).await;
+        down
+    }
+
+    /// A tool that Pawl calls on its own account, for `before`, a probe or an undo.
+    pub(crate) async fn own_tool(&self, name: &str) -> Result<Arc<Tool>, Refusal> {
+        let tool = self.find_tool(name, None).await?;
+        if self.policy().mode == Mode::Observe { Ok(tool) } else { check_pin(&tool).map(|()| tool) }
+    }
+}
+
+fn may_use(caller: &Caller, tool: &Tool) -> bool {
+    !tool.policy.hidden && caller.tools.as_ref().is_none_or(|tools| tools.matches(&tool.name))
+}
+
+pub(crate) fn check_pin(tool: &Tool) -> Result<(), Refusal> {
+    if !tool.held {
+        return Ok(());
+    }
+    let why = format!("The definition of `{}` is new or changed. A person can accept it with `pawl pin`.", tool.name);
+    Err(Refusal::new(Reason::DefinitionDrift, why))
+}

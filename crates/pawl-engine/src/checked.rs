@@ -1,0 +1,122 @@
+//! Gate steps 1 and 2, as far as they need no read: the tool, its pin and its arguments.
+
+use std::sync::Arc;
+
+use pawl_core::limits::NAME_BYTES_MAX;
+use pawl_core::{Digest, Json, Masker, Mode, Policy, Raw, Reason, Refusal, Scope, Tier, gate, identity};
+
+use crate::call::masked;
+use crate::catalog::check_pin;
+use crate::{Call, Caller, Context, Engine, Tool};
+
+/// A call whose arguments are sound.
+#[derive(Clone)]
+pub(crate) struct Checked {
+    pub(crate) tool: Arc<Tool>,
+    /// The bytes that will be sent.
+    pub(crate) raw: Raw,
+    pub(crate) args: Arc<Json>,
+    pub(crate) caller: Caller,
+    caller_name: Json,
+    pub(crate) run: String,
+    pub(crate) key: Option<Digest>,
+    pub(crate) context: Context,
+    pub(crate) masker: Masker,
+    /// Under `observe`, the first thing that `enforce` would have stopped it for.
+    pub(crate) observed: Option<Refusal>,
+    pub(crate) open_slots: Vec<String>,
+    pub(crate) merge: bool,
+    pub(crate) labels: Vec<(String, String)>,
+}
+
+impl Checked {
+    /// What its expressions can name, but for `before`.
+    pub(crate) fn scope<'a>(&'a self, policy: &'a Policy) -> Scope<'a> {
+        Scope::default().with("args", &*self.args).with("caller", &self.caller_name).with("vars", &policy.vars)
+    }
+
+    pub(crate) fn content(&self, key: &pawl_core::Key) -> Digest {
+        identity::content(key, &self.tool.name, &self.args, &self.tool.policy.ignore)
+    }
+
+    /// Under `observe`, notes a refusal and goes on. Pawl's own files and a tool's root are guarded even then.
+    pub(crate) fn tolerate<T>(&mut self, policy: &Policy, step: Result<T, Refusal>) -> Result<Option<T>, Refusal> {
+        match step {
+            Err(refusal) if policy.mode == Mode::Observe && is_observable(refusal.reason) => {
+                self.observed.get_or_insert(refusal);
+                Ok(None)
+            }
+            step => step.map(Some),
+        }
+    }
+}
+
+fn is_observable(reason: Reason) -> bool {
+    !matches!(reason, Reason::OwnFiles | Reason::OutsideRoot | Reason::Busy | Reason::JournalUnavailable)
+}
+
+/// Refuses a name that could not be stored, typed or shown.
+pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
+    if (1..=NAME_BYTES_MAX).contains(&name.len()) && !name.contains(char::is_control) {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        Reason::InvalidArguments,
+        format!("A {what} has 1 to {NAME_BYTES_MAX} bytes, and no control characters."),
+    ))
+}
+
+impl Engine {
+    pub(crate) async fn check_call(&self, call: Call) -> Result<Checked, Refusal> {
+        let tool = self.find_tool(&call.tool, Some(&call.caller)).await?;
+        self.check_against(tool, call, true)
+    }
+
+    /// `slots` lets the tool's slots be left open.
+    pub(crate) fn check_against(&self, tool: Arc<Tool>, call: Call, slots: bool) -> Result<Checked, Refusal> {
+        let (policy, Call { args: raw, caller, run, key, context, merge, labels, .. }) = (self.policy(), call);
+        let run = run.unwrap_or_else(|| caller.connection.clone());
+        check_name("run's name", &run)?;
+        key.iter().try_for_each(|key| check_name("key", key))?;
+        let (args, unreadable) = match gate::parse_arguments(policy, &raw) {
+            Ok(args) => (args, Ok(())),
+            // Identity needs some reading of the arguments, even under `observe`.
+            Err(refusal) => match Json::parse_lenient(raw.get()) {
+                Ok(args) if policy.mode == Mode::Observe => (args, Err(refusal)),
+                _ => return Err(masked(refusal, self.masker())),
+            },
+        };
+        let may_wait = slots && policy.mode != Mode::Observe;
+        let mut checked = Checked {
+            open_slots: tool.policy.slots.iter().filter(|slot| may_wait && args.get(slot).is_none()).cloned().collect(),
+            masker: self.masker().with_secrets(&tool.policy.secret, &args),
+            caller_name: caller.name.as_str().into(),
+            args: Arc::new(args),
+            tool: tool.clone(),
+            observed: None,
+            key: None,
+            raw,
+            caller,
+            run,
+            context,
+            merge,
+            labels,
+        };
+        let changes = tool.tier != Tier::Read;
+        let strict = changes || !tool.rules(policy).is_empty();
+        let steps = [
+            check_pin(&tool),
+            unreadable,
+            tool.check(&checked.args, strict, &checked.open_slots),
+            self.0.own_files.check_arguments(&tool, &checked.args, changes),
+        ];
+        for step in steps {
+            checked.tolerate(policy, step).map_err(|refusal| masked(refusal, &checked.masker))?;
+        }
+        // An optional argument that is absent gives no key.
+        let own = tool.policy.key.as_ref().and_then(|key| key.evaluate(&checked.scope(policy)).ok());
+        let key = own.filter(|key| *key != Json::Null).or(key.map(Json::from));
+        checked.key = key.map(|key| identity::key(self.key(), &tool.name, &key));
+        Ok(checked)
+    }
+}

@@ -1,0 +1,115 @@
+//! Runs an approved action, if all that it was bound to still holds.
+
+use pawl_core::gate::Decision;
+use pawl_core::{Action, ActionId, Binding, Event, Reason, Refusal, State};
+
+use crate::admit::Start;
+use crate::call::masked;
+use crate::decide::call_of;
+use crate::examine::{Examined, Purpose};
+use crate::execute::{Running, Started};
+use crate::journal::{Reveal, Transaction};
+use crate::store::StoreError;
+use crate::{Deadline, Details, Engine, Error, kill_point};
+
+impl Engine {
+    /// Whether another process that proposed the action still lives, and so should be the one to claim it.
+    pub(crate) async fn has_live_proposer(&self, action: &Action) -> Result<bool, StoreError> {
+        let proposer = action.waits.as_ref().map(|waits| waits.proposer.clone());
+        let Some(proposer) = proposer.filter(|proposer| *proposer != self.terms().owner) else { return Ok(false) };
+        self.journal().read(move |journal| journal.tables.is_alive(&proposer)).await
+    }
+
+    pub(crate) async fn claim_if_orphaned(&self, id: &ActionId) -> Result<(), Error> {
+        if self.has_live_proposer(&self.current(id).await?).await? { Ok(()) } else { Box::pin(self.claim(id)).await }
+    }
+
+    /// Runs the action or makes it stale, unless another process does first. After an error it is still approved.
+    pub(crate) async fn claim(&self, id: &ActionId) -> Result<(), Error> {
+        let (action, details) = self.whole(id).await?;
+        if action.state != State::Approved {
+            return Ok(());
+        }
+        let refusal = match self.claim_whole(&action, details).await {
+            Err(Error::Refused(refusal)) => refusal,
+            other => return other,
+        };
+        let reason = match refusal.reason {
+            Reason::UnknownTool | Reason::InvalidArguments | Reason::DefinitionDrift => Reason::DefinitionDrift,
+            Reason::OutsideRoot | Reason::NoUndo => Reason::TargetChanged,
+            lasting @ (Reason::TargetChanged | Reason::DeniedByRule | Reason::OwnFiles | Reason::OverBudget) => lasting,
+            _ if self.current(id).await?.state != State::Approved => return Ok(()),
+            passing => return Err(Refusal::new(passing, format!("{refusal} Action {id} is still approved.")).into()),
+        };
+        self.give(id, Event::Closed { state: State::Stale, reason, by: None }, Some(refusal.why)).await.map(drop)
+    }
+
+    async fn claim_whole(&self, action: &Action, recorded: Details) -> Result<(), Error> {
+        let (id, bound) = (action.id().clone(), action.opened.binding.clone());
+        let tool = self.find_tool(&action.opened.tool, None).await?;
+        if tool.binding(self.terms()) != bound.tool {
+            let why = format!(
+                "The definition or settings of `{}`, or of its server, have changed since it was proposed.",
+                tool.name
+            );
+            return Err(Refusal::new(Reason::DefinitionDrift, why).into());
+        }
+        let args = recorded.args.ok_or(Refusal::from(Reason::Pruned))?;
+        let mut call = self.check_against(tool.clone(), call_of(action, args), false)?;
+        let examined = self.examine(&mut call, &id, Purpose::Claim, tool.timeout()).await;
+        let Examined { decision, draws, binding, probed, details, mut hold } =
+            examined.map_err(|refusal| masked(refusal, &call.masker))?;
+        check_target(&bound, &binding)?;
+        let identity = self.identity(&call, None);
+        let scopes = [identity.scopes(), draws.iter().map(|draw| draw.charge.account).collect()].concat();
+        let running = Running::of(&call, &details, Deadline::after(tool.timeout()));
+        let start = Start { timeout: tool.timeout(), draws, probed, fence: None };
+        let fresh = Details { snapshot: details.snapshot, undo: details.undo, ..Details::default() };
+        let payload = fresh.into_payload(self.key(), &call.masker, &id.0)?;
+        let claim = move |journal: &mut Transaction<'_>| {
+            let allowed = journal.may_start(None)?;
+            let mut action = journal.current(&id)?;
+            if action.state != State::Approved {
+                return Ok(Ok(None));
+            } else if let Err(refusal) = allowed {
+                return Ok(Err(refusal));
+            }
+            let earlier = journal.earlier(&identity)?;
+            if let Some(held) =
+                earlier.iter().find(|other| other.content == identity.content && other.action.state == State::Unknown)
+            {
+                let why = format!(
+                    "The same call, action {}, may already have taken effect. Settle that one first.",
+                    held.action.id()
+                );
+                return Ok(Err(Refusal::new(Reason::HeldByUnknown, why)));
+            }
+            let grantor = match journal.within_budgets(decision.clone(), &start.draws)? {
+                Decision::Grant(grantor) => grantor,
+                Decision::Refuse(why) | Decision::Propose { why, .. } => return Ok(Err(why)),
+            };
+            journal.apply(&mut action, &Event::Started(journal.attempt(grantor, &start)), Some(&payload))?;
+            let shown = journal.details(&action, Reveal::Masked)?;
+            Ok(Ok(Some(Started::committed(action, shown))))
+        };
+        self.detached(|engine| async move {
+            kill_point("before_intent");
+            let claimed = engine.journal().write(scopes, claim).await;
+            let locks = matches!(claimed, Ok(Ok(Some(_))) | Err(_)).then(|| hold.started());
+            if let Some(started) = claimed?? {
+                engine.execute(started, running, locks.unwrap_or_default()).await;
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+fn check_target(bound: &Binding, now: &Binding) -> Result<(), Refusal> {
+    let what = match (bound.before == now.before, bound.files == now.files) {
+        (true, true) => return Ok(()),
+        (false, _) => "What its `before` reads has",
+        (_, false) => "The files that it would touch have",
+    };
+    Err(Refusal::new(Reason::TargetChanged, format!("{what} changed since it was proposed.")))
+}

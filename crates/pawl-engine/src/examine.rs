@@ -1,0 +1,269 @@
+//! Looks at what a call would change, and applies the rules: the `before` read, gate steps 3 and 5, and the snapshot.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use pawl_core::gate::{self, Decision, Draw};
+use pawl_core::{ActionId, Binding, ExprError, Grantor, Json, Mode, Probed, Raw, Reason, Refusal, Scope, Tier, cut};
+
+use crate::checked::Checked;
+use crate::locks::{Locks, Wanted};
+use crate::{Details, Engine, PlannedCall, snapshot};
+
+/// What is to be done with the findings.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// It runs now if the rules grant it.
+    Gate,
+    /// It runs now, on a person's approval.
+    Claim,
+    /// It does not run now.
+    Forecast,
+}
+
+/// All that the transaction that records a call needs to know of the world.
+pub(crate) struct Examined {
+    pub(crate) decision: Decision,
+    pub(crate) draws: Vec<Draw>,
+    pub(crate) binding: Binding,
+    pub(crate) probed: Option<Probed>,
+    pub(crate) details: Details,
+    pub(crate) hold: Hold,
+}
+
+/// Keeps others off the target until the action has run. The saved files are removed unless it starts.
+#[derive(Default)]
+pub(crate) struct Hold {
+    locks: Locks,
+    pack: Option<PathBuf>,
+}
+
+impl Hold {
+    pub(crate) fn started(&mut self) -> Locks {
+        self.pack = None;
+        std::mem::take(&mut self.locks)
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        if let Some(pack) = &self.pack {
+            _ = std::fs::remove_file(pack);
+        }
+    }
+}
+
+impl Examined {
+    /// Whether the file already has the text, or the call is its own undo.
+    pub(crate) fn changes_nothing(&self, checked: &Checked) -> bool {
+        let is_itself = |undo: &PlannedCall| {
+            undo.call == checked.tool.name && undo.args.to_json().canonical() == checked.args.canonical()
+        };
+        self.details.diff.as_deref() == Some("")
+            || (self.details.before.is_some()
+                && matches!(self.details.undo.as_deref(), Some([undo]) if is_itself(undo)))
+    }
+}
+
+/// What expressions see as `action`.
+pub(crate) fn action_value(id: &ActionId) -> Json {
+    Json::object([("id", id.0.as_str().into())])
+}
+
+pub(crate) fn plan_calls(plans: &[pawl_core::CallPlan], scope: &Scope<'_>) -> Result<Vec<PlannedCall>, ExprError> {
+    plans.iter().map(|plan| Ok(PlannedCall { call: plan.call.clone(), args: plan.args(scope)? })).collect()
+}
+
+impl Engine {
+    /// `patience` is how long to wait for another action on the same target.
+    pub(crate) async fn examine(
+        &self,
+        checked: &mut Checked,
+        id: &ActionId,
+        purpose: Purpose,
+        patience: Duration,
+    ) -> Result<Examined, Refusal> {
+        let (policy, tool, mut hold) = (self.policy(), checked.tool.clone(), Hold::default());
+        let mut details = Details { args: Some(checked.raw.clone()), ..Details::default() };
+        let read = self.read_before(checked, &mut hold, patience).await;
+        let (check, before) = checked.tolerate(policy, read)?.flatten().unzip();
+        before.iter().for_each(|before| checked.masker.learn(before));
+        (details.check, details.before) = (check, before.as_ref().map(Raw::from));
+
+        let (call, action) = (checked.clone(), action_value(id));
+        let scope = call.scope(policy).with("before", before.as_ref()).with("action", &action);
+        checked.tolerate(policy, gate::check_denials(tool.rules(policy), &scope))?;
+        let places = checked.tolerate(policy, self.places(&call, &scope))?.flatten();
+        details.undo = checked.tolerate(policy, plan_undo(&call, &scope))?.flatten();
+        let awaits_result = details.undo.is_none() && !tool.policy.undo.is_empty();
+        details.no_undo = awaits_result.then(|| "it needs the result, and none is on record".to_owned());
+        let mut decision = gate::decide(policy.mode, tool.tier, tool.rules(policy), &scope);
+        if !call.open_slots.is_empty() {
+            decision = decision.asking(Reason::OpenSlots);
+            details.slots = Some(slot_schemas(&call));
+        }
+        let granted = matches!(decision, Decision::Grant(_)) || policy.mode == Mode::Observe;
+        let runs = purpose == Purpose::Claim || (purpose == Purpose::Gate && granted);
+        if purpose == Purpose::Claim {
+            decision = Decision::Grant(Grantor::Person);
+        }
+        if let Some(places) = places {
+            hold.locks.take(&self.0.disk.home, &Wanted::paths(&places), patience).await?;
+            let pack = runs.then(|| format!("{id}-{}", self.new_name()));
+            hold.pack = pack.as_ref().map(|pack| self.0.disk.pack_path(pack));
+            let text = tool.policy.writes.as_ref().and_then(|writes| writes.evaluate(&scope).ok());
+            let taken = self.take_snapshot(places, text, pack).await;
+            (details.snapshot, details.diff) =
+                checked.tolerate(policy, taken)?.map_or((None, None), |(taken, diff)| (Some(taken), diff));
+        }
+        details.ask = question(&call, &scope);
+        let probed = if runs { self.probe_first(&call, &scope).await } else { None };
+        let key = self.key();
+        let binding = Binding {
+            tool: tool.binding(self.terms()),
+            before: before.as_ref().map(|before| key.digest("before", &[before.canonical().as_bytes()])),
+            files: details.snapshot.as_ref().map(|taken| snapshot::digest(key, &taken.roots, &taken.entries)),
+        };
+        Ok(Examined { decision, draws: self.draws(&call, &scope), binding, probed, details, hold })
+    }
+
+    async fn read_before(
+        &self,
+        call: &Checked,
+        hold: &mut Hold,
+        patience: Duration,
+    ) -> Result<Option<(PlannedCall, Json)>, Refusal> {
+        let Some(plan) = &call.tool.policy.before else { return Ok(None) };
+        let failed = |why: String| {
+            let why = cut(&call.masker.text(&why));
+            Refusal::new(
+                Reason::BeforeFailed,
+                format!("Nothing was run, because `{}` could not read the state before: {why}", plan.call),
+            )
+        };
+        let args = plan.args(&call.scope(self.policy())).map_err(|error| failed(error.0))?;
+        let check = PlannedCall { call: plan.call.clone(), args };
+        hold.locks.take(&self.0.disk.home, &Wanted::call(&check), patience).await?;
+        let before = self.read_state(&check, call.tool.policy.keep.as_ref(), &call.caller.name).await;
+        let before = before.map_err(|unread| failed(unread.into_words()))?;
+        Ok(Some((check, before)))
+    }
+
+    /// Where the snapshot's paths lead. Those of the first path come first.
+    fn places(&self, call: &Checked, scope: &Scope<'_>) -> Result<Option<Vec<PathBuf>>, Refusal> {
+        let (tool, mut places) = (&call.tool, Vec::new());
+        let Some(snapshot) = &tool.policy.snapshot else { return Ok(None) };
+        let failed = |why: &str| {
+            Refusal::new(Reason::SnapshotFailed, format!("The files that it would touch are not known: {why}."))
+        };
+        let Json::Array(paths) = snapshot.evaluate(scope).map_err(|error| failed(&error.0))? else {
+            return Err(failed("`snapshot` must give a list of paths"));
+        };
+        for path in &paths {
+            let path = path.as_str().ok_or_else(|| failed(&format!("`snapshot` gave {} as a path", path.kind())))?;
+            places.extend(tool.source.resolve(&tool.definition.name, path)?);
+        }
+        self.0.own_files.check(&places, true).map(|()| Some(places))
+    }
+
+    async fn take_snapshot(
+        &self,
+        places: Vec<PathBuf>,
+        text: Option<Json>,
+        save_as: Option<String>,
+    ) -> Result<(snapshot::Snapshot, Option<String>), Refusal> {
+        let taken = self.0.disk.run(move |disk| {
+            let roots: Vec<_> = places.iter().map(|place| disk.name_of(place)).collect();
+            let diff =
+                places.first().zip(text.as_ref().and_then(Json::as_str)).map(|(path, text)| disk.diff(path, text));
+            Ok((disk.scan(&roots, save_as.as_deref())?, diff))
+        });
+        taken.await.map_err(|why| {
+            Refusal::new(
+                Reason::SnapshotFailed,
+                format!("Nothing was run, because its files could not be saved: {why}."),
+            )
+        })
+    }
+
+    /// Asks the probe before sending: if it finds the effect already, it cannot settle this action.
+    async fn probe_first(&self, call: &Checked, scope: &Scope<'_>) -> Option<Probed> {
+        let (question, found) = self.probe(call.tool.policy.probe.as_ref()?, scope, &call.caller.name).await?;
+        Some(Probed { question, clear: found == Some(false) })
+    }
+
+    fn draws(&self, call: &Checked, scope: &Scope<'_>) -> Vec<Draw> {
+        let (terms, tool) = (self.terms(), &call.tool);
+        let budgets = terms.policy.budgets.iter().zip(&terms.meters);
+        let mut draws: Vec<Draw> = (budgets
+            .filter(|(budget, _)| tool.tier != Tier::Read && budget.tools.matches(&tool.name)))
+        .map(|(budget, meter)| {
+            let (charge, fault) = budget.charge(&terms.key, *meter, scope, &call.caller.connection);
+            Draw { budget: budget.clone(), charge, fault }
+        })
+        .collect();
+        draws.sort_by_key(|draw| draw.charge.account);
+        draws
+    }
+}
+
+/// The undo, if it can be worked out before the action runs. A tool that runs unasked because it is reversible must
+/// not run if it turns out not to be.
+fn plan_undo(call: &Checked, scope: &Scope<'_>) -> Result<Option<Vec<PlannedCall>>, Refusal> {
+    let (tool, plans) = (&call.tool, &call.tool.policy.undo);
+    let reversible = tool.tier == Tier::Reversible;
+    if plans.is_empty() && reversible && tool.policy.snapshot.is_none() {
+        let why = format!(
+            "`{}` is reversible, and declares no `undo` or `snapshot`. Add one, or change its tier.",
+            tool.name
+        );
+        return Err(Refusal::new(Reason::ToolUnavailable, why));
+    }
+    if plans.is_empty()
+        || !call.open_slots.is_empty()
+        || plans.iter().flat_map(|plan| &plan.args).any(|args| args.names("result"))
+    {
+        return Ok(None);
+    }
+    match plan_calls(plans, scope) {
+        Err(error) if reversible => Err(Refusal::new(
+            Reason::NoUndo,
+            format!("Nothing was run, because its undo cannot be worked out: {error}."),
+        )),
+        planned => Ok(planned.ok()),
+    }
+}
+
+/// The tool's `ask`, with the caller's labels. Secrets are masked before they can be cut or recombined.
+fn question(call: &Checked, scope: &Scope<'_>) -> Option<String> {
+    let ask = call.tool.policy.ask.as_ref();
+    if ask.is_none() && call.labels.is_empty() {
+        return None;
+    }
+    let mut args = call.masker.json(&call.args);
+    if let Json::Object(members) = &mut args {
+        members.extend(call.open_slots.iter().map(|slot| (slot.clone(), format!("[{slot}]").into())));
+    }
+    let spell = |_: &str, value: &Json| Ok(cut(&call.masker.json(value).to_text()));
+    let asked = ask.and_then(|ask| ask.render_with(&scope.clone().with("args", &args), spell).ok());
+    let mut question = asked.unwrap_or_else(|| plain_question(&call.tool.name, &args));
+    for (name, label) in &call.labels {
+        let id = args.get(name).map(|id| cut(&id.to_text())).unwrap_or_default();
+        question += &format!(" ({name} {id}: {})", cut(label));
+    }
+    Some(question)
+}
+
+/// The question for a tool that has no `ask`.
+pub(crate) fn plain_question(tool: &str, args: &Json) -> String {
+    let members: Vec<_> = args.members().iter().map(|(name, value)| format!("{name} {value}")).collect();
+    if members.is_empty() { format!("Run {tool}?") } else { format!("Run {tool} with {}?", cut(&members.join(", "))) }
+}
+
+fn slot_schemas(call: &Checked) -> Raw {
+    let definition = call.tool.definition.raw.to_json();
+    let schema_of = |slot: &String| definition.get("inputSchema")?.get("properties")?.get(slot).cloned();
+    Raw::from(&Json::Object(
+        call.open_slots.iter().map(|slot| (slot.clone(), schema_of(slot).unwrap_or(Json::object([])))).collect(),
+    ))
+}

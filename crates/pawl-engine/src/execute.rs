@@ -1,0 +1,245 @@
+//! Sends a started action, once, and records what came of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use pawl_core::limits::{LATE_ANSWER_WAIT, OUTCOME_RETRIES_MAX};
+use pawl_core::{Action, Digest, Event, Expr, Json, Masker, Raw, Reason, Scope, Settler, State, result};
+
+use crate::checked::Checked;
+use crate::examine::{action_value, plan_calls};
+use crate::journal::Payload;
+use crate::locks::Locks;
+use crate::store::StoreError;
+use crate::tool::survive;
+use crate::{Context, Deadline, Details, Engine, Grant, Outcome, PlannedCall, Report, Tool, kill_point, snapshot};
+
+/// An action whose `started` this process has just written. It leaves its transaction only if that commits, and is
+/// the one thing from which a [`Grant`] is made.
+pub(crate) struct Started {
+    pub(crate) action: Action,
+    shown: Details,
+}
+
+impl Started {
+    pub(crate) fn committed(action: Action, shown: Details) -> Self {
+        Self { action, shown }
+    }
+}
+
+/// What is sent, and what is looked at afterwards.
+pub(crate) struct Running {
+    pub(crate) tool: Arc<Tool>,
+    pub(crate) raw: Raw,
+    pub(crate) context: Context,
+    pub(crate) masker: Masker,
+    /// Set before the intent is written, so it is never later than the journal's.
+    pub(crate) deadline: Deadline,
+    pub(crate) watch: Watch,
+    /// It was sent before, so only success says what happened.
+    pub(crate) resend: bool,
+}
+
+/// What an action acts on.
+#[derive(Default)]
+pub(crate) struct Watch {
+    pub(crate) check: Option<PlannedCall>,
+    pub(crate) keep: Option<Expr>,
+    pub(crate) roots: Option<Vec<String>>,
+    /// `Some` while its undo waits for the result; it holds the value of `before`.
+    pub(crate) undo_from: Option<Option<Raw>>,
+}
+
+impl Running {
+    pub(crate) fn of(call: &Checked, details: &Details, deadline: Deadline) -> Self {
+        let policy = &call.tool.policy;
+        let watch = Watch {
+            check: details.check.clone(),
+            keep: policy.keep.clone(),
+            roots: details.snapshot.as_ref().map(|snapshot| snapshot.roots.clone()),
+            undo_from: (details.undo.is_none() && !policy.undo.is_empty()).then(|| details.before.clone()),
+        };
+        let (tool, raw, context, masker) =
+            (call.tool.clone(), call.raw.clone(), call.context.clone(), call.masker.clone());
+        Self { tool, raw, context, masker, deadline, watch, resend: false }
+    }
+}
+
+/// An outcome, ready to be written.
+#[derive(Clone)]
+pub(crate) struct Finding {
+    state: State,
+    reason: Option<Reason>,
+    late: bool,
+    resend: bool,
+    files: Option<Digest>,
+    details: Details,
+    masker: Masker,
+}
+
+impl Finding {
+    pub(crate) fn of(outcome: Outcome, masker: Masker) -> Self {
+        let none = Details::default();
+        let (state, reason, details) = match outcome {
+            Outcome::Done(result) => (State::Done, None, Details { result: Some(result), ..none }),
+            Outcome::Failed(result) => {
+                (State::Failed, Some(Reason::ToolError), Details { result: Some(result), ..none })
+            }
+            Outcome::Rejected(error) => {
+                (State::Failed, Some(Reason::ToolError), Details { error: Some(error), ..none })
+            }
+            Outcome::Unsent(why) => (State::Unsent, Some(Reason::NotSent), Details::saying(why)),
+            Outcome::Unknown(why) => (State::Unknown, Some(Reason::NoAnswer), Details::saying(why)),
+        };
+        Self { state, reason, late: false, resend: false, files: None, details, masker }
+    }
+}
+
+impl Engine {
+    /// The only caller of [`Source::change`](crate::Source::change). `locks` are held until the outcome is recorded.
+    pub(crate) async fn execute(&self, started: Started, running: Running, locks: Locks) -> Report {
+        kill_point("after_intent");
+        let (tool, opened) = (running.tool.clone(), &started.action.opened);
+        let call = tool.permit(running.raw.clone(), &opened.caller, running.context.clone());
+        let grant = Grant {
+            id: opened.id.clone(),
+            call,
+            idempotent: tool.policy.idempotent.is_some(),
+            deadline: running.deadline.clone(),
+        };
+        let mut answer = Box::pin(survive(async move {
+            match tool.tier {
+                _ if grant.deadline.passed() => Outcome::Unsent("Its time ran out before it could be sent.".into()),
+                pawl_core::Tier::Read => tool.source.read(grant.call).await,
+                _ => tool.source.change(grant).await,
+            }
+        }));
+        let Ok(outcome) = tokio::time::timeout(running.deadline.remaining(), &mut answer).await else {
+            let silence = Finding::of(Outcome::Unknown(running.tool.silence()), running.masker.clone());
+            let (engine, action) = (self.clone(), started.action.clone());
+            let report = self.conclude(started, Finding { reason: Some(Reason::TimedOut), ..silence }).await;
+            tokio::spawn(async move {
+                if let Ok(outcome) = tokio::time::timeout(LATE_ANSWER_WAIT, answer).await {
+                    let finding = engine.assess(&action, &running, outcome, true).await;
+                    engine.keep_recording(action, finding).await;
+                }
+            });
+            return report;
+        };
+        kill_point("after_effect");
+        let finding = self.assess(&started.action, &running, outcome, false).await;
+        let report = self.conclude(started, finding).await;
+        drop(locks);
+        report
+    }
+
+    /// Works out the undo, and looks at the target again. After a late answer or a resend it does not look: others
+    /// may have changed the target meanwhile, and an undo would take their work for this action's.
+    async fn assess(&self, action: &Action, running: &Running, outcome: Outcome, late: bool) -> Finding {
+        let mut finding = Finding { late, resend: running.resend, ..Finding::of(outcome, running.masker.clone()) };
+        if !matches!(finding.state, State::Done | State::Failed) {
+            return finding;
+        }
+        let (watch, details) = (&running.watch, &mut finding.details);
+        let needs_value = watch.undo_from.is_some() || !running.tool.policy.secret.is_empty();
+        let value = details.result.as_ref().filter(|_| needs_value).map(result::value);
+        value.iter().for_each(|value| finding.masker.learn(value));
+        if let Some(before) = &watch.undo_from {
+            let (args, before, id) =
+                (running.raw.to_json(), before.as_ref().map(Raw::to_json), action_value(action.id()));
+            let caller = Json::from(action.opened.caller.as_str());
+            let scope = Scope::default().with("args", &args).with("before", before.as_ref()).with("action", &id);
+            let scope = scope.with("caller", &caller).with("vars", &self.policy().vars).with("result", value.as_ref());
+            match plan_calls(&running.tool.policy.undo, &scope) {
+                Ok(undo) if finding.state == State::Done => details.undo = Some(undo),
+                Ok(_) => {}
+                Err(error) => details.no_undo = Some(error.0),
+            }
+        }
+        if late || running.resend {
+            return finding;
+        }
+        if let Some(check) = &watch.check {
+            let after = self.state_of(check, watch.keep.as_ref(), &action.opened.caller).await.ok();
+            after.iter().for_each(|after| finding.masker.learn(after));
+            details.after = after.as_ref().map(Raw::from);
+        }
+        if let Some(roots) = watch.roots.clone()
+            && let Ok(after) = self.0.disk.run(move |disk| disk.scan(&roots, None)).await
+        {
+            finding.files = Some(snapshot::digest(self.key(), &after.roots, &after.entries));
+            details.files_after = Some(after.entries);
+        }
+        finding
+    }
+
+    /// Records the outcome, and reports it only once it is on disk. Until then it is unknown.
+    pub(crate) async fn conclude(&self, started: Started, finding: Finding) -> Report {
+        let Started { action, mut shown } = started;
+        let unrecorded = match self.record(&action, &finding).await {
+            Ok((settled, Some(payload))) => {
+                kill_point("after_outcome");
+                shown.merge(payload.shown);
+                return Report { result: finding.details.result, ..Report::new(settled, shown) };
+            }
+            Ok((settled, None)) => {
+                return self.report(settled.id()).await.unwrap_or_else(|_| Report::new(settled, shown));
+            }
+            Err(error) => error,
+        };
+        let mut unknown = action.clone();
+        (unknown.state, unknown.reason) = (State::Unknown, Some(Reason::JournalUnavailable));
+        shown.why = Some(format!("It was sent, and its outcome is not recorded yet, because {unrecorded}."));
+        let engine = self.clone();
+        tokio::spawn(async move { engine.keep_recording(action, finding).await });
+        Report::new(unknown, shown)
+    }
+
+    async fn keep_recording(&self, action: Action, finding: Finding) {
+        for _ in 0..OUTCOME_RETRIES_MAX {
+            if (finding.late && finding.state == State::Unknown) || self.record(&action, &finding).await.is_ok() {
+                return;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    /// `sent` is the action as it was when this sending began. There is no payload if the finding changed nothing.
+    async fn record(&self, sent: &Action, finding: &Finding) -> Result<(Action, Option<Payload>), StoreError> {
+        let payload = finding.details.clone().into_payload(self.key(), &finding.masker, &sent.id().0)?;
+        let Finding { state, reason, late, resend, files, .. } = *finding;
+        let (id, sending) =
+            (sent.id().clone(), sent.attempt.as_ref().map(|attempt| (attempt.owner.clone(), attempt.deadline)));
+        let scopes = if state == State::Unsent {
+            sent.spends().iter().map(|charge| charge.account).collect()
+        } else {
+            Vec::new()
+        };
+        let write = move |journal: &mut crate::journal::Transaction<'_>| {
+            let mut action = journal.action(&id)?;
+            let latest = action.attempt.as_ref().map(|attempt| (attempt.owner.clone(), attempt.deadline)) == sending;
+            // Where it was sent more than once, one sending's failure says nothing of the other.
+            let conclusive = state == State::Done || (latest && !resend);
+            let event = match latest && !late && action.state == State::Started {
+                true if conclusive => Event::Settled { state, reason, by: Settler::Answer, files },
+                true => Event::Settled {
+                    state: State::Unknown,
+                    reason: Some(Reason::NoAnswer),
+                    by: Settler::Answer,
+                    files: None,
+                },
+                false if conclusive => {
+                    Event::Settled { state, reason: Some(Reason::LateAnswer), by: Settler::LateAnswer, files }
+                }
+                false => return Ok((action, None)),
+            };
+            if !action.accepts(&event) {
+                return Ok((action, None));
+            }
+            let payload = Some(payload.clone()).filter(|_| conclusive || state == State::Unknown);
+            journal.apply(&mut action, &event, payload.as_ref())?;
+            Ok((action, payload))
+        };
+        self.journal().write(scopes, write).await
+    }
+}

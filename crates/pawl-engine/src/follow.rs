@@ -1,0 +1,178 @@
+//! Looks at actions as they are now, and waits for them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use pawl_core::limits::STATUS_WAIT_MAX;
+use pawl_core::{Action, ActionId, Reason, Refusal, State, Time, cut};
+use serde::Serialize;
+use tokio::time::Instant;
+
+use crate::journal::{Reveal, Transaction};
+use crate::store::{ActionQuery, Listing, StoreError};
+use crate::{Caller, Engine, Error, Reply, Report};
+
+/// The actions of one run, counted.
+#[derive(Clone, Debug, Serialize)]
+pub struct RunSummary {
+    pub run: String,
+    /// Who made its first action.
+    pub caller: String,
+    #[serde(serialize_with = "crate::report::serialize_time")]
+    pub first: Time,
+    #[serde(serialize_with = "crate::report::serialize_time")]
+    pub last: Time,
+    pub states: BTreeMap<State, u64>,
+}
+
+impl Transaction<'_> {
+    pub(crate) fn report(&mut self, action: Action) -> Result<Report, StoreError> {
+        let mut shown = self.details(&action, Reveal::Masked)?;
+        let sealed = shown.sealed.take().is_some() && shown.result.is_some();
+        let result = if sealed { self.details(&action, Reveal::Whole)?.result } else { shown.result.clone() };
+        Ok(Report { result, ..Report::new(action, shown) })
+    }
+}
+
+impl Engine {
+    /// The action whose id begins with `prefix`. With a caller, another's action does not exist.
+    pub async fn find(&self, prefix: &str, caller: Option<&Caller>) -> Result<ActionId, Error> {
+        let (start, name) = (prefix.trim().to_lowercase(), caller.map(|caller| caller.name.clone()));
+        let plausible = (1..=64).contains(&start.len()) && start.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let look = move |journal: &mut Transaction<'_>| journal.actions(&ActionQuery::IdPrefix(&start), 16);
+        let mut found = if plausible { self.journal().read(look).await? } else { Vec::new() };
+        let crowded = found.len() == 16;
+        found.retain(|action| name.as_ref().is_none_or(|name| action.is_callers(name)));
+        let why = match found.as_slice() {
+            [action] if !crowded => return Ok(action.id().clone()),
+            [] if !crowded => format!("No action has the id `{}`.", cut(prefix)),
+            _ => format!("The ids of several actions begin with `{prefix}`. Give more of it."),
+        };
+        Err(Refusal::new(Reason::UnknownAction, why).into())
+    }
+
+    /// The action as it is now: one whose time has run out, or whose process has ended, is recorded so first.
+    pub(crate) async fn current(&self, id: &ActionId) -> Result<Action, StoreError> {
+        let (read, write) = (id.clone(), id.clone());
+        let look = move |journal: &mut Transaction<'_>| {
+            let action = journal.action(&read)?;
+            Ok((journal.lapse(&action)?, journal.now, action))
+        };
+        let (lapse, now, mut action) = self.journal().read(look).await?;
+        let Some(lapse) = lapse else { return Ok(action) };
+        // Where the store cannot be written, the action is still shown as it is.
+        let recorded = self.journal().write(Vec::new(), move |journal| journal.current(&write)).await;
+        Ok(recorded.unwrap_or_else(|_| {
+            _ = action.apply(&lapse, now, None);
+            action
+        }))
+    }
+
+    /// All that is known of an action.
+    pub async fn report(&self, id: &ActionId) -> Result<Report, StoreError> {
+        self.report_on(self.current(id).await?).await
+    }
+
+    pub(crate) async fn report_on(&self, action: Action) -> Result<Report, StoreError> {
+        self.journal().read(move |journal| journal.report(action.clone())).await
+    }
+
+    /// Waits, for at most `patience`, while the action's state is one for which `waits` is true. Edits are followed.
+    pub async fn wait_while(
+        &self,
+        id: &ActionId,
+        waits: fn(State) -> bool,
+        patience: Duration,
+    ) -> Result<Report, StoreError> {
+        let (mut at, give_up) = (id.clone(), Instant::now().checked_add(patience));
+        loop {
+            let action = self.current(&at).await?;
+            if let Some(successor) = &action.successor {
+                at = successor.clone();
+            } else if waits(action.state) && give_up.is_none_or(|give_up| Instant::now() < give_up) {
+                self.changed().await;
+            } else {
+                return Ok(Report { edited: at != *id, ..self.report_on(action).await? });
+            }
+        }
+    }
+
+    /// Waits for a started action, which its deadline bounds.
+    pub(crate) async fn outcome(&self, id: &ActionId) -> Result<Report, StoreError> {
+        self.wait_while(id, |state| state == State::Started, Duration::MAX).await
+    }
+
+    /// `pawl_status`: one of the caller's own actions, once it is no longer pending or `wait` is over.
+    pub async fn status(&self, id: &str, caller: &Caller, wait: Duration) -> Reply {
+        let status = async {
+            let id = self.find(id, Some(caller)).await?;
+            Ok::<_, Error>(self.wait_while(&id, State::is_pending, wait.min(STATUS_WAIT_MAX)).await?)
+        };
+        status.await.into()
+    }
+
+    /// Returns when any process may have written to the journal, and in any case soon.
+    pub async fn changed(&self) {
+        self.journal().store.changed().await;
+    }
+
+    /// The store's clock.
+    pub async fn now(&self) -> Result<Time, StoreError> {
+        self.journal().read(|journal| Ok(journal.now)).await
+    }
+
+    /// Records all that has lapsed, so that a list by state is true.
+    pub async fn sweep(&self) -> Result<(), StoreError> {
+        let due = self.journal().read(|journal| {
+            let mut due = Vec::new();
+            for state in State::ALL.into_iter().filter(|state| state.is_pending()) {
+                journal.each_action(Listing { state: Some(state), ..Listing::default() }, |journal, action| {
+                    due.extend(journal.lapse(&action)?.map(|_| action.id().clone()));
+                    Ok(())
+                })?;
+            }
+            Ok(due)
+        });
+        let due = due.await?;
+        if !due.is_empty() {
+            // A store that cannot be written can still be listed.
+            _ = self
+                .journal()
+                .write(Vec::new(), move |journal| due.iter().try_for_each(|id| journal.current(id).map(drop)))
+                .await;
+        }
+        Ok(())
+    }
+
+    /// At most `limit` actions, newest first. For the next page, set `before` to the last one's [`Report::place`].
+    pub async fn list(&self, listing: Listing, limit: usize) -> Result<Vec<Report>, StoreError> {
+        if listing.before.is_none() {
+            self.sweep().await?;
+        }
+        let list = move |journal: &mut Transaction<'_>| {
+            let actions = journal.actions(&ActionQuery::Listed(&listing), limit)?;
+            actions.into_iter().map(|action| journal.report(action)).collect()
+        };
+        self.journal().read(list).await
+    }
+
+    /// Every run that has an action, the one with the newest action first.
+    pub async fn runs(&self) -> Result<Vec<RunSummary>, StoreError> {
+        self.sweep().await?;
+        let count = |journal: &mut Transaction<'_>| {
+            let mut runs = BTreeMap::<String, RunSummary>::new();
+            journal.each_action(Listing::default(), |_, Action { opened, created, state, .. }| {
+                let (caller, states) = (String::new(), BTreeMap::new());
+                let run = runs.entry(opened.run.clone());
+                let run = run.or_insert(RunSummary { run: opened.run, caller, first: created, last: created, states });
+                (run.first, run.caller) = (created, opened.caller);
+                *run.states.entry(state).or_default() += 1;
+                Ok(())
+            })?;
+            let mut runs: Vec<_> = runs.into_values().collect();
+            runs.sort_by_key(|run| std::cmp::Reverse(run.last));
+            Ok(runs)
+        };
+        self.journal().read(count).await
+    }
+}

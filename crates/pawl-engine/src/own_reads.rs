@@ -1,0 +1,73 @@
+//! The reads that Pawl makes on its own account: `before`, the same after an action, and probes.
+
+use pawl_core::{Digest, Expr, Json, Probe, Scope, Tier, result};
+
+use crate::{Context, Engine, Outcome, PlannedCall};
+
+/// Why a read gave no value.
+pub(crate) enum Unread {
+    /// The tool's own error, such as that there is no such record.
+    Answered(String),
+    Unanswered(String),
+}
+
+impl Unread {
+    pub(crate) fn into_words(self) -> String {
+        let (Self::Answered(why) | Self::Unanswered(why)) = self;
+        why
+    }
+}
+
+impl Engine {
+    async fn ask(&self, call: &PlannedCall, caller: &str) -> Result<Json, Unread> {
+        let tool = self.own_tool(&call.call).await.map_err(|refusal| Unread::Unanswered(refusal.why))?;
+        if tool.tier != Tier::Read {
+            let why = format!("`{}` is {}. Give it `tier = \"read\"` if it changes nothing.", tool.name, tool.tier);
+            return Err(Unread::Unanswered(why));
+        }
+        let args = call.args.to_json();
+        let sound = tool.check(&args, false, &[]).and_then(|()| self.0.own_files.check_arguments(&tool, &args, false));
+        sound.map_err(|refusal| Unread::Unanswered(refusal.why))?;
+        match tool.read(tool.permit(call.args.clone(), caller, Context::default())).await {
+            Outcome::Done(result) => Ok(result::value(&result)),
+            Outcome::Failed(result) => Err(Unread::Answered(result::text(&result))),
+            Outcome::Rejected(error) => Err(Unread::Answered(error.to_string())),
+            Outcome::Unsent(why) | Outcome::Unknown(why) => Err(Unread::Unanswered(why)),
+        }
+    }
+
+    /// The value of a `before` read, or the part of it that the tool keeps.
+    pub(crate) async fn read_state(
+        &self,
+        check: &PlannedCall,
+        keep: Option<&Expr>,
+        caller: &str,
+    ) -> Result<Json, Unread> {
+        let result = self.ask(check, caller).await?;
+        let Some(keep) = keep else { return Ok(result) };
+        let scope = Scope::default().with("result", &result).with("vars", &self.policy().vars);
+        keep.evaluate(&scope).map_err(|error| Unread::Answered(error.0))
+    }
+
+    /// The same, for comparing. What an action deleted cannot be read, and the tool's error is then its state.
+    pub(crate) async fn state_of(
+        &self,
+        check: &PlannedCall,
+        keep: Option<&Expr>,
+        caller: &str,
+    ) -> Result<Json, String> {
+        match self.read_state(check, keep, caller).await {
+            Ok(state) => Ok(state),
+            Err(Unread::Answered(error)) => Ok(Json::object([("pawl/error", error.into())])),
+            Err(Unread::Unanswered(why)) => Err(why),
+        }
+    }
+
+    /// A digest of the probe's question, and whether it found the effect, if it could tell.
+    pub(crate) async fn probe(&self, probe: &Probe, scope: &Scope<'_>, caller: &str) -> Option<(Digest, Option<bool>)> {
+        let call = PlannedCall { call: probe.call.clone(), args: probe.plan().args(scope).ok()? };
+        let question = self.key().digest("probe", &[call.call.as_bytes(), call.args.to_json().canonical().as_bytes()]);
+        let result = self.ask(&call, caller).await.ok();
+        Some((question, result.and_then(|result| probe.found.holds(&scope.clone().with("result", &result)).ok())))
+    }
+}

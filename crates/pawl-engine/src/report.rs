@@ -1,0 +1,211 @@
+//! What a caller or a person is told of an action.
+
+use pawl_core::{Action, ActionId, Raw, Reason, Refusal, State, Tier, Time, result};
+use serde::{Serialize, Serializer};
+
+use crate::examine::plain_question;
+use crate::{Details, Error, Outcome};
+
+/// What came of a call.
+#[derive(Clone, Debug)]
+pub enum Reply {
+    /// A read's outcome, untouched.
+    Read(Outcome),
+    /// Nothing ran, and nothing was recorded.
+    Refused(Refusal),
+    Action(Box<Report>),
+}
+
+impl From<Result<Report, Error>> for Reply {
+    fn from(report: Result<Report, Error>) -> Self {
+        report.map_or_else(|error| Self::Refused(error.into()), |report| Self::Action(Box::new(report)))
+    }
+}
+
+/// An action and its details. It serialises as the action that commands and routes print, with secrets masked.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub action: Action,
+    /// With secrets masked.
+    pub details: Details,
+    /// The tool's result with no mask, for the caller alone.
+    pub result: Option<Raw>,
+    /// The call was matched to an earlier action, and this is that one's outcome.
+    pub replayed: bool,
+    /// A person edited the call that was asked about into this action.
+    pub edited: bool,
+}
+
+impl Report {
+    pub(crate) fn new(action: Action, details: Details) -> Self {
+        Self { action, details, result: None, replayed: false, edited: false }
+    }
+
+    /// Where it stands in a list.
+    pub fn place(&self) -> (Time, ActionId) {
+        (self.action.created, self.action.id().clone())
+    }
+
+    /// The question in words.
+    pub fn ask(&self) -> String {
+        let args = || self.details.args.as_ref().map(Raw::to_json).unwrap_or_default();
+        self.details.ask.clone().unwrap_or_else(|| plain_question(&self.action.opened.tool, &args()))
+    }
+
+    /// Why it is in its state, for a person.
+    pub fn why(&self) -> Option<String> {
+        let details = &self.details;
+        let error = || {
+            details
+                .error
+                .as_ref()
+                .map(|error| error.to_json().get("message").map_or(error.to_string(), |text| text.to_text()))
+        };
+        let words = match self.action.state {
+            State::Proposed => details.waits.clone(),
+            State::Approved | State::Started | State::Undone => return None,
+            State::Failed => details.result.as_ref().map(result::text).or_else(error),
+            _ => details.why.clone(),
+        };
+        words.filter(|words| !words.is_empty()).or(self.action.reason.map(|reason| reason.sentence().to_owned()))
+    }
+
+    /// The paths that its snapshot covers, relative to the folder of `pawl.toml` where they are beneath it.
+    pub fn paths(&self) -> &[String] {
+        self.details.snapshot.as_ref().map_or(&[], |snapshot| &snapshot.roots)
+    }
+}
+
+/// An RFC 3339 time in UTC.
+pub fn format_time(time: Time) -> String {
+    jiff::Timestamp::from_microsecond(time.0).unwrap_or_default().to_string()
+}
+
+pub(crate) fn serialize_time<S: Serializer>(time: &Time, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&format_time(*time))
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    id: &'a ActionId,
+    run: &'a str,
+    tool: &'a str,
+    args: &'a Option<Raw>,
+    state: State,
+    reason: Option<Reason>,
+    result: &'a Option<Raw>,
+    replayed: bool,
+    caller: &'a str,
+    decided_by: &'a Option<String>,
+    tier: Tier,
+    ask: String,
+    why: Option<String>,
+    created: String,
+    changed: String,
+    expires: Option<String>,
+    approvers: &'a [String],
+    approvals_missing: usize,
+    slots: &'a Option<Raw>,
+    before: &'a Option<Raw>,
+    diff: &'a Option<String>,
+    error: &'a Option<Raw>,
+    /// What `enforce` would have stopped it for.
+    observed: Option<Refusal>,
+    /// The state that a late answer showed to be wrong.
+    overrode: Option<State>,
+    edits: &'a Option<ActionId>,
+    successor: &'a Option<ActionId>,
+    repeats: &'a Option<ActionId>,
+    repeat: &'a Option<ActionId>,
+    undoes: Option<&'a ActionId>,
+}
+
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (action, opened, details) = (&self.action, &self.action.opened, &self.details);
+        let observed = |reason: Reason| Refusal::new(reason, details.observed.as_deref().unwrap_or(reason.sentence()));
+        let shown = Shown {
+            id: &opened.id,
+            run: &opened.run,
+            tool: &opened.tool,
+            args: &details.args,
+            state: action.state,
+            reason: action.reason,
+            result: &details.result,
+            replayed: self.replayed,
+            caller: &opened.caller,
+            decided_by: &action.decided_by,
+            tier: opened.tier,
+            ask: self.ask(),
+            why: self.why(),
+            created: format_time(action.created),
+            changed: format_time(action.changed),
+            expires: action
+                .waits
+                .as_ref()
+                .filter(|_| action.state.is_waiting())
+                .map(|waits| format_time(waits.expires)),
+            approvers: &action.approvers,
+            approvals_missing: if action.state == State::Proposed { action.approvals_missing() } else { 0 },
+            slots: &details.slots,
+            before: &details.before,
+            diff: &details.diff,
+            error: &details.error,
+            observed: opened.observed.map(observed),
+            overrode: action.overrode,
+            edits: &opened.edits,
+            successor: &action.successor,
+            repeats: &opened.repeats,
+            repeat: &action.repeat,
+            undoes: opened.undoes.as_ref().map(|undoes| &undoes.target),
+        };
+        shown.serialize(serializer)
+    }
+}
+
+/// A read or a refusal in the shape of an action. It has no id, since nothing was recorded.
+#[derive(Serialize)]
+struct Unrecorded<'a> {
+    run: &'a str,
+    tool: &'a str,
+    args: Raw,
+    state: &'a str,
+    reason: Option<Reason>,
+    result: Option<Raw>,
+    replayed: bool,
+    caller: &'a str,
+    decided_by: Option<()>,
+    why: Option<String>,
+}
+
+impl crate::Engine {
+    /// The reply to `call` as the action that commands and routes print, with secrets masked.
+    pub fn show_reply(&self, call: &crate::Call, reply: &Reply) -> Raw {
+        let mut masker = self.masker_for(&call.tool, &call.args.to_json());
+        let (state, reason, result, why) = match reply {
+            Reply::Action(report) => return Raw::of(report),
+            Reply::Refused(refusal) => ("refused", Some(refusal.reason), None, Some(refusal.why.clone())),
+            Reply::Read(Outcome::Done(result)) => ("done", None, Some(result), None),
+            Reply::Read(Outcome::Failed(result)) => {
+                ("failed", Some(Reason::ToolError), Some(result), Some(result::text(result)))
+            }
+            Reply::Read(Outcome::Rejected(error)) => ("failed", Some(Reason::ToolError), None, Some(error.to_string())),
+            Reply::Read(Outcome::Unsent(why) | Outcome::Unknown(why)) => {
+                ("failed", Some(Reason::ToolUnavailable), None, Some(why.clone()))
+            }
+        };
+        result.iter().for_each(|result| masker.learn(&result::value(result)));
+        Raw::of(&Unrecorded {
+            run: call.run.as_deref().unwrap_or(&call.caller.connection),
+            tool: &call.tool,
+            args: masker.raw(&call.args),
+            state,
+            reason,
+            result: result.map(|result| masker.raw(result)),
+            replayed: false,
+            caller: &call.caller.name,
+            decided_by: None,
+            why: why.map(|why| masker.text(&why)),
+        })
+    }
+}

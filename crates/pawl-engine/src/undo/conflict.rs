@@ -1,0 +1,194 @@
+//! Looks at an action's target for later work, before anything is put back.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pawl_core::limits::ROWS_PER_PAGE;
+use pawl_core::{Action, Json, Raw, Reason, State};
+
+use super::steps::{Attempts, step_content};
+use super::{UndoOptions, left};
+use crate::journal::{Reveal, Transaction};
+use crate::snapshot::{Entry, Manifest, Snapshot, differences, is_within};
+use crate::store::{ActionQuery, Listing, StoreError};
+use crate::{Details, Engine, Error, PlannedCall};
+
+const UNSEEN: &str = "The state in which it left its target was not seen, so later work cannot be ruled out.";
+
+/// What was found.
+pub(super) struct Sight {
+    /// The action is seen to have changed nothing.
+    pub(super) untouched: bool,
+    pub(super) conflict: Option<String>,
+    pub(super) restore: Option<Restore>,
+}
+
+/// The paths to put back, and what is under the snapshot's roots now.
+#[derive(Clone)]
+pub(super) struct Restore {
+    pub(super) now: Manifest,
+    pub(super) names: BTreeSet<String>,
+}
+
+/// What a dry run would have put back so far, on which older actions are judged.
+#[derive(Default)]
+pub(super) struct Imagined {
+    files: BTreeMap<String, Option<Entry>>,
+    states: Vec<(PlannedCall, String)>,
+}
+
+impl Imagined {
+    pub(super) fn undo(&mut self, details: &Details, restore: Option<&Restore>) {
+        self.states.extend(details.check.clone().zip(canonical(&details.before)));
+        if let (Some(snapshot), Some(restore)) = (&details.snapshot, restore) {
+            self.files.extend(restore.names.iter().map(|name| (name.clone(), snapshot.entries.get(name).cloned())));
+            for folder in snapshot.missing_folders.iter().rev() {
+                let mut inside = self.files.iter().filter(|(name, _)| is_within(name, folder));
+                if inside.all(|(_, entry)| entry.is_none()) {
+                    self.files.insert(folder.clone(), None);
+                }
+            }
+        }
+    }
+
+    fn overlay(&self, roots: &[String], now: &mut Manifest) {
+        for (name, entry) in self.files.iter().filter(|(name, _)| roots.iter().any(|root| is_within(name, root))) {
+            match entry {
+                Some(entry) => now.insert(name.clone(), entry.clone()),
+                None => now.remove(name),
+            };
+        }
+    }
+}
+
+fn canonical(value: &Option<Raw>) -> Option<String> {
+    value.as_ref().map(|value| value.to_json().canonical())
+}
+
+impl Engine {
+    pub(super) async fn look(
+        &self,
+        action: &Action,
+        details: &Details,
+        attempts: &Attempts,
+        options: &UndoOptions,
+        imagined: &Imagined,
+    ) -> Result<Sight, Error> {
+        let watched = details.check.is_some() || details.snapshot.is_some();
+        let doubt = (!watched && action.state != State::Done).then(|| {
+            format!("It is {}, so it may have changed nothing, and its undo could then do harm.", action.state)
+        });
+        let mut sight = Sight { untouched: watched, conflict: doubt, restore: None };
+        if let Some(check) = &details.check {
+            let (untouched, conflict) = self.look_at_state(action, details, check, attempts, imagined).await?;
+            (sight.untouched, sight.conflict) = (untouched, conflict.filter(|_| !attempts.any_done()));
+        }
+        if let Some(snapshot) = &details.snapshot {
+            let mut now = self.scan_again(snapshot).await?;
+            if options.dry_run {
+                imagined.overlay(&snapshot.roots, &mut now);
+            }
+            let (before, after) = (&snapshot.entries, details.files_after.as_ref());
+            let changed = differences(before, after.unwrap_or(&now));
+            sight.untouched &= changed.is_empty();
+            let conflict = match after {
+                None => (!changed.is_empty()).then(|| UNSEEN.to_owned()),
+                // An undo that was cut short has put some paths back already.
+                Some(after) => {
+                    describe(differences(after, &now), |name| attempts.any() && before.get(name) == now.get(name))
+                }
+            };
+            sight.conflict = sight.conflict.or(conflict);
+            let names =
+                changed.into_iter().filter(|name| before.get(*name) != now.get(*name)).map(str::to_owned).collect();
+            sight.restore = Some(Restore { now, names });
+        }
+        sight.conflict = sight.conflict.map(|why| self.mask_for(action, details).text(&why));
+        Ok(sight)
+    }
+
+    async fn scan_again(&self, snapshot: &Snapshot) -> Result<Manifest, Error> {
+        let snapshot = snapshot.clone();
+        let scan =
+            self.0.disk.run(move |disk| disk.took(&snapshot)?.then(|| disk.scan(&snapshot.roots, None)).transpose());
+        match scan.await {
+            Ok(Some(now)) => Ok(now.entries),
+            Ok(None) => {
+                Err(left(Reason::NoUndo, "Its snapshot belongs to the machine that took it. Run the undo there."))
+            }
+            Err(why) => Err(left(Reason::UndoFailed, format!("Its files cannot be looked at: {why}."))),
+        }
+    }
+
+    /// Whether the action left its `before` read as it was, and the conflict, if any.
+    async fn look_at_state(
+        &self,
+        action: &Action,
+        details: &Details,
+        check: &PlannedCall,
+        attempts: &Attempts,
+        imagined: &Imagined,
+    ) -> Result<(bool, Option<String>), Error> {
+        let (before, after) = (canonical(&details.before), canonical(&details.after));
+        let keep = self.policy().tools.get(&action.opened.tool).and_then(|tool| tool.keep.as_ref());
+        let now = match imagined.states.iter().rev().find(|(other, _)| other == check) {
+            Some((_, state)) => Ok(state.clone()),
+            None => self
+                .state_of(check, keep, &action.opened.caller)
+                .await
+                .as_ref()
+                .map(Json::canonical)
+                .map_err(String::clone),
+        };
+        let untouched = before.is_some() && after.as_ref().or(now.as_ref().ok()) == before.as_ref();
+        let (now, after) = match (now, after) {
+            (Err(why), _) => {
+                return Ok((untouched, Some(format!("`{}` cannot read its state now: {why}", check.call))));
+            }
+            (Ok(_), None) => return Ok((untouched, (!untouched).then(|| UNSEEN.to_owned()))),
+            (Ok(now), Some(after)) => (now, after),
+        };
+        let own_doing = attempts.any() && (Some(&now) == before.as_ref() || attempts.afters.contains(&now));
+        if now == after || own_doing || self.restored_states(action, check, after).await?.contains(&now) {
+            return Ok((untouched, None));
+        }
+        Ok((untouched, Some(format!("What `{}` reads has changed since the action.", check.call))))
+    }
+
+    /// The states that stand for `after`, because undoing later actions led back to it. They differ from it where the
+    /// recipient counts versions or stamps times.
+    async fn restored_states(
+        &self,
+        action: &Action,
+        check: &PlannedCall,
+        after: String,
+    ) -> Result<Vec<String>, StoreError> {
+        let listing = Listing { state: Some(State::Undone), since: Some(action.created), ..Listing::default() };
+        let check = check.clone();
+        let gather = move |journal: &mut Transaction<'_>| {
+            let mut states = vec![after.clone()];
+            for later in journal.actions(&ActionQuery::Listed(&listing), ROWS_PER_PAGE)?.iter().rev() {
+                let details = journal.details(later, Reveal::Whole)?;
+                let follows = details.check.as_ref() == Some(&check)
+                    && canonical(&details.before).is_some_and(|before| states.contains(&before));
+                let Some(last) = details.undo.filter(|_| follows).and_then(|calls| calls.len().checked_sub(1)) else {
+                    continue;
+                };
+                let content = step_content(&journal.terms.key, later.id(), last);
+                if let Some(step) = journal.actions(&ActionQuery::Content(content), 1)?.pop() {
+                    states.extend(canonical(&journal.details(&step, Reveal::Whole)?.after));
+                }
+            }
+            Ok(states)
+        };
+        self.journal().read(gather).await
+    }
+}
+
+fn describe(changed: BTreeSet<&str>, excused: impl Fn(&str) -> bool) -> Option<String> {
+    let mut changed = changed.into_iter().filter(|name| !excused(name));
+    let first = changed.next()?;
+    Some(match changed.count() {
+        0 => format!("{first} has changed since the action."),
+        more => format!("{first} and {more} more have changed since the action."),
+    })
+}

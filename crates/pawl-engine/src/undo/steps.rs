@@ -1,0 +1,252 @@
+//! Runs an undo's steps: its calls in order, then its snapshot. Each step is an action, whose identity is its target
+//! and position, and whose grant is a person's asking.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use pawl_core::{
+    Action, ActionId, Binding, Digest, Event, Grantor, Json, Key, Opened, Raw, Reason, Refusal, State, Tier, Undoes,
+    result,
+};
+
+use super::conflict::Restore;
+use super::{RESTORE, UndoOptions, UndoOutcome, UndoResult, left};
+use crate::admit::Start;
+use crate::execute::{Finding, Running, Started, Watch};
+use crate::journal::Transaction;
+use crate::locks::Locks;
+use crate::store::ActionQuery;
+use crate::{Context, Deadline, Details, Engine, Error, Outcome, Report, Tool, kill_point};
+
+/// A restore waits for no recipient, so this bounds only how long a stuck process is trusted.
+const RESTORE_TIMEOUT: Duration = Duration::from_secs(3600);
+
+pub(super) fn step_content(key: &Key, target: &ActionId, step: usize) -> Digest {
+    key.digest("undo", &[target.0.as_bytes(), &(step as u64).to_be_bytes()])
+}
+
+/// What earlier askings for the same undo came to.
+#[derive(Default)]
+pub(super) struct Attempts {
+    /// For each step, the state of its last attempt.
+    states: Vec<Option<State>>,
+    /// The target's state after each.
+    pub(super) afters: Vec<String>,
+}
+
+impl Attempts {
+    pub(super) fn any(&self) -> bool {
+        self.states.iter().flatten().any(|state| state.may_have_had_effect())
+    }
+
+    pub(super) fn any_done(&self) -> bool {
+        self.states.contains(&Some(State::Done))
+    }
+}
+
+fn step_count(details: &Details) -> usize {
+    details.undo.as_ref().map_or(0, Vec::len) + usize::from(details.snapshot.is_some())
+}
+
+fn unknown(step: &ActionId) -> UndoResult {
+    let why = format!("Its undo, action {step}, may or may not have taken effect. Find out, then: pawl resolve {step}");
+    UndoResult { refusal: Some(Refusal::new(Reason::Unsettled, why)), ..UndoOutcome::Unknown.into() }
+}
+
+/// One step, ready to be recorded.
+struct Step {
+    opened: Opened,
+    details: Details,
+    masker: pawl_core::Masker,
+    timeout: Duration,
+}
+
+impl Engine {
+    /// The inner error is for a step whose outcome is unknown.
+    pub(super) async fn earlier_steps(
+        &self,
+        action: &Action,
+        details: &Details,
+        options: &UndoOptions,
+    ) -> Result<Result<Attempts, UndoResult>, Error> {
+        let mut attempts = Attempts::default();
+        for step in 0..step_count(details) {
+            let content = step_content(self.key(), action.id(), step);
+            let last =
+                self.journal().read(move |journal| journal.actions(&ActionQuery::Content(content), 1)).await?.pop();
+            let Some(id) = last.map(|last| last.opened.id) else {
+                attempts.states.push(None);
+                continue;
+            };
+            if self.outcome(&id).await?.action.state == State::Unknown && !options.dry_run {
+                self.recover(&id).await?;
+            }
+            let (attempt, details) = self.whole(&id).await?;
+            if !attempt.state.is_settled() {
+                return Ok(Err(unknown(&id)));
+            }
+            attempts.states.push(Some(attempt.state));
+            attempts.afters.extend(details.after.map(|after| after.to_json().canonical()));
+        }
+        Ok(Ok(attempts))
+    }
+
+    /// Makes sure, before the first step runs, that every step can. Returns the calls' tools.
+    pub(super) async fn check_steps(
+        &self,
+        details: &Details,
+        restore: Option<&Restore>,
+    ) -> Result<Vec<Arc<Tool>>, Error> {
+        let cannot =
+            |why: String| left(Reason::UndoFailed, format!("Nothing was touched. {}", self.masker().text(&why)));
+        let mut tools = Vec::new();
+        for call in details.undo.iter().flatten() {
+            let (tool, args) =
+                (self.own_tool(&call.call).await.map_err(|refusal| cannot(refusal.why))?, call.args.to_json());
+            let sound =
+                tool.check(&args, false, &[]).and_then(|()| self.0.own_files.check_arguments(&tool, &args, true));
+            sound.map_err(|refusal| cannot(format!("`{}` would not take the undo: {refusal}", call.call)))?;
+            tools.push(tool);
+        }
+        if let (Some(snapshot), Some(Restore { names, .. })) = (details.snapshot.clone(), restore.cloned()) {
+            self.0.disk.run(move |disk| disk.check_saved(&snapshot, &names)).await.map_err(|why| cannot(why + "."))?;
+        }
+        Ok(tools)
+    }
+
+    pub(super) async fn run_steps(
+        &self,
+        target: &Action,
+        details: &Details,
+        attempts: &Attempts,
+        tools: Vec<Arc<Tool>>,
+        mut restore: Option<Restore>,
+        by: &str,
+    ) -> Result<UndoResult, Error> {
+        let calls: Vec<_> = details.undo.iter().flatten().zip(tools).collect();
+        for position in (0..step_count(details)).filter(|position| attempts.states[*position] != Some(State::Done)) {
+            let mut step = self.step(target, details, position, by);
+            let report = if let Some((call, tool)) = calls.get(position) {
+                (step.opened.tool, step.opened.tier) = (tool.name.clone(), tool.tier);
+                (step.opened.binding.tool, step.timeout) = (tool.binding(self.terms()), tool.timeout());
+                step.masker = step.masker.with_secrets(&tool.policy.secret, &call.args.to_json());
+                step.details.args = Some(call.args.clone());
+                let keep = self.policy().tools.get(&target.opened.tool).and_then(|tool| tool.keep.clone());
+                let watch = Watch { check: details.check.clone(), keep, ..Watch::default() };
+                self.call_back(step, tool.clone(), call.args.clone(), watch).await?
+            } else {
+                self.put_back(step, details, restore.take(), !calls.is_empty()).await?
+            };
+            match report.action.state {
+                State::Done => {}
+                State::Unknown => return Ok(unknown(report.action.id())),
+                state => {
+                    let (id, why) = (report.action.id(), report.why().unwrap_or_default());
+                    return Err(left(
+                        Reason::UndoFailed,
+                        format!("Its undo, action {id}, is {state}, and may be asked for again: {why}"),
+                    ));
+                }
+            }
+        }
+        Ok(UndoOutcome::Undone.into())
+    }
+
+    /// A step that restores the snapshot, unless the caller makes it a call.
+    fn step(&self, target: &Action, details: &Details, position: usize, by: &str) -> Step {
+        let opened = Opened {
+            id: self.new_id(),
+            run: target.opened.run.clone(),
+            connection: target.opened.connection.clone(),
+            tool: RESTORE.to_owned(),
+            tier: Tier::Irreversible,
+            caller: by.to_owned(),
+            content: step_content(self.key(), target.id(), position),
+            key: None,
+            epoch: self.policy().epoch,
+            binding: Binding::default(),
+            repeats: None,
+            edits: None,
+            undoes: Some(Undoes {
+                target: target.id().clone(),
+                step: position,
+                last: position + 1 == step_count(details),
+            }),
+            observed: None,
+        };
+        let args = Some(Raw::from(&Json::object([("id", target.id().0.as_str().into())])));
+        let ask = Some(format!("Undo {} {}?", target.opened.tool, target.id()));
+        Step {
+            opened,
+            details: Details { args, ask, ..Details::default() },
+            masker: self.mask_for(target, details),
+            timeout: RESTORE_TIMEOUT,
+        }
+    }
+
+    async fn call_back(&self, step: Step, tool: Arc<Tool>, raw: Raw, watch: Watch) -> Result<Report, Error> {
+        let (deadline, masker) = (Deadline::after(step.timeout), step.masker.clone());
+        let running = Running { tool, raw, context: Context::default(), masker, deadline, watch, resend: false };
+        self.start_step(step, |engine, started| async move { engine.execute(started, running, Locks::default()).await })
+            .await
+    }
+
+    /// `moved` says that calls have run since the files were looked at.
+    async fn put_back(
+        &self,
+        step: Step,
+        details: &Details,
+        restore: Option<Restore>,
+        moved: bool,
+    ) -> Result<Report, Error> {
+        let (masker, saved) = (step.masker.clone(), details.snapshot.clone().zip(restore));
+        let work = move |disk: &crate::snapshot::Disk| {
+            let Some((snapshot, Restore { now, names })) = saved else { return Ok(()) };
+            let now = if moved { disk.scan(&snapshot.roots, None)?.entries } else { now };
+            disk.restore(&snapshot, &now, &names)
+        };
+        self.start_step(step, |engine, started| async move {
+            kill_point("after_intent");
+            let outcome = match engine.0.disk.run(work).await {
+                Ok(()) => Outcome::Done(result::of_text("The files are as they were.")),
+                Err(why) => Outcome::Failed(result::of_error(&why)),
+            };
+            kill_point("after_effect");
+            engine.conclude(started, Finding::of(outcome, masker)).await
+        })
+        .await
+    }
+
+    /// Records the step as started and runs it, or follows the attempt of another process that was quicker.
+    async fn start_step<F>(
+        &self,
+        step: Step,
+        run: impl FnOnce(Self, Started) -> F + Send + 'static,
+    ) -> Result<Report, Error>
+    where
+        F: Future<Output = Report> + Send,
+    {
+        let Step { opened, details, masker, timeout } = step;
+        let (scopes, payload) = (vec![opened.content], details.into_payload(self.key(), &masker, &opened.id.0)?);
+        let start = move |journal: &mut Transaction<'_>| {
+            let last = journal.actions(&ActionQuery::Content(opened.content), 1)?.pop();
+            if let Some(last) = last.filter(|last| last.state == State::Done || !last.state.is_settled()) {
+                return Ok(Ok(Err(last.opened.id)));
+            } else if let Err(refusal) = journal.may_start(None)? {
+                return Ok(Err(refusal));
+            }
+            let attempt =
+                journal.attempt(Grantor::Person, &Start { timeout, draws: Vec::new(), probed: None, fence: None });
+            let action = journal.open(&Event::Granted { opened: Box::new(opened.clone()), attempt }, &payload)?;
+            Ok(Ok(Ok(Started::committed(action, payload.shown.clone()))))
+        };
+        self.detached(|engine| async move {
+            kill_point("before_intent");
+            match engine.journal().write(scopes, start).await?? {
+                Ok(started) => Ok(run(engine, started).await),
+                Err(other) => Ok(engine.outcome(&other).await?),
+            }
+        })
+        .await
+    }
+}
