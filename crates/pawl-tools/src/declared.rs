@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use pawl_core::{Definition, Json, Scope};
+use pawl_core::{Definition, Json, Reason, Refusal, Scope};
 use pawl_engine::{Grant, Outcome, Read, Source, SourceSettings};
 
 use crate::command::{CommandSettings, Program};
@@ -12,13 +12,14 @@ use crate::http::{Change, HttpSettings, Request};
 use crate::setting::{Reader, SettingError, Surroundings};
 
 /// What the expressions of a declared tool can name.
-const KNOWN: [&str; 3] = ["args", "vars", "action"];
+const KNOWN: [&str; 4] = ["args", "caller", "vars", "action"];
 
 /// A source of one tool.
 pub struct Declared {
     settings: SourceSettings,
     definitions: Arc<[Definition]>,
     kind: Kind,
+    names_caller: bool,
 }
 
 enum Kind {
@@ -64,8 +65,9 @@ impl Declared {
         let listed = listed(&schema);
         let mut reader = Reader::new(around, &KNOWN, listed.as_deref());
         let kind = read(&mut reader)?;
+        let Reader { recipient, names_caller, .. } = reader;
         let mut settings = SourceSettings::new(format!("[tools.{name}]"));
-        settings.recipient = reader.recipient;
+        settings.recipient = recipient;
         settings.root = match &kind {
             #[cfg(feature = "http")]
             Kind::Http(_) => None,
@@ -73,7 +75,7 @@ impl Declared {
         };
         let definition = Definition::new(name, description.unwrap_or(name), schema);
         definition.schema().map_err(|why| SettingError::new("", why))?;
-        Ok(Self { settings, definitions: [definition].into(), kind })
+        Ok(Self { settings, definitions: [definition].into(), kind, names_caller })
     }
 }
 
@@ -115,13 +117,29 @@ impl Source for Declared {
         Ok(self.definitions.clone())
     }
 
+    fn check(&self, _tool: &str, args: &Json) -> Result<(), Refusal> {
+        // The caller is not known here, so what depends on it is refused only as it is about to be sent.
+        if self.names_caller {
+            return Ok(());
+        }
+        // The action has no id yet, and any id will pass where this one does.
+        let action = Json::object([("id", "0".into())]);
+        let scope = Scope::default().with("args", args).with("action", &action);
+        let checked = match &self.kind {
+            #[cfg(feature = "http")]
+            Kind::Http(request) => request.prepare(&scope).map(drop),
+            Kind::Command(program) => program.prepare(&scope).map(drop),
+        };
+        checked.map_err(|why| Refusal::new(Reason::InvalidArguments, why))
+    }
+
     fn is_pinned(&self) -> bool {
         false
     }
 
     async fn read(&self, read: Read) -> Outcome {
-        let args = read.args().to_json();
-        let scope = Scope::default().with("args", &args);
+        let (args, caller) = (read.args().to_json(), Json::from(read.caller()));
+        let scope = Scope::default().with("args", &args).with("caller", &caller);
         match &self.kind {
             #[cfg(feature = "http")]
             Kind::Http(request) => request.call(&scope, None).await,
@@ -131,7 +149,8 @@ impl Source for Declared {
 
     async fn change(&self, grant: Grant) -> Outcome {
         let (args, action) = (grant.args().to_json(), Json::object([("id", grant.id().to_string().into())]));
-        let scope = Scope::default().with("args", &args).with("action", &action);
+        let caller = Json::from(grant.caller());
+        let scope = Scope::default().with("args", &args).with("caller", &caller).with("action", &action);
         match &self.kind {
             #[cfg(feature = "http")]
             Kind::Http(request) => request.call(&scope, Some(Change::from(&grant))).await,

@@ -48,11 +48,12 @@ pub(crate) struct Reader<'a> {
     /// The arguments that the tool's schema lists, if it allows no others.
     arguments: Option<&'a [&'a str]>,
     pub(crate) recipient: String,
+    pub(crate) names_caller: bool,
 }
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(around: &'a Surroundings<'a>, known: &'a [&'a str], arguments: Option<&'a [&'a str]>) -> Self {
-        Self { around, known, arguments, recipient: String::new() }
+        Self { around, known, arguments, recipient: String::new(), names_caller: false }
     }
 
     /// Proposals are bound to what is noted, so its spelling has to stay the same from one release to the next.
@@ -69,6 +70,7 @@ impl<'a> Reader<'a> {
             return Err(SettingError::new(key, format!("the tool's schema lists no argument `{name}`.{hint}")));
         }
         self.note(key, Json::object([("expr", expr.source().into())]));
+        self.names_caller |= expr.names("caller");
         if expr.names("vars") {
             self.note("vars", self.around.vars.canonical());
         }

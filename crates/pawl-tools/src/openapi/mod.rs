@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use pawl_core::{Definition, Json, Scope, Span, Template};
+use pawl_core::{Definition, Json, Reason, Refusal, Scope, Span, Template};
 use pawl_engine::{Grant, Outcome, Read, Source, SourceSettings};
 use serde::Deserialize;
 
@@ -119,6 +119,10 @@ impl Source for OpenApi {
 
     async fn definitions(&self) -> Result<Arc<[Definition]>, String> {
         Ok(self.definitions.clone())
+    }
+
+    fn check(&self, tool: &str, args: &Json) -> Result<(), Refusal> {
+        self.prepare(tool, args).map(drop).map_err(|why| Refusal::new(Reason::InvalidArguments, why))
     }
 
     async fn read(&self, read: Read) -> Outcome {
