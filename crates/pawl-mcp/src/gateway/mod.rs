@@ -1,0 +1,102 @@
+//! What a client's requests mean, whichever door they come through.
+
+mod greeting;
+mod lists;
+mod methods;
+mod own_tools;
+mod parking;
+mod route;
+mod session;
+mod subscriptions;
+mod tools;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use pawl_core::Limits;
+use pawl_engine::{Engine, Report};
+use tokio::sync::{Semaphore, watch};
+
+pub(crate) use session::{Door, Session};
+
+use self::parking::Parking;
+use crate::limits::REQUESTS_MAX;
+use crate::upstream::{Offer, Upstream};
+use crate::wire::error::Error;
+use crate::wire::message::Answer;
+use crate::wire::protocol::Generation;
+
+/// One MCP server that stands for the engine's tools and all that its upstreams offer. Clones share it.
+#[derive(Clone)]
+pub struct Gateway(Arc<Inner>);
+
+struct Inner {
+    engine: Engine,
+    upstreams: Vec<Upstream>,
+    limits: Limits,
+    /// One for each request in flight.
+    places: Arc<Semaphore>,
+    parking: Parking,
+    /// What has been said on standard error about tools that are not listed.
+    explained: Mutex<BTreeSet<String>>,
+    closing: watch::Sender<bool>,
+}
+
+/// An answer, and the action whose outcome it tells of, if any.
+struct Reply {
+    answer: Answer,
+    report: Option<Box<Report>>,
+}
+
+impl From<Answer> for Reply {
+    fn from(answer: Answer) -> Self {
+        Self { answer, report: None }
+    }
+}
+
+impl Gateway {
+    /// `upstreams` are clones of those among the engine's sources. It starts none of them yet.
+    pub fn new(engine: Engine, upstreams: Vec<Upstream>, limits: Limits) -> Self {
+        upstreams.iter().for_each(Upstream::join_gateway);
+        let (places, closing) = (Arc::new(Semaphore::new(REQUESTS_MAX)), watch::Sender::new(false));
+        let (parking, explained) = Default::default();
+        Self(Arc::new(Inner { engine, upstreams, limits, places, parking, explained, closing }))
+    }
+
+    /// Ends the streams that would otherwise stay open for ever, so that a door can shut down. Calls in flight go on.
+    pub fn close(&self) {
+        self.0.closing.send_replace(true);
+    }
+
+    pub(crate) async fn closed(&self) {
+        let _ = self.0.closing.subscribe().wait_for(|closing| *closing).await;
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        self.0.limits
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.0.places.available_permits() == 0
+    }
+
+    /// Waits until `count` more requests could be taken.
+    pub(crate) async fn room_for(&self, count: usize) {
+        let _ = self.0.places.acquire_many(count.try_into().unwrap_or(u32::MAX)).await;
+    }
+
+    /// What each upstream offers, or why it cannot say.
+    async fn offers(&self, client: Generation) -> Vec<Result<Offer, String>> {
+        join_all(self.0.upstreams.iter().map(|upstream| upstream.offer(client))).await
+    }
+}
+
+/// A name that nobody can guess.
+pub(crate) fn token() -> Result<String, Error> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Error::internal(format!("the system gave no random bytes: {error}")))?;
+    Ok(hex::encode(bytes))
+}

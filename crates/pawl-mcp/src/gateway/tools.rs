@@ -1,0 +1,133 @@
+//! `tools/list` and `tools/call`: the one way from a client to the gate.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use pawl_core::{Raw, Reason, Refusal};
+use pawl_engine::{Call, Context, Outcome, Reply as Gated};
+
+use super::lists::invalid_cursor;
+use super::methods::required;
+use super::{Gateway, Reply, Session, own_tools};
+use crate::client::Exchange;
+use crate::upstream::{Upstream, warn};
+use crate::wire::error::Error;
+use crate::wire::message::Answer;
+use crate::wire::object::{Object, array};
+use crate::wire::protocol::{Generation, KEY_KEY, RUN_KEY};
+
+impl Session {
+    /// Every tool in one page, since some clients never ask for a second.
+    pub(super) async fn list_tools(&self, exchange: &Exchange) -> Answer {
+        if exchange.params.given("cursor").is_some_and(|cursor| cursor != r#""""#) {
+            return Err(invalid_cursor());
+        }
+        let gateway = &self.gateway;
+        join_all(gateway.0.upstreams.iter().map(Upstream::refresh_tools)).await;
+        let (offer, ()) = tokio::join!(gateway.0.engine.tools(&self.caller), gateway.explain_absences());
+        let translates = self.translates(exchange);
+        let listings = offer.tools.iter().map(|tool| tool.listing());
+        let listings = listings.map(|tool| if translates { tool_for_session(tool.get()) } else { tool.get().into() });
+        Ok(Object::new().with("tools", array(listings.chain(own_tools::definitions()))).text())
+    }
+
+    pub(super) async fn call_tool(&self, exchange: &Arc<Exchange>) -> Reply {
+        let name = match required(&exchange.params, "name") {
+            Ok(name) => name,
+            Err(error) => return Err(error).into(),
+        };
+        let gated = self.gate(&name, exchange).await.unwrap_or_else(Gated::Refused);
+        if let Gated::Read(Outcome::Rejected(error)) = &gated {
+            return Err(Error(error.get().into())).into();
+        }
+        let result = gated.to_result();
+        let result = if self.translates(exchange) { result_for_session(result.get()) } else { result.get().into() };
+        Reply { answer: Ok(result), report: if let Gated::Action(report) = gated { Some(report) } else { None } }
+    }
+
+    async fn gate(&self, name: &str, exchange: &Arc<Exchange>) -> Result<Gated, Refusal> {
+        let (engine, args) = (&self.gateway.0.engine, exchange.params.given("arguments").unwrap_or("{}"));
+        let context = || Context::new(exchange.clone());
+        match name {
+            own_tools::STATUS => return Box::pin(own_tools::status(engine, args, &self.caller)).await,
+            own_tools::REPEAT => return Box::pin(own_tools::repeat(engine, args, &self.caller, context())).await,
+            _ => {}
+        }
+        let mut may_wait = true;
+        loop {
+            let args = Raw::parse(args).map_err(|error| Refusal::new(Reason::InvalidArguments, error.to_string()))?;
+            let (key, run) = (label(&exchange.meta, KEY_KEY)?, label(&exchange.meta, RUN_KEY)?);
+            let gated =
+                engine.call(Call { key, run, context: context(), ..Call::new(name, args, self.caller.clone()) });
+            let gated = gated.await;
+            let is_missing =
+                matches!(&gated, Gated::Refused(Refusal { reason: Reason::UnknownTool | Reason::ToolUnavailable, .. }));
+            // A list goes on without a server that is slow to start. A call that may be meant for it does not.
+            if !(is_missing && std::mem::take(&mut may_wait) && Box::pin(self.gateway.await_starting(name)).await) {
+                return Ok(gated);
+            }
+        }
+    }
+
+    /// Whether the client may be given what only the stateless generation allows.
+    fn translates(&self, exchange: &Exchange) -> bool {
+        exchange.generation() == Generation::Session && self.gateway.0.upstreams.iter().any(Upstream::is_stateless)
+    }
+}
+
+impl Gateway {
+    /// Waits for the servers that are still starting and could offer `name`. False if there are none.
+    async fn await_starting(&self, name: &str) -> bool {
+        let fitting = self.0.upstreams.iter().filter(|upstream| name.starts_with(upstream.prefix()));
+        join_all(fitting.map(Upstream::await_starting)).await.contains(&true)
+    }
+
+    /// Tells the person who runs Pawl, once, why a tool is not in the list.
+    async fn explain_absences(&self) {
+        let offer = self.0.engine.offer().await;
+        let held = offer.tools.iter().filter(|tool| tool.held).map(|tool| {
+            format!("the definition of {:?} is new or changed; `pawl pin` shows and accepts it", tool.name)
+        });
+        let now = held.chain(offer.collisions.iter().map(|why| why.replace(char::is_control, "\u{fffd}"))).collect();
+        let mut explained = self.0.explained.lock();
+        let before = std::mem::replace(&mut *explained, now);
+        explained.difference(&before).for_each(|why| warn(why));
+    }
+
+    /// The definition of the tool that a request calls, if a server offers it.
+    #[cfg(feature = "http")]
+    pub(crate) async fn definition(&self, exchange: &Exchange) -> Option<Raw> {
+        let name = exchange.params.string("name").filter(|_| exchange.method == "tools/call")?;
+        let known = || self.0.upstreams.iter().find_map(|upstream| upstream.definition(&name));
+        if let Some(definition) = known() {
+            return Some(definition);
+        }
+        let unlisted = self.0.upstreams.iter().filter(|upstream| upstream.is_unlisted());
+        join_all(unlisted.cloned().map(Upstream::prepare)).await;
+        known()
+    }
+}
+
+fn label(meta: &Object, key: &str) -> Result<Option<String>, Refusal> {
+    let refusal = || Refusal::new(Reason::InvalidArguments, format!("`_meta[\"{key}\"]` must be a string."));
+    meta.given(key).map(|_| meta.string(key).map(String::from).ok_or_else(refusal)).transpose()
+}
+
+/// A session's client refuses a whole list in which one `outputSchema` is not that of an object.
+fn tool_for_session(tool: &str) -> String {
+    let mut members = Object::of(tool);
+    if members.has("outputSchema") && members.object("outputSchema").string("type").as_deref() != Some("object") {
+        members.take("outputSchema");
+        return members.text();
+    }
+    tool.into()
+}
+
+/// Nor does it take `structuredContent` that is not an object. The official SDKs wrap it in the same way.
+fn result_for_session(result: &str) -> String {
+    let members = Object::of(result);
+    match members.get("structuredContent").filter(|value| !value.starts_with('{')) {
+        Some(value) => members.view().with("structuredContent", Object::new().with("result", value).text()).text(),
+        None => result.into(),
+    }
+}

@@ -1,0 +1,149 @@
+//! A server at a Streamable HTTP endpoint.
+
+mod body;
+mod post;
+mod stream;
+
+use std::error::Error as _;
+use std::sync::{Arc, OnceLock};
+
+use futures_util::{StreamExt, stream::unfold};
+use parking_lot::Mutex;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, Method, RequestBuilder, Url};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use super::connection::{Connection, Link};
+use super::pending::Lost;
+use super::server::Server;
+use crate::client::Exchange;
+use crate::limits::{ASKS_MAX, COURTESY_WAIT};
+use crate::wire::headers::{JSON, SESSION, VERSION};
+use crate::wire::message::Line;
+use crate::wire::object::Object;
+use crate::wire::protocol::{Generation, STATELESS_VERSION};
+use crate::wire::queue::{Receiver, Sender, queue};
+
+pub(super) struct Endpoint {
+    /// Moves only during the handshake.
+    url: Mutex<Url>,
+    headers: HeaderMap,
+    pooled: Client,
+    /// For changes. A kept connection may have been closed by the other end, which would leave one unknown for nothing.
+    unpooled: Client,
+    session: OnceLock<HeaderValue>,
+    version: OnceLock<&'static str>,
+    told: Sender<()>,
+}
+
+pub(super) fn open(server: &Arc<Server>, url: &str, headers: &[(String, String)]) -> Result<Arc<Connection>, String> {
+    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or_else(|| server.that("has a url that is not valid; write it as https://host/path"))?;
+    let header = |(name, value): &(String, String)| {
+        let invalid =
+            || server.that(format!("has a header {name:?} that HTTP does not allow; check its name and value"));
+        let mut value = HeaderValue::try_from(value.trim()).map_err(|_| invalid())?;
+        value.set_sensitive(true);
+        Ok((HeaderName::try_from(name).map_err(|_| invalid())?, value))
+    };
+    let headers = headers.iter().map(header).collect::<Result<_, String>>()?;
+    let client =
+        |idle_max| client(&url, idle_max).map_err(|error| server.that(format!("cannot be reached: {}", cause(error))));
+    let (pooled, unpooled, (told, to_tell)) = (client(ASKS_MAX)?, client(0)?, queue());
+    let (url, session, version) = (Mutex::new(url), OnceLock::new(), OnceLock::new());
+    let endpoint = Endpoint { url, headers, pooled, unpooled, session, version, told };
+    let connection = Connection::new(server.clone(), Link::Http(Box::new(endpoint)));
+    tokio::spawn(attend(connection.clone(), to_tell));
+    Ok(connection)
+}
+
+fn client(url: &Url, idle_max: usize) -> reqwest::Result<Client> {
+    // It fails only if the program has chosen a provider already, which then serves as well.
+    #[allow(deprecated, reason = "the other provider needs more than a C compiler, and minutes, to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .pool_max_idle_per_host(idle_max)
+        .user_agent(concat!("pawl/", env!("CARGO_PKG_VERSION")));
+    if url.scheme() == "http" {
+        // Loading the system's certificates takes time, and fails where there are none.
+        builder = builder.tls_certs_only([]);
+    }
+    if url.host_str().is_some_and(crate::wire::headers::is_loopback) {
+        builder = builder.no_proxy();
+    }
+    builder.build()
+}
+
+/// The innermost cause, which is the telling one. The URL is left out, since it may hold a secret.
+fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    std::iter::successors(error.source(), |error| (*error).source())
+        .last()
+        .map_or_else(|| error.to_string(), |cause| cause.to_string())
+}
+
+/// Posts notifications and responses for as long as the connection lives, then ends its session.
+async fn attend(connection: Arc<Connection>, to_tell: Receiver<()>) {
+    let Link::Http(endpoint) = &connection.link else { return };
+    let lines = unfold(to_tell, async |mut to_tell| Some((to_tell.next().await?.0, to_tell)));
+    let telling = lines.for_each_concurrent(ASKS_MAX, |line| endpoint.tell(&connection, line));
+    tokio::select! { () = telling => {}, () = connection.retired() => {} }
+    // Ending the session would cut off the answers that are still awaited.
+    if endpoint.session.get().is_some() && !connection.pending.lock().has_calls() {
+        let request = endpoint.builder(&endpoint.pooled, Method::DELETE, Generation::Session);
+        let _ = timeout(COURTESY_WAIT, request.send()).await;
+    }
+    connection.mark_stopped();
+}
+
+impl Endpoint {
+    fn builder(&self, client: &Client, method: Method, generation: Generation) -> RequestBuilder {
+        let mut headers = self.headers.clone();
+        if method == Method::POST {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+        }
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        if generation == Generation::Stateless {
+            headers.insert(VERSION, HeaderValue::from_static(STATELESS_VERSION));
+        } else {
+            headers.extend(self.version.get().map(|version| (VERSION, HeaderValue::from_static(version))));
+            headers.extend(self.session.get().map(|session| (SESSION, session.clone())));
+        }
+        client.request(method, self.url.lock().clone()).headers(headers)
+    }
+
+    pub(super) fn tell_later(&self, line: Line) {
+        self.told.offer(line, ());
+    }
+
+    async fn tell(&self, connection: &Connection, line: Line) {
+        let request = self.builder(&self.pooled, Method::POST, Generation::Session).body(line.into_string());
+        if let Err(error) = request.timeout(connection.server.start_wait()).send().await {
+            connection.warn(format!("could not be sent a message: {}", cause(error)));
+        }
+    }
+
+    /// Finishes the handshake, and opens the stream on which the server says what belongs to no request.
+    pub(super) async fn begin_session(&self, connection: &Arc<Connection>, version: &'static str, initialized: Line) {
+        self.version.get_or_init(|| version);
+        self.tell(connection, initialized).await;
+        let (waiter, opened) = oneshot::channel();
+        tokio::spawn(stream::stand(connection.clone(), waiter));
+        let _ = timeout(COURTESY_WAIT, opened).await;
+    }
+}
+
+impl Connection {
+    /// Finds out whether the server still knows its session. A change that met a lost one could not be sent again.
+    pub(super) async fn check_session(self: &Arc<Self>, exchange: Option<&Arc<Exchange>>) -> Result<(), Lost> {
+        let generation = self.generation_for(exchange.map_or(Generation::Session, |exchange| exchange.generation()));
+        if matches!(&self.link, Link::Http(endpoint) if generation == Generation::Session && endpoint.session.get().is_some())
+        {
+            self.courtesy("ping", Object::new()).await;
+        }
+        if self.is_open() { Ok(()) } else { Err(Lost::Unsent(self.server.that("ended its session before the call"))) }
+    }
+}

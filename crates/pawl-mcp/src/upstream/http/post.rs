@@ -1,0 +1,154 @@
+//! Posts one request, and says what the HTTP response means for it.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use reqwest::header::LOCATION;
+use reqwest::{Body, Method, Response, StatusCode};
+
+use super::body::Departing;
+use super::{Endpoint, cause};
+use crate::limits::REDIRECTS_MAX;
+use crate::upstream::connection::{Connection, Request};
+use crate::upstream::pending::{Ending, Lost};
+use crate::wire::error::{Error, INVALID_REQUEST};
+use crate::wire::frame::Frame;
+use crate::wire::headers::{EVENT_STREAM, SESSION, is_type, mirror, mirrored};
+use crate::wire::message::{Line, Message, own_id};
+use crate::wire::protocol::Generation;
+
+impl Endpoint {
+    /// By the time this returns, the request has been ended one way or another.
+    pub(in crate::upstream) async fn request(
+        &self,
+        connection: &Arc<Connection>,
+        id: u64,
+        line: Line,
+        request: &Request<'_>,
+    ) {
+        let ending = match self.post(connection, id, line, request).await {
+            Ok(response) if response.status().is_success() => {
+                if let Some(session) = response.headers().get(SESSION).filter(|_| request.method == "initialize") {
+                    self.session.get_or_init(|| session.clone());
+                }
+                let why = match is_type(response.headers(), EVENT_STREAM) {
+                    true => self.read_stream(connection, id, request.generation, response).await,
+                    false => read_answer(connection, id, response).await,
+                };
+                Err(Lost::Unknown(connection.server.that(why)))
+            }
+            Ok(response) => self.refused(connection, id, request, response).await,
+            Err(error) => {
+                let (server, cause) = (&connection.server, cause(error));
+                Err(match connection.pending.lock().has_left(id) {
+                    Some(false) => Lost::Unsent(server.that(format!("could not be reached: {cause}"))),
+                    _ => Lost::Unknown(server.that(format!("broke the connection before it answered: {cause}"))),
+                })
+            }
+        };
+        let mut pending = connection.pending.lock();
+        // Deciding and ending under one lock keeps the body from departing in between.
+        let ending = match ending {
+            Err(Lost::Unsent(why)) if request.change.is_some() && pending.has_left(id) == Some(true) => {
+                Err(Lost::Unknown(why))
+            }
+            ending => ending,
+        };
+        pending.end(id, ending);
+    }
+
+    async fn post(
+        &self,
+        connection: &Arc<Connection>,
+        id: u64,
+        line: Line,
+        request: &Request<'_>,
+    ) -> reqwest::Result<Response> {
+        let (bytes, mut redirects) = (Bytes::from(line.into_string()), 0);
+        loop {
+            let client = if request.change.is_some() { &self.unpooled } else { &self.pooled };
+            let mut builder = self.builder(client, Method::POST, request.generation);
+            if request.generation == Generation::Stateless {
+                let marked = request.definition.and_then(|definition| mirrored(definition).ok()).unwrap_or_default();
+                builder = builder.headers(mirror(request.method, &request.params, &marked));
+            }
+            let deadline = request.change.map(|change| change.deadline.clone());
+            let body = Departing { connection: connection.clone(), id, deadline, rest: bytes.clone() };
+            let response = builder.body(Body::wrap(body)).send().await?;
+            redirects += 1;
+            if request.method != "initialize" || redirects > REDIRECTS_MAX || !self.moved(&response) {
+                return Ok(response);
+            }
+        }
+    }
+
+    /// Takes up a redirect within the server's origin, such as from `/mcp` to `/mcp/`, so that no call meets it.
+    fn moved(&self, response: &Response) -> bool {
+        let keeps_method = matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+        let mut url = self.url.lock();
+        let target = response.headers().get(LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok());
+        target.filter(|target| keeps_method && target.origin() == url.origin()).map(|target| *url = target).is_some()
+    }
+
+    async fn refused(&self, connection: &Connection, id: u64, request: &Request<'_>, response: Response) -> Ending {
+        let (server, status) = (&connection.server, response.status());
+        let text = read_body(connection, response).await.unwrap_or_default();
+        let error = match Message::parse(&text) {
+            Ok(Message::Response { id: named, answer: Err(error) }) => Some((own_id(named) == Some(id), error)),
+            _ => None,
+        };
+        let said = error.as_ref().map_or_else(|| text.trim().into(), |(_, error)| error.message());
+        let said = if said.is_empty() { said } else { format!(", {}", server.excerpt(&said)) };
+        let why = server.that(match status.as_u16() {
+            401 | 403 => format!("answered HTTP {status}{said}; check the credentials in its headers"),
+            300..=399 => {
+                format!("answered HTTP {status}, and Pawl follows no redirect; set its url to the final address")
+            }
+            _ => format!("answered HTTP {status}{said}"),
+        });
+        let is_handshake = connection.greeting.get().is_none();
+        let own_error = error.filter(|(is_own, _)| *is_own).map(|(_, error)| error);
+        // The protocol says 404 for a lost session, and servers modelled on the official examples say 400.
+        let session_lost = request.generation == Generation::Session
+            && self.session.get().is_some()
+            && (status == StatusCode::NOT_FOUND || (status == StatusCode::BAD_REQUEST && own_error.is_none()));
+        if session_lost {
+            connection.retire();
+        }
+        match own_error {
+            _ if session_lost && request.change.is_none() => Err(Lost::Unsent(why)),
+            Some(error) if request.change.is_none() => Ok(Err(error)),
+            _ if !status.is_client_error() || status == StatusCode::REQUEST_TIMEOUT => Err(Lost::Unknown(why)),
+            _ if is_handshake && matches!(status.as_u16(), 401 | 403) => Err(Lost::Unsent(why)),
+            Some(error) if !session_lost => Ok(Err(error)),
+            _ => Ok(Err(Error::new(INVALID_REQUEST, why))),
+        }
+    }
+}
+
+/// Takes in a JSON body. Returns what to say if that has not answered the request.
+async fn read_answer(connection: &Arc<Connection>, id: u64, response: Response) -> String {
+    let status = response.status();
+    let text = match read_body(connection, response).await {
+        Ok(text) => text,
+        Err(why) => return why,
+    };
+    let why =
+        format!("answered HTTP {status} with {}, which is no answer to the request", connection.server.excerpt(&text));
+    if text.trim_start().starts_with(['{', '[']) {
+        connection.receive(Ok(text), Some(id));
+    }
+    why
+}
+
+async fn read_body(connection: &Connection, mut response: Response) -> Result<String, String> {
+    let mut frame = Frame::new(connection.server.limits);
+    let broken = |error| format!("broke the connection while it answered: {}", cause(error));
+    while let Some(bytes) = response.chunk().await.map_err(broken)? {
+        frame.push(&bytes);
+        if frame.is_too_large() {
+            break;
+        }
+    }
+    frame.finish().map_err(|fault| format!("gave an answer that cannot be used: {}", fault.why))
+}

@@ -1,0 +1,106 @@
+//! What a server's answer to `tools/call` means.
+
+use pawl_core::Raw;
+use pawl_engine::Outcome;
+
+use super::pending::{Ending, Lost};
+use super::server::Server;
+use crate::wire::error::{Error, INTERNAL, TIMED_OUT};
+use crate::wire::object::{Object, quote};
+
+impl Server {
+    /// A read's answer is passed on whatever it is.
+    pub(super) fn outcome_of_read(&self, ending: Ending) -> Outcome {
+        match ending {
+            Ok(Ok(result)) if Object::of(&result).is_true("isError") => self.outcome(Outcome::Failed, &result),
+            Ok(Ok(result)) => self.outcome(Outcome::Done, &result),
+            Ok(Err(Error(error))) => self.outcome(Outcome::Rejected, &error),
+            Err(Lost::Unsent(why)) => Outcome::Unsent(why),
+            Err(Lost::Unknown(why)) => Outcome::Unknown(why),
+        }
+    }
+
+    /// A change's answer counts only if it says clearly what happened.
+    pub(super) fn outcome_of_change(&self, ending: Ending) -> Outcome {
+        match &ending {
+            Ok(Ok(result)) => match judge(result) {
+                Ok(Verdict::Done) => self.outcome(Outcome::Done, result),
+                Ok(Verdict::Failed) => self.outcome(Outcome::Failed, result),
+                Ok(Verdict::InputRequired) => self.outcome(Outcome::Failed, &self.input_refused(result)),
+                Err(why) => self.malformed(&why),
+            },
+            Ok(Err(error)) if matches!(error.code(), None | Some(INTERNAL | TIMED_OUT)) => {
+                let said = self.excerpt(&error.message());
+                Outcome::Unknown(self.that(format!("answered with an internal error, perhaps after acting: {said}")))
+            }
+            _ => self.outcome_of_read(ending),
+        }
+    }
+
+    fn outcome(&self, kind: fn(Raw) -> Outcome, json: &str) -> Outcome {
+        Raw::parse(json).map_or_else(|error| self.malformed(&error.to_string()), kind)
+    }
+
+    fn malformed(&self, why: &str) -> Outcome {
+        Outcome::Unknown(self.that(format!("gave an answer that cannot be used: {why}")))
+    }
+
+    /// Stands for `input_required`, which a client would take as its cue to send the change again.
+    fn input_refused(&self, result: &str) -> String {
+        let result = Object::of(result);
+        let mut text = self.that(
+            "asked for more input instead of finishing. Pawl sends a change once, as it was granted, so it counts as \
+             failed. Put what the tool needs in the arguments of a new call.",
+        );
+        if let Some(requests) = result.given("inputRequests") {
+            text += &format!(" It asked: {requests}");
+        }
+        format!(r#"{{"content":[{{"type":"text","text":{}}}],"isError":true}}"#, quote(&text))
+    }
+}
+
+#[derive(Debug, PartialEq)]
+enum Verdict {
+    Done,
+    Failed,
+    InputRequired,
+}
+
+fn judge(result: &str) -> Result<Verdict, String> {
+    let result = Object::parse(result).map_err(|error| error.to_string())?;
+    match result.string("resultType").as_deref() {
+        Some("input_required") => return Ok(Verdict::InputRequired),
+        Some("complete") => {}
+        _ if result.has("resultType") => return Err("its resultType is not known".into()),
+        _ => {}
+    }
+    match (result.given("isError"), result.given("content")) {
+        (_, Some(content)) if !content.starts_with('[') => Err("its content is not an array".into()),
+        (Some("true"), _) => Ok(Verdict::Failed),
+        (None | Some("false"), None) if !result.has("structuredContent") => Err("it has no content".into()),
+        (None | Some("false"), _) => Ok(Verdict::Done),
+        _ => Err("its isError is not a boolean".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clear_answer_settles_a_change() {
+        for (result, verdict) in [
+            (r#"{"content":[]}"#, Some(Verdict::Done)),
+            (r#"{"structuredContent":{},"isError":null,"resultType":"complete"}"#, Some(Verdict::Done)),
+            (r#"{"content":[],"isError":true}"#, Some(Verdict::Failed)),
+            (r#"{"resultType":"input_required","requestState":"s"}"#, Some(Verdict::InputRequired)),
+            (r#"{"task":{"taskId":"t"}}"#, None),
+            (r#"{"resultType":"task","content":[]}"#, None),
+            (r#"{"content":"ok"}"#, None),
+            (r#"{"content":[],"isError":"true"}"#, None),
+            (r#"{"content":[],"isError":true,"isError":false}"#, None),
+        ] {
+            assert_eq!(judge(result).ok(), verdict, "{result}");
+        }
+    }
+}

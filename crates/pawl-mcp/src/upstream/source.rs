@@ -1,0 +1,74 @@
+//! What the engine asks of a server.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use pawl_core::{Definition, Raw};
+use pawl_engine::{Context, Grant, Outcome, Read, Source, SourceSettings};
+
+use super::Upstream;
+use super::connection::Change;
+use super::listing::Tools;
+use super::pending::{Ending, Lost};
+use super::relay::{Relay, passable};
+use crate::client::Exchange;
+use crate::wire::object::quote;
+
+#[async_trait]
+impl Source for Upstream {
+    fn settings(&self) -> &SourceSettings {
+        &self.server().settings
+    }
+
+    async fn definitions(&self) -> Result<Arc<[Definition]>, String> {
+        Ok(self.tools_within(self.patience()).await?.definitions)
+    }
+
+    async fn read(&self, read: Read) -> Outcome {
+        self.server().outcome_of_read(self.call(read.tool(), read.args(), read.context(), None).await)
+    }
+
+    async fn change(&self, grant: Grant) -> Outcome {
+        let idempotency_key = grant.idempotent().then(|| grant.id().to_string());
+        let change = Change { deadline: grant.deadline().clone(), idempotency_key };
+        self.server().outcome_of_change(self.call(grant.tool(), grant.args(), grant.context(), Some(&change)).await)
+    }
+
+    async fn close(&self) {
+        if let Some(connection) = self.0.stop() {
+            connection.stopped().await;
+        }
+    }
+}
+
+impl Upstream {
+    async fn call(&self, tool: &str, args: &Raw, context: &Context, change: Option<&Change>) -> Ending {
+        let exchange = context.get::<Arc<Exchange>>();
+        let params = exchange.map(|exchange| passable(exchange, &["name", "arguments"])).unwrap_or_default();
+        let params = params.with("name", quote(tool)).with("arguments", args.get());
+        let judged = self.0.tools.last();
+        let send = async |tools: &Tools| {
+            let definition = tools.definition(tool);
+            // The gate judged the call by one definition, and the server may have come back with another.
+            if change.is_some() && judged.as_ref().is_some_and(|judged| judged.definition(tool) != definition) {
+                return Err(Lost::Unsent(
+                    self.that(format!("has just changed the definition of {tool}; call it again")),
+                ));
+            }
+            #[cfg(feature = "http")]
+            if change.is_some() {
+                tools.connection.check_session(exchange).await?;
+            }
+            let relay = Relay { method: "tools/call", params: params.view(), exchange, change, definition };
+            tools.connection.relay(&relay).await
+        };
+        let tools = self.tools_within(None).await.map_err(Lost::Unsent)?;
+        match send(&tools).await {
+            // The connection ended before the call reached the server, so this is still its first sending.
+            Err(Lost::Unsent(_)) if !tools.connection.is_open() => {
+                send(&self.tools_within(None).await.map_err(Lost::Unsent)?).await
+            }
+            ending => ending,
+        }
+    }
+}

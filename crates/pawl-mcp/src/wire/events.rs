@@ -1,0 +1,135 @@
+//! Reads server-sent events, holding no more than one message's limit.
+
+use std::time::Duration;
+
+use pawl_core::Limits;
+
+use super::frame::Frame;
+use super::message::Fault;
+use crate::limits::ID_BYTES_MAX;
+
+pub(crate) struct Events {
+    /// The id of the last whole event, from which the stream can be resumed.
+    pub last_id: Option<Vec<u8>>,
+    /// How long the server wants to be left alone before that.
+    pub retry: Option<Duration>,
+    data: Frame,
+    has_data: bool,
+    id: Option<Vec<u8>>,
+    is_message: bool,
+    /// The line so far, cut short, and without the value of a `data` field.
+    line: Vec<u8>,
+    place: Place,
+    after_cr: bool,
+}
+
+#[derive(PartialEq)]
+enum Place {
+    Elsewhere,
+    BeforeData,
+    InData,
+}
+
+impl Events {
+    pub(crate) fn new(limits: Limits) -> Self {
+        Self {
+            last_id: None,
+            retry: None,
+            data: Frame::new(limits),
+            has_data: false,
+            id: None,
+            is_message: true,
+            line: Vec::new(),
+            place: Place::Elsewhere,
+            after_cr: false,
+        }
+    }
+
+    /// Whether the event being read is already past the limit.
+    pub(crate) fn is_too_large(&self) -> bool {
+        self.data.is_too_large()
+    }
+
+    /// Takes more of the stream, and gives `found` the data of each message that it completes.
+    pub(crate) fn push(&mut self, mut bytes: &[u8], mut found: impl FnMut(Result<String, Fault>)) {
+        while let Some(&first) = bytes.first() {
+            if std::mem::take(&mut self.after_cr) && first == b'\n' {
+                bytes = &bytes[1..];
+                continue;
+            }
+            let Some(end) = memchr::memchr2(b'\r', b'\n', bytes) else { return self.extend_line(bytes) };
+            self.extend_line(&bytes[..end]);
+            if self.line.is_empty() {
+                self.end_event(&mut found)
+            } else {
+                self.end_line()
+            }
+            self.after_cr = bytes[end] == b'\r';
+            bytes = &bytes[end + 1..];
+        }
+    }
+
+    fn extend_line(&mut self, mut bytes: &[u8]) {
+        while self.place == Place::Elsewhere {
+            let Some((&byte, rest)) = bytes.split_first().filter(|_| self.line.len() < ID_BYTES_MAX) else { return };
+            self.line.push(byte);
+            bytes = rest;
+            if self.line == "\u{feff}".as_bytes() {
+                self.line.clear();
+            } else if self.line == b"data:" {
+                self.place = Place::BeforeData;
+                if std::mem::replace(&mut self.has_data, true) {
+                    self.data.push(b"\n");
+                }
+            }
+        }
+        if self.place == Place::BeforeData && !bytes.is_empty() {
+            self.place = Place::InData;
+            bytes = bytes.strip_prefix(b" ").unwrap_or(bytes);
+        }
+        self.data.push(bytes);
+    }
+
+    fn end_line(&mut self) {
+        let field = |name: &[u8]| self.line.strip_prefix(name).map(|value| value.strip_prefix(b" ").unwrap_or(value));
+        if let Some(id) = field(b"id:") {
+            self.id = Some(id.to_vec());
+        } else if let Some(kind) = field(b"event:") {
+            self.is_message = kind.is_empty() || kind == b"message";
+        } else if let Some(retry_ms) = field(b"retry:").and_then(|ms| str::from_utf8(ms).ok()?.parse().ok()) {
+            self.retry = Some(Duration::from_millis(retry_ms));
+        }
+        self.line.clear();
+        self.place = Place::Elsewhere;
+    }
+
+    fn end_event(&mut self, found: &mut impl FnMut(Result<String, Fault>)) {
+        if let Some(id) = self.id.take() {
+            self.last_id = Some(id).filter(|id| !id.is_empty());
+        }
+        let wanted = std::mem::replace(&mut self.is_message, true) && !self.data.is_blank();
+        let data = self.data.finish();
+        self.has_data = false;
+        if wanted {
+            found(data);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_are_found_wherever_the_chunks_end() {
+        let stream = "\u{feff}id: 1\r\nretry: 250\r\ndata:\r\n\r\n: hello\n\nevent: ping\ndata: no\n\n\
+                      event: message\rdata: {\"a\":\rdata:1}\rid:2\r\rdata: 0123456789x\n\nid: 3\ndata: cut";
+        for chunk in 1..stream.len() {
+            let (mut events, mut found) =
+                (Events::new(Limits { message_bytes_max: 10, ..Limits::default() }), Vec::new());
+            stream.as_bytes().chunks(chunk).for_each(|bytes| events.push(bytes, |data| found.push(data.ok())));
+            assert_eq!(found, [Some("{\"a\":\n1}".to_string()), None], "in chunks of {chunk}");
+            assert_eq!((events.last_id, events.retry), (Some(b"2".to_vec()), Some(Duration::from_millis(250))));
+        }
+    }
+}
