@@ -94,10 +94,6 @@ impl Config {
         Ok(Self { document, variables, policy, path: path.to_owned(), folder })
     }
 
-    pub(crate) fn started_in(self, folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), ..self }
-    }
-
     /// The file's absolute path.
     pub fn path(&self) -> &Path {
         &self.path

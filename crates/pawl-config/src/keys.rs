@@ -27,6 +27,7 @@ pub(crate) const TOOL: &[&str] = &[
     "tier",
     "hidden",
     "ask",
+    "slots",
     "key",
     "ignore",
     "secret",

@@ -1,14 +1,15 @@
 //! `pawl.lock`: the definitions that a person has accepted. It holds them whole, so that a change can be shown.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
 use std::path::Path;
 
 use pawl_core::{Definition, Json, Raw};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{ConfigError, Result};
 use crate::limits::DATA_BYTES_MAX;
+use crate::offer::Offer;
 use crate::text;
 
 const VERSION: u64 = 1;
@@ -20,7 +21,9 @@ pub struct Lock {
 }
 
 /// How a definition on offer differs from its pin.
+#[derive(Serialize)]
 pub struct Drift {
+    pub tool: String,
     /// Whether it has no pin at all.
     pub new: bool,
     /// A unified diff from the pin.
@@ -69,6 +72,25 @@ impl Lock {
         })
     }
 
+    /// The tools on offer that are new or have changed.
+    pub fn held_back(&self, offers: &[Offer]) -> Vec<Drift> {
+        let tools = offers.iter().filter(|offer| offer.is_pinned).flat_map(Offer::offered);
+        tools.filter_map(|tool| self.drift(&tool.name, tool.definition)).collect()
+    }
+
+    /// Pins the tools on offer that are `chosen`. Of those that are, it drops and returns any that are gone; a source
+    /// that is down keeps its pins.
+    pub fn accept(&mut self, offers: &[Offer], chosen: impl Fn(&str) -> bool) -> Vec<String> {
+        let (pinned, mut offered) = (|| offers.iter().filter(|offer| offer.is_pinned), HashSet::new());
+        for tool in pinned().flat_map(Offer::offered).filter(|tool| chosen(&tool.name)) {
+            self.tools.insert(tool.name.clone(), tool.definition.clone());
+            offered.insert(tool.name);
+        }
+        let is_gone =
+            |name: &String| chosen(name) && !offered.contains(name) && !pinned().any(|offer| offer.might_offer(name));
+        self.tools.extract_if(.., |name, _| is_gone(name)).map(|(name, _)| name).collect()
+    }
+
     /// `None` if the definition is the one that was accepted under this name.
     pub fn drift(&self, name: &str, offered: &Definition) -> Option<Drift> {
         let pinned = self.tools.get(name);
@@ -77,7 +99,7 @@ impl Lock {
         }
         let (old, new) = (pinned.map(|pinned| pretty(&pinned.raw.to_json())), pretty(&offered.raw.to_json()));
         let lines = similar::TextDiff::from_lines(old.as_deref().unwrap_or(""), &new);
-        Some(Drift { new: pinned.is_none(), diff: lines.unified_diff().to_string() })
+        Some(Drift { tool: name.to_owned(), new: pinned.is_none(), diff: lines.unified_diff().to_string() })
     }
 }
 

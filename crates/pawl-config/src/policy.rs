@@ -20,7 +20,7 @@ const ACTION: &[&str] = &["args", "caller", "vars", "before", "action"];
 const ANSWER: &[&str] = &["args", "caller", "vars", "before", "action", "result"];
 
 /// Settings that mean nothing for a tool that changes nothing.
-const FOR_CHANGES: [&str; 8] = ["ask", "key", "repeat", "undo", "snapshot", "writes", "probe", "idempotent"];
+const FOR_CHANGES: [&str; 9] = ["ask", "slots", "key", "repeat", "undo", "snapshot", "writes", "probe", "idempotent"];
 
 /// `built_in` are the policies of Pawl's own tools, which the user's settings are laid over.
 pub(crate) fn read(root: Node<'_>, built_in: impl IntoIterator<Item = (String, ToolPolicy)>) -> Result<Policy> {
@@ -106,9 +106,7 @@ impl Expressions<'_> {
     }
 
     fn before(&self, node: Node<'_>) -> Result<CallPlan> {
-        let plan: CallPlan = node.only(keys::BEFORE)?.parse()?;
-        self.check(node, "args", &plan.args, CALL)?;
-        self.expr(node, "keep", KEPT).map(|_| plan)
+        Ok(CallPlan { call: node.only(keys::BEFORE)?.required("call")?, args: self.expr(node, "args", CALL)? })
     }
 
     fn undo(&self, node: Node<'_>) -> Result<CallPlan> {
@@ -151,6 +149,8 @@ fn tool(node: Node<'_>, base: ToolPolicy, vars: &Json) -> Result<ToolPolicy> {
         secret: node.optional("secret")?.unwrap_or(base.secret),
         repeat: node.optional("repeat")?.or(base.repeat),
         before: node.get("before").map(|plan| read.before(plan)).transpose()?.or(base.before),
+        keep: node.get("before").map_or(Ok(base.keep), |before| read.expr(before, "keep", KEPT))?,
+        slots: node.optional("slots")?.unwrap_or(base.slots),
         undo: match node.get("undo") {
             Some(_) => undo_calls(node).into_iter().map(|plan| read.undo(plan)).collect::<Result<_>>()?,
             None => base.undo,

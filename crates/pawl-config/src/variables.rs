@@ -66,6 +66,10 @@ impl Variables {
     }
 }
 
+pub(crate) fn is_http(url: &str) -> bool {
+    url.split_once("://").is_some_and(|(scheme, _)| ["http", "https"].contains(&scheme.to_ascii_lowercase().as_str()))
+}
+
 /// A part of a text that may name variables.
 enum Piece<'a> {
     Text(&'a str),
@@ -135,8 +139,7 @@ impl<'a> Resolver<'a> {
     /// As [`Self::text`], for a URL. One that a variable spoils is noted like a missing variable.
     pub(crate) fn url(&mut self, node: Node<'_>) -> Result<String> {
         let (missing, url) = (self.missing.len(), self.text(node)?);
-        let scheme = url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
-        if self.missing.len() == missing && !matches!(scheme.as_deref(), Some("http" | "https")) {
+        if self.missing.len() == missing && !is_http(&url) {
             let error = node.error("`url` must begin with https:// or http://.");
             if node.as_str() == Some(&url) {
                 return Err(error);

@@ -85,7 +85,7 @@ fn of_tool(node: Node<'_>, policy: &ToolPolicy, tool: &Offered<'_>) -> Vec<Confi
     let expressions: [(&str, Vec<&Expr>); 7] = [
         ("ask", policy.ask.iter().flat_map(Template::expressions).collect()),
         ("key", policy.key.iter().collect()),
-        ("before", policy.before.iter().flat_map(|plan| &plan.args).collect()),
+        ("before", policy.before.iter().flat_map(|plan| &plan.args).chain(&policy.keep).collect()),
         ("undo", policy.undo.iter().flat_map(|plan| &plan.args).collect()),
         ("snapshot", policy.snapshot.iter().collect()),
         ("writes", policy.writes.iter().collect()),
@@ -96,7 +96,7 @@ fn of_tool(node: Node<'_>, policy: &ToolPolicy, tool: &Offered<'_>) -> Vec<Confi
     // A secret field may lie deeper, or in the result.
     let described = |name: &&String| tool.definition.raw.get().contains(&Json::from(name.as_str()).to_string());
     let secret = policy.secret.iter().filter(|name| !described(name)).cloned().collect();
-    let fields = read.chain([("ignore", policy.ignore.clone()), ("secret", secret)]);
+    let fields = read.chain([("ignore", policy.ignore.clone()), ("slots", policy.slots.clone()), ("secret", secret)]);
     let mut warnings: Vec<_> = fields
         .filter_map(|(key, fields): (_, Vec<String>)| {
             fields.iter().find_map(|field| undeclared(node.get(key)?, field, tool))

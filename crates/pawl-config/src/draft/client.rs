@@ -8,6 +8,7 @@ use jsonc_parser::common::Ranged;
 use super::placeholders::{Placeholders, Text};
 use crate::error::{ConfigError, Result};
 use crate::limits::{DATA_BYTES_MAX, SETTINGS_BYTES_MAX};
+use crate::variables::is_http;
 use crate::{env_file, text};
 
 /// Where the list is in the file, first match first.
@@ -148,9 +149,12 @@ impl Reader<'_> {
             if kind.is_some_and(|kind| matches!(kind.value.as_ref(), "sse" | "ws" | "websocket")) {
                 return Ok(Err("Pawl speaks stdio and Streamable HTTP, and it speaks neither. Keep it in the client"));
             }
-            let url = self.string(url)?;
-            let url = self.placeholders.convert(&url, &[]);
-            Launch::Url { url, headers: self.table(server, "headers")? }
+            let address = self.string(url)?;
+            let address = self.placeholders.convert(address.trim(), &[]);
+            if address.plain().is_some_and(|address| !is_http(address)) {
+                return Err(self.wrong(url, "an address that begins with https:// or http://"));
+            }
+            Launch::Url { url: address, headers: self.table(server, "headers")? }
         } else {
             return Ok(Err("it has neither a `command` nor a `url`"));
         };

@@ -58,7 +58,8 @@ impl Draft {
         Self { files, servers: Vec::new(), notes: Vec::new(), client_key: "mcpServers" }
     }
 
-    /// Starts each server that `client_file` lists, and stops it again once it has listed its tools.
+    /// Starts each server that `client_file` lists, and stops it again once it has listed its tools. `path`
+    /// is absolute, and its folder exists.
     pub async fn from_client(client_file: &Path, path: &Path, observe: bool) -> Result<Self> {
         let folder = path.parent().unwrap_or(path);
         let mut client = client::read(client_file, folder)?;
@@ -73,10 +74,8 @@ impl Draft {
             Config::with_variables(Document::parse(Path::new(FILE_NAME), text)?, path, variables, BTreeMap::new())
         };
 
-        // A server starts in the folder, which is not there until the draft is saved.
-        let start = folder.ancestors().find(|start| start.is_dir()).unwrap_or(folder);
-        let bare: String = client.servers.iter().map(|entry| write::server(entry, Path::new(""))).collect();
-        let offers = load(bare)?.started_in(start).offers().await?;
+        let bare: String = client.servers.iter().map(|entry| write::server(entry, folder)).collect();
+        let offers = load(bare)?.offers().await?;
 
         let mut writer = Writer { folder, text: head, names: HashSet::new(), notes: client.left_out };
         let servers = client.servers.iter().zip(&offers).map(|(entry, offer)| writer.server(entry, offer)).collect();
