@@ -1,1 +1,29 @@
-//! Pawl's agents.
+//! Agents: workers that gather, reason, then act or propose.
+//!
+//! An [`Agent`] is declared in a file or in Rust. Its loop, in `machine`, is a pure function that only decides. The
+//! runner does what it decides through the engine, and records each answer, so that any process can resume the run.
+//! This crate is internal to `pawl`, which holds the only API that is promised.
+
+mod agent;
+mod ending;
+mod file;
+mod limits;
+mod machine;
+mod model;
+mod notice;
+mod plan;
+mod quote;
+mod roles;
+mod runner;
+
+pub use agent::{Agent, Ceilings, Gather, Known, Label, Labeller, Origin, Part, Pending, Rules, Shape, Talk};
+pub use agent::{Verdict, Verifier};
+pub use ending::{Ending, Outcome};
+pub use file::{Surroundings, locate};
+#[cfg(feature = "models")]
+pub use model::Provider;
+pub use model::{Message, Model, ModelError, Reply, Request, Role, Scripted, Stop, Tokens, ToolCall, ToolSpec};
+pub use notice::{Notice, Observer};
+pub use plan::{Call, Plan};
+pub use roles::Roles;
+pub use runner::{Foreseen, Report, Start, Unfit, run};

@@ -1,0 +1,137 @@
+//! A run's calls so far, and what the next one needs.
+
+use std::collections::{BTreeSet, HashMap};
+
+use pawl_core::{Digest, Repeat, State, Tier};
+
+use super::{Answer, Event, Machine, Need, Place, Step};
+use crate::Call;
+
+/// A call, and the last that was heard of it.
+pub(crate) struct Made {
+    pub place: Place,
+    pub call: Call,
+    pub answer: Answer,
+    pub(super) revision: u32,
+    /// Its tool has changed or gone in a later revision.
+    pub(super) outdated: bool,
+    /// It has been made, or looked at, in this sitting.
+    seen: bool,
+    /// It was made in this sitting.
+    sent: bool,
+    proposed: bool,
+}
+
+/// Every call of a run, in the order in which they were first made.
+#[derive(Default)]
+pub(crate) struct Calls {
+    pub made: Vec<Made>,
+    at: HashMap<Place, usize>,
+    /// The actions of each content, oldest first.
+    alike: HashMap<Digest, Vec<usize>>,
+    pub(super) open: BTreeSet<usize>,
+    latest_change: Option<usize>,
+    proposals: usize,
+}
+
+impl Calls {
+    pub(super) fn note(&mut self, place: Place, call: Call, answer: Answer, content: Digest, revision: u32) {
+        let index = *self.at.entry(place.clone()).or_insert(self.made.len());
+        if index == self.made.len() {
+            let answer = Answer::Dropped;
+            self.made.push(Made {
+                place,
+                call,
+                answer,
+                revision,
+                outdated: false,
+                seen: false,
+                sent: false,
+                proposed: false,
+            });
+        }
+        let made = &mut self.made[index];
+        // An open action is only ever followed, so any other answer came of making the call.
+        (made.seen, made.sent) = (true, made.sent || !made.answer.is_open());
+        let waits = answer.is(&[State::Proposed]) || answer == Answer::Foreseen { waits: true };
+        if waits && !std::mem::replace(&mut made.proposed, true) {
+            self.proposals += 1;
+        }
+        if matches!(answer, Answer::Action(_) | Answer::Foreseen { .. }) {
+            self.alike.entry(content).or_default().push(index);
+        }
+        if answer.is_change() || answer.is(&[State::Failed]) {
+            self.latest_change = Some(index);
+        }
+        _ = if answer.is_open() { self.open.insert(index) } else { self.open.remove(&index) };
+        made.answer = answer;
+    }
+
+    pub(super) fn begin_sitting(&mut self) {
+        self.made.iter_mut().for_each(|made| (made.seen, made.sent) = (false, false));
+    }
+
+    pub(crate) fn get(&self, place: &Place) -> Option<&Made> {
+        self.at.get(place).map(|index| &self.made[*index])
+    }
+
+    /// The call whose answer stands for the one at `place`.
+    pub(super) fn resolve(&self, place: &Place) -> Option<&Made> {
+        self.get(place)
+            .and_then(|made| if let Answer::Merged(other) = &made.answer { self.get(other) } else { Some(made) })
+    }
+
+    /// An open action that has not been looked at in this sitting.
+    pub(super) fn to_follow(&self) -> Option<Need> {
+        let made = self.open.iter().map(|index| &self.made[*index]).find(|made| !made.seen)?;
+        Some(Need::Follow { place: made.place.clone(), call: made.call.clone(), id: made.answer.action()?.id.clone() })
+    }
+}
+
+impl Machine<'_> {
+    /// Tool and arguments, whatever their spelling.
+    pub(super) fn content(&self, call: &Call) -> Digest {
+        let ignore = self.tool(&call.tool).map_or(&[][..], |tool| &tool.ignore);
+        Digest::of(&[call.tool.as_bytes(), b"\0", call.args.to_json().canonical_without(ignore).as_bytes()])
+    }
+
+    /// The answer to the call at `place`, or what must happen for there to be one.
+    pub(super) fn answer(&mut self, place: &Place, call: &Call) -> Result<Answer, Step> {
+        let need = |place: &Place, call: &Call| {
+            let may_propose = self.calls.proposals < self.agent.proposals_max;
+            Step::Continue(Need::Call { place: place.clone(), call: call.clone(), may_propose })
+        };
+        let Some(made) = self.calls.resolve(place) else {
+            let note = |answer| Need::Note(Event::Called { place: place.clone(), call: call.clone(), answer });
+            let same = self.same_as(place, call).map(|other| Step::Continue(note(Answer::Merged(other.place.clone()))));
+            return Err(same.unwrap_or_else(|| need(place, call)));
+        };
+        // A model is told, and decides for itself. Rules would only ask again.
+        if !made.sent && made.answer.may_be_tried_again() && !matches!(place, Place::Turn { .. }) {
+            return Err(need(&made.place, &made.call));
+        }
+        if made.answer.is_open() {
+            self.awaited.push(made.place.clone());
+        }
+        Ok(made.answer.clone())
+    }
+
+    /// The earlier action of this run that a new call would repeat. Each step has a key of its own, so the engine
+    /// would take the two for different actions; this applies its rows for calls without keys.
+    pub(super) fn same_as(&self, place: &Place, call: &Call) -> Option<&Made> {
+        let repeat = self.tool(&call.tool).filter(|tool| tool.tier != Tier::Read)?.repeat;
+        let alike = self.calls.alike.get(&self.content(call))?;
+        let repeats = |index: &&usize| {
+            let made = &self.calls.made[**index];
+            let replanned = made.revision < self.revision && !matches!(place, Place::Turn { .. });
+            let edited = made.answer.action().is_some_and(|acted| acted.edited.is_some());
+            let answered = made.answer.is_change() || made.answer.is(&[State::Failed]);
+            let latest = self.calls.latest_change == Some(**index);
+            made.answer.is_open()
+                || made.answer.is(&[State::Denied, State::Abandoned, State::Undone])
+                || answered
+                    && (replanned || edited || repeat == Repeat::Never || repeat == Repeat::AfterChange && latest)
+        };
+        alike.iter().rev().find(repeats).map(|index| &self.calls.made[*index])
+    }
+}

@@ -1,0 +1,174 @@
+//! Models behind the four providers' HTTP APIs.
+
+use std::fmt;
+
+use async_trait::async_trait;
+use genai::adapter::AdapterKind;
+use genai::resolver::{AuthData, Endpoint};
+use genai::{Client, ModelIden, ModelSpec, ServiceTarget};
+use pawl_core::did_you_mean;
+use reqwest::Url;
+
+use super::retry::Failure;
+use super::{Model, ModelError, Reply, Request, wire};
+use crate::limits::provider::{ATTEMPTS_MAX, CONNECT_WAIT};
+
+struct Known {
+    name: &'static str,
+    kind: AdapterKind,
+    base_url: &'static str,
+    /// The path that a `base_url` with none is given.
+    path: &'static str,
+    key_variables: &'static [&'static str],
+}
+
+const KNOWN: [Known; 4] = [
+    Known {
+        name: "openai",
+        kind: AdapterKind::OpenAI,
+        base_url: "https://api.openai.com",
+        path: "/v1/",
+        key_variables: &["OPENAI_API_KEY"],
+    },
+    Known {
+        name: "anthropic",
+        kind: AdapterKind::Anthropic,
+        base_url: "https://api.anthropic.com",
+        path: "/v1/",
+        key_variables: &["ANTHROPIC_API_KEY"],
+    },
+    Known {
+        name: "gemini",
+        kind: AdapterKind::Gemini,
+        base_url: "https://generativelanguage.googleapis.com",
+        path: "/v1beta/",
+        key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    },
+    Known {
+        name: "ollama",
+        kind: AdapterKind::Ollama,
+        base_url: "http://127.0.0.1:11434",
+        path: "/",
+        key_variables: &[],
+    },
+];
+
+/// Sent to a server of the user's own when no key is set, as such servers' manuals advise.
+const NO_KEY: &str = "no-key";
+
+/// A model at OpenAI or a compatible server, Anthropic, Gemini or Ollama. Rate limits and overload are retried.
+#[derive(Clone)]
+pub struct Provider {
+    client: Client,
+    kind: AdapterKind,
+    name: String,
+    url: Url,
+    key: String,
+}
+
+impl Provider {
+    /// The model `PROVIDER:NAME`, at `base_url` if one is given, with the key from the provider's usual variable.
+    pub fn new(model: &str, base_url: Option<&str>) -> Result<Self, ModelError> {
+        Self::with_keys(model, base_url, |variable| std::env::var(variable).ok())
+    }
+
+    /// The same, asking `key` for the value of the provider's variable. A `base_url` makes the key optional.
+    pub fn with_keys(
+        model: &str,
+        base_url: Option<&str>,
+        key: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, ModelError> {
+        let (known, name) = split(model)?;
+        let url = parse_url(base_url.unwrap_or(known.base_url), known.path)?;
+        let set = |variable: &&str| key(variable).map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+        let key = match (known.key_variables.iter().find_map(set), known.key_variables.first()) {
+            (Some(key), _) if key.bytes().all(|byte| byte.is_ascii_graphic()) => key,
+            (Some(_), _) => return Err(ModelError(format!("The key for {model} has a character that no key has."))),
+            (None, Some(variable)) if base_url.is_none() => {
+                let why = format!("{model} needs a key. Set {variable}, or give the `base_url` of your own server.");
+                return Err(ModelError(why));
+            }
+            (None, _) => NO_KEY.to_owned(),
+        };
+        let client = http_client(&url).map_err(|why| ModelError(format!("{model} cannot be set up: {why}.")))?;
+        Ok(Self { client, kind: known.kind, name: name.to_owned(), url, key })
+    }
+
+    async fn attempt(&self, request: &Request) -> Result<Reply, Failure> {
+        let target = ServiceTarget {
+            endpoint: Endpoint::from_owned(self.url.as_str()),
+            auth: AuthData::from_single(&self.key),
+            model: ModelIden::new(self.kind, self.name.clone()),
+        };
+        let (chat, options) = wire::request(self.kind, request);
+        let answer = self.client.exec_chat(ModelSpec::Target(target), chat, Some(&options)).await;
+        wire::reply(self.kind, request, answer).map_err(|error| Failure::of(&error))
+    }
+}
+
+#[async_trait]
+impl Model for Provider {
+    async fn reply(&self, request: &Request) -> Result<Reply, ModelError> {
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let failure = match self.attempt(request).await {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            match failure.pause(attempts).filter(|_| attempts < ATTEMPTS_MAX) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return Err(ModelError(format!("{self:?} {}", failure.describe(attempts, &self.key)))),
+            }
+        }
+    }
+}
+
+/// Leaves out the key, and the parts of the URL that could hold one.
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "The model {} at {}", self.name, self.url.origin().ascii_serialization())
+    }
+}
+
+fn split(model: &str) -> Result<(&'static Known, &str), ModelError> {
+    let (provider, name) = model.split_once(':').unwrap_or((model, ""));
+    match KNOWN.iter().find(|known| known.name == provider) {
+        Some(known) if !name.trim().is_empty() => Ok((known, name.trim())),
+        known => {
+            let names = KNOWN.iter().map(|known| known.name).filter(|_| known.is_none());
+            Err(ModelError(format!(
+                "`{model}` is not a model. Write openai:NAME, anthropic:NAME, gemini:NAME or ollama:NAME.{}",
+                did_you_mean(provider, names)
+            )))
+        }
+    }
+}
+
+fn parse_url(base_url: &str, default_path: &str) -> Result<Url, ModelError> {
+    let wrong = || ModelError::new("`base_url` is not an HTTP URL. Write one such as http://127.0.0.1:8080/v1");
+    let parsed = Url::parse(base_url.trim()).ok();
+    let mut url = parsed.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(wrong)?;
+    match url.path().trim_end_matches('/') {
+        "" => url.set_path(default_path),
+        path => url.set_path(&format!("{path}/")),
+    }
+    Ok(url)
+}
+
+fn http_client(url: &Url) -> Result<Client, String> {
+    // It fails only if the program has chosen a provider already, which then serves as well.
+    #[allow(deprecated, reason = "ring needs only a C compiler, and builds in a fraction of aws-lc's time")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // A redirect would carry the key, which is not always in `Authorization`, to another host.
+    let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECT_WAIT);
+    if url.scheme() == "http" {
+        // Loading the system's certificates fails where there are none.
+        http = http.tls_certs_only([]);
+    }
+    if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        http = http.no_proxy();
+    }
+    let http = http.build().map_err(|error| error.to_string())?;
+    Client::builder().with_reqwest(http).build().map_err(|error| error.to_string())
+}

@@ -1,0 +1,180 @@
+//! Puts an agent's calls to the engine.
+
+use std::time::Duration;
+
+use pawl_core::{ActionId, Digest, Json, Reason, Refusal, Scope, State, Tier, identity, result};
+use pawl_engine::{Error, HandOver, Listing, Outcome, Reply};
+
+use super::{Foreseen, Sitting};
+use crate::limits::{LABEL_WAIT, ORPHANS_SOUGHT_MAX};
+use crate::machine::{Acted, Answer, Place};
+use crate::quote::quote;
+use crate::{Call, Ending, Label};
+
+/// Set when an answer is an outcome, which counts as handed over once it is recorded.
+type Told = Option<HandOver>;
+
+impl Sitting<'_> {
+    fn engine_call(&self, call: &Call) -> pawl_engine::Call {
+        let call = pawl_engine::Call::new(&call.tool, call.args.clone(), self.caller.clone());
+        pawl_engine::Call { run: Some(self.run.to_owned()), ..call }
+    }
+
+    pub(super) async fn check(&self, calls: &[Call]) -> Result<(), Ending> {
+        for call in calls {
+            self.engine.check(&self.engine_call(call)).await.map_err(|refusal| {
+                let why = format!("None of the plan was run, because `{}` was refused. {refusal}", quote(&call.tool));
+                Refusal::new(refusal.reason, why)
+            })?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn call(
+        &mut self,
+        place: &Place,
+        call: &Call,
+        may_propose: bool,
+        told: &mut Told,
+    ) -> Result<Answer, Ending> {
+        let key = format!("run/{}/{place}", Digest::of(&[self.run.as_bytes()]));
+        let mut sent = pawl_engine::Call { key: Some(key), merge: true, ..self.engine_call(call) };
+        if std::mem::take(&mut self.may_have_orphan)
+            && let Some(id) = self.orphan(call).await?
+        {
+            return self.follow(&id, call, told).await;
+        }
+        let forecast = match self.engine.check(&sent).await {
+            Ok(forecast) => forecast,
+            Err(refusal) => return refused(refusal),
+        };
+        let waits = forecast.waits.is_some();
+        if forecast.changes_nothing {
+            // Another process that has this run may just have made it so.
+            return match self.orphan(call).await? {
+                Some(id) => self.follow(&id, call, told).await,
+                None => Ok(Answer::Dropped),
+            };
+        } else if waits && !may_propose {
+            return Ok(Answer::Cut);
+        } else if waits {
+            sent.labels = self.labels(call).await;
+        }
+        if self.start.dry_run && (waits || forecast.tier != Tier::Read) {
+            let forecast =
+                if sent.labels.is_empty() { forecast } else { self.engine.check(&sent).await.unwrap_or(forecast) };
+            self.foreseen.push(Foreseen { call: call.clone(), waits, ask: forecast.ask, diff: forecast.diff });
+            return Ok(Answer::Foreseen { waits });
+        }
+        match self.engine.call(sent).await {
+            Reply::Read(Outcome::Done(result)) => Ok(Answer::Read { failed: false, result }),
+            Reply::Read(Outcome::Unsent(why) | Outcome::Unknown(why)) => {
+                refused(Refusal::new(Reason::ToolUnavailable, why))
+            }
+            failed @ Reply::Read(_) => Ok(Answer::Read { failed: true, result: failed.to_result() }),
+            Reply::Refused(refusal) => refused(refusal),
+            Reply::Action(report) => Ok(self.acted(&report, call, told)),
+        }
+    }
+
+    /// An action that this run made for `call`, and did not live to record.
+    async fn orphan(&self, call: &Call) -> Result<Option<ActionId>, Refusal> {
+        let listing = Listing { run: Some(self.run.to_owned()), ..Listing::default() };
+        let content = self.content(call);
+        let actions = self.engine.list(listing, ORPHANS_SOUGHT_MAX).await.map_err(Error::from)?;
+        let orphan = actions.into_iter().map(|report| report.action).find(|action| {
+            let opened = &action.opened;
+            (opened.content, &opened.connection) == (content, &self.caller.connection)
+                && (opened.edits.is_none() && opened.repeats.is_none())
+                && !matches!(action.state, State::Unsent | State::Expired)
+                && !self.recorded_ids.contains(&opened.id)
+        });
+        Ok(orphan.map(|action| action.opened.id))
+    }
+
+    fn content(&self, call: &Call) -> Digest {
+        let ignore = self.engine.policy().tools.get(&call.tool).map_or(&[][..], |tool| &tool.ignore);
+        identity::content(self.engine.key(), &call.tool, &call.args.to_json(), ignore)
+    }
+
+    /// What has become of an action. One that is approved is run, and one that is unknown is probed.
+    pub(super) async fn follow(&self, id: &ActionId, call: &Call, told: &mut Told) -> Result<Answer, Ending> {
+        let look = async |id| self.engine.wait_while(id, |state| state == State::Started, Duration::MAX).await;
+        let found = look(id).await.map_err(|error| Refusal::from(Error::from(error)))?;
+        let id = found.action.id();
+        let report = match found.action.state {
+            _ if self.start.dry_run => Ok(found),
+            // It has all its approvals, so this adds none, and only claims it.
+            State::Approved => self.engine.approve(id, &self.caller.name, None).await,
+            State::Unknown => self.engine.settle(id).await,
+            _ => Ok(found),
+        };
+        Ok(self.acted(&report.map_err(Refusal::from)?, call, told))
+    }
+
+    pub(super) async fn withdraw(&self, id: &ActionId, call: &Call, told: &mut Told) -> Result<Answer, Ending> {
+        let report = self.engine.report(id).await.map_err(|error| Refusal::from(Error::from(error)))?;
+        // A proposal that this run only joined is another's to withdraw.
+        if self.start.dry_run || report.action.opened.run != self.run {
+            return Ok(Answer::Withdrawn(id.clone()));
+        }
+        match self.engine.withdraw(id).await.map_err(Refusal::from)?.action.reason {
+            Some(Reason::Withdrawn) => Ok(Answer::Withdrawn(id.clone())),
+            _ => self.follow(id, call, told).await,
+        }
+    }
+
+    fn acted(&self, report: &pawl_engine::Report, call: &Call, told: &mut Told) -> Answer {
+        *told = (!self.start.dry_run).then(|| self.engine.hand_over(report));
+        let action = &report.action;
+        let edited = action.opened.content != self.content(call);
+        Answer::Action(Acted {
+            id: action.id().clone(),
+            state: action.state,
+            reason: action.reason,
+            why: report.why(),
+            result: report.result.clone(),
+            edited: report.details.args.clone().filter(|_| edited),
+        })
+    }
+
+    /// The names of what the call's arguments stand for. A question is asked without those that cannot be found.
+    async fn labels(&self, call: &Call) -> Vec<(String, String)> {
+        let (args, mut labels) = (call.args.to_json(), Vec::new());
+        let secret = self.machine.tool(&call.tool).map_or(&[][..], |tool| &tool.secret);
+        for (arg, value) in args.members().iter().filter(|(arg, _)| !secret.contains(arg)) {
+            let label = tokio::time::timeout(LABEL_WAIT, self.label(&call.tool, arg, value)).await;
+            labels.extend(label.ok().flatten().map(|label| (arg.clone(), self.masker.text(&label))));
+        }
+        labels
+    }
+
+    async fn label(&self, tool: &str, arg: &str, value: &Json) -> Option<String> {
+        if let Some(labeller) = &self.agent.labeller {
+            return labeller(arg, value).await;
+        }
+        let fits = |label: &&Label| label.arg == arg && label.tools.as_ref().is_none_or(|tools| tools.matches(tool));
+        let label = self.agent.labels.iter().find(fits)?;
+        let scope: Scope<'_> = self.machine.known.scope().with("value", value);
+        let read = self.engine_call(&Call { tool: label.read.call.clone(), args: label.read.args(&scope).ok()? });
+        self.engine
+            .check(&read)
+            .await
+            .ok()
+            .filter(|forecast| forecast.tier == Tier::Read && forecast.waits.is_none())?;
+        let Reply::Read(Outcome::Done(found)) = self.engine.call(read).await else { return None };
+        Some(label.name.evaluate(&scope.with("result", &result::value(&found))).ok()?.to_text())
+    }
+}
+
+/// A refusal is the call's answer, unless it is about the whole run or leaves the call in doubt.
+fn refused(refusal: Refusal) -> Result<Answer, Ending> {
+    match refusal.reason {
+        Reason::PolicyEpochRevoked
+        | Reason::LeaseLost
+        | Reason::JournalUnavailable
+        | Reason::Unsettled
+        | Reason::Busy => Err(refusal.into()),
+        _ => Ok(Answer::Refused(refusal)),
+    }
+}

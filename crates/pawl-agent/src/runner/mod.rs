@@ -1,0 +1,231 @@
+//! Does what the loop decides, through the engine, and records each answer before the loop hears of it.
+
+mod binding;
+mod calls;
+mod narrate;
+mod record;
+mod report;
+mod tools;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use pawl_core::{ActionId, Masker, Reason, Refusal};
+use pawl_engine::{Caller, Engine, kill_point};
+
+pub use report::{Foreseen, Report};
+
+use crate::limits::{BYTES_PER_TOKEN, RUN_NAME_BYTES_MAX, RUN_NAME_RANDOM_CHARS, TASK_BYTES_MAX};
+use crate::machine::{Event, Machine, Need, Objection, Step};
+use crate::{Agent, Ending, Notice, Observer, Request, Role, Talk};
+use binding::Binding;
+use record::{History, Stream};
+
+/// How a sitting of a run begins.
+#[derive(Clone, Default)]
+pub struct Start {
+    /// The run to begin or resume. Without one, a name is made.
+    pub run: Option<String>,
+    /// A resumed run keeps its own, and refuses another.
+    pub task: Option<String>,
+    /// Who makes the calls, and under what lease. By default the agent does, and the run is its connection. Its tools
+    /// are always the agent's.
+    pub caller: Option<Caller>,
+    /// Refuses to begin the run if it does not exist.
+    pub resume_only: bool,
+    /// Carries the run to the agent and its tools as they are now.
+    pub migrate: bool,
+    /// Reads and reasons, and neither changes nor records anything.
+    pub dry_run: bool,
+    pub observer: Option<Arc<dyn Observer>>,
+}
+
+/// A fault in what was asked for, found before anything was called.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unfit(String);
+
+/// Takes a run as far as it can go now. Dropping the future is as safe as a crash: the run can be resumed.
+pub async fn run(engine: &Engine, agent: &Agent, start: Start) -> Result<Report, Unfit> {
+    let run =
+        start.run.clone().unwrap_or_else(|| format!("{}-{:.RUN_NAME_RANDOM_CHARS$}", agent.id, engine.new_name()));
+    if !(1..=RUN_NAME_BYTES_MAX).contains(&run.len()) {
+        return Err(Unfit(format!("A run's name has 1 to {RUN_NAME_BYTES_MAX} bytes.")));
+    } else if start.task.as_ref().is_some_and(|task| task.len() > TASK_BYTES_MAX) {
+        return Err(Unfit(format!("A task has at most {TASK_BYTES_MAX} bytes. Let the agent gather the rest.")));
+    }
+    let caller = start.caller.clone().unwrap_or_else(|| Caller::new(&agent.id, format!("run/{run}")));
+    let caller = Caller { tools: Some(agent.tools.clone()), ..caller };
+    let unbegun = |refusal: Refusal| Ok(Report::of(&run, agent, refusal.into(), start.dry_run));
+
+    let (stream, history) = match Stream::open(engine, &run, &caller, start.dry_run).await {
+        Ok(opened) => opened,
+        Err(refusal) => return unbegun(refusal),
+    };
+    if history.is_none() && (start.resume_only || start.migrate) {
+        return Err(Unfit(format!("There is no run `{}` to resume.", crate::quote::quote(&run))));
+    }
+    let tools = match tools::offered(engine, agent, &caller, history.as_ref().map(|history| &history.binding)).await? {
+        Ok(tools) => tools,
+        Err(refusal) => return unbegun(refusal),
+    };
+    let task =
+        history.as_ref().map(|history| &history.binding.task).or(start.task.as_ref()).cloned().unwrap_or_default();
+    let secret: Vec<_> = tools.offered.iter().flat_map(|tool| tool.secret.clone()).collect();
+    let mut sitting = Sitting {
+        machine: Machine::new(agent, &tools.offered, &task, engine.policy().vars.clone()),
+        masker: engine.masker().with_secrets(&secret, &Default::default()),
+        has_secrets: !secret.is_empty(),
+        recorded_ids: HashSet::new(),
+        unrecorded: None,
+        may_have_orphan: history.is_some(),
+        foreseen: Vec::new(),
+        run: &run,
+        start: &start,
+        engine,
+        agent,
+        caller,
+        stream,
+    };
+    let now = Binding::new(agent, start.task.clone().unwrap_or(task), engine.policy().epoch, tools.digests.clone());
+    let ending = match sitting.begin(history, now).await {
+        Ok(()) => Box::pin(sitting.drive()).await,
+        Err(ending) => ending,
+    };
+    Ok(sitting.report(ending).await)
+}
+
+/// One process's turn at a run.
+struct Sitting<'a> {
+    engine: &'a Engine,
+    agent: &'a Agent,
+    run: &'a str,
+    start: &'a Start,
+    caller: Caller,
+    machine: Machine<'a>,
+    stream: Stream<'a>,
+    /// Knows every secret that the run has met.
+    masker: Masker,
+    has_secrets: bool,
+    recorded_ids: HashSet<ActionId>,
+    /// An action whose step could not be recorded, which the report must still list.
+    unrecorded: Option<ActionId>,
+    /// An earlier sitting may have died between making the next call and recording it.
+    may_have_orphan: bool,
+    foreseen: Vec<Foreseen>,
+}
+
+impl Sitting<'_> {
+    /// Replays what is recorded, and checks that the run may go on as things are now.
+    async fn begin(&mut self, history: Option<History>, now: Binding) -> Result<(), Ending> {
+        let Some(History { binding, events }) = history else {
+            self.stream.begin(&now).await?;
+            self.notice(&Notice::Began { agent: self.agent.id.clone(), recorded: 0 });
+            return Ok(());
+        };
+        let recorded = events.len();
+        for (event, took) in events {
+            self.learn(&event);
+            self.machine.apply(event, took);
+        }
+        self.machine.begin_sitting();
+        let migration = binding.admit(&now, self.start.migrate)?;
+        self.notice(&Notice::Began { agent: self.agent.id.clone(), recorded });
+        if let Some(tools) = migration {
+            let event = Event::Migrated { tools };
+            self.stream.migrate(&now, &event).await?;
+            self.take_in(event, Duration::ZERO);
+        }
+        Ok(())
+    }
+
+    async fn drive(&mut self) -> Ending {
+        let ending = loop {
+            match self.machine.step() {
+                Step::Complete(ending) | Step::Suspend(ending) | Step::Fail(ending) => break ending,
+                Step::Continue(need) => {
+                    if let Err(ending) = self.meet(need).await {
+                        break ending;
+                    }
+                }
+            }
+        };
+        // The steps tell the same, so an ending that cannot be recorded is still true.
+        _ = self.stream.end(&ending, self.machine.rounds).await;
+        ending
+    }
+
+    async fn meet(&mut self, need: Need) -> Result<(), Ending> {
+        let (began, mut told) = (Instant::now(), None);
+        let event = match (need, &self.agent.talk) {
+            (Need::Note(event), _) => event,
+            (Need::Ask { request, time_left }, Some(talk)) => {
+                tokio::time::timeout(time_left, self.ask(talk, &request)).await.unwrap_or(Ok(Event::TimedOut))?
+            }
+            (Need::Verify { time_left }, Some(talk)) => {
+                tokio::time::timeout(time_left, self.verify(talk)).await.unwrap_or(Event::TimedOut)
+            }
+            (Need::Ask { .. } | Need::Verify { .. }, None) => {
+                return Err(Refusal::from(Reason::ModelUnavailable).into());
+            }
+            (Need::Check { calls, plan }, _) => self.check(&calls).await.map(|()| Event::Planned(plan))?,
+            (Need::Call { place, call, may_propose }, _) => {
+                let answer = self.call(&place, &call, may_propose, &mut told).await?;
+                Event::Called { place, call, answer }
+            }
+            (Need::Follow { place, call, id }, _) => {
+                Event::Called { answer: self.follow(&id, &call, &mut told).await?, place, call }
+            }
+            (Need::Withdraw { place, call, id }, _) => {
+                Event::Called { answer: self.withdraw(&id, &call, &mut told).await?, place, call }
+            }
+        };
+        let mut took = began.elapsed();
+        let no_news = matches!(&event, Event::Called { place, answer, .. }
+            if self.machine.calls.get(place).is_some_and(|made| made.answer == *answer));
+        if no_news {
+            took = Duration::ZERO;
+        } else {
+            kill_point("run_answered");
+            if let Event::Called { answer, .. } = &event {
+                self.unrecorded = answer.action().map(|acted| acted.id.clone());
+            }
+            self.stream.step(&event, took, &self.machine).await?;
+            self.unrecorded = None;
+        }
+        told.into_iter().for_each(pawl_engine::HandOver::written);
+        self.take_in(event, took);
+        Ok(())
+    }
+
+    fn take_in(&mut self, event: Event, took: Duration) {
+        self.learn(&event);
+        self.narrate(&event, took);
+        self.machine.apply(event, took);
+    }
+
+    async fn ask(&self, talk: &Talk, request: &Request) -> Result<Event, Ending> {
+        let role = request.role;
+        self.notice(&Notice::Asking { round: self.machine.rounds + 1, role });
+        let part = if role == Role::Judge { &talk.judge } else { &talk.drafter };
+        let unavailable = |error: crate::ModelError| Ending::error(Reason::ModelUnavailable, error.to_string());
+        let mut reply = part.model.reply(request).await.map_err(unavailable)?;
+        if reply.tokens.total() == 0 {
+            let [input, output] = [request.bytes(), reply.bytes()].map(|bytes| bytes.div_ceil(BYTES_PER_TOKEN) as u64);
+            reply = reply.costing(input, output);
+        }
+        Ok(Event::Replied { role, reply })
+    }
+
+    /// The first objection stands for all, so a later verifier may rely on an earlier one.
+    async fn verify(&self, talk: &Talk) -> Event {
+        for verifier in &talk.verifiers {
+            if let Err(why) = verifier(&self.machine.known).await {
+                let why = if why.trim().is_empty() { "Your result was not accepted.".to_owned() } else { why };
+                return Event::SentBack(Objection { contested: true, why });
+            }
+        }
+        Event::Verified
+    }
+}
