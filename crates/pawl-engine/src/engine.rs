@@ -188,6 +188,9 @@ async fn connect(
         }
         StoreAt::Memory => Arc::new(Sqlite::open(None, owner)?),
         StoreAt::Given(store) => store,
+        #[cfg(feature = "postgres")]
+        StoreAt::Postgres(url) => crate::store::postgres::open(&url, owner).await?,
+        #[cfg(not(feature = "postgres"))]
         StoreAt::Postgres(_) => {
             return Err(StoreError::Unavailable(
                 "this build has no PostgreSQL store. Build it with the feature `postgres`".into(),

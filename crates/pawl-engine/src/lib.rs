@@ -7,6 +7,7 @@
 //! A proposal goes on through `decide` and `claim`, and an unknown through `recover`.
 
 mod admit;
+pub mod audit;
 mod call;
 mod catalog;
 mod checked;
@@ -25,7 +26,7 @@ mod kill;
 mod locks;
 mod notes;
 mod notice;
-mod outbox;
+pub mod outbox;
 mod own_files;
 mod own_reads;
 pub mod paths;
@@ -40,7 +41,7 @@ mod splice;
 pub mod store;
 mod tool;
 mod undo;
-mod units;
+pub mod units;
 mod verify;
 
 pub use call::{Call, Forecast};

@@ -63,11 +63,17 @@ impl Report {
         };
         let words = match self.action.state {
             State::Proposed => details.waits.clone(),
-            State::Approved | State::Started | State::Undone => return None,
+            State::Started | State::Undone => return None,
             State::Failed => details.result.as_ref().map(result::text).or_else(error),
             _ => details.why.clone(),
         };
         words.filter(|words| !words.is_empty()).or(self.action.reason.map(|reason| reason.sentence().to_owned()))
+    }
+
+    /// Whether it has started, and has an undo on record.
+    pub fn has_undo(&self) -> bool {
+        let details = &self.details;
+        self.action.started.is_some() && (details.undo.is_some() || details.snapshot.is_some() || details.sealed_undo == Some(true))
     }
 
     /// The paths that its snapshot covers, relative to the folder of `pawl.toml` where they are beneath it.

@@ -56,6 +56,8 @@ details! {
     pub(crate) files_after: Manifest,
     /// The whole payload, encrypted, if it holds a secret. The fields beside it are then masked.
     pub(crate) sealed: String,
+    /// What is encrypted holds an undo or a snapshot.
+    pub(crate) sealed_undo: bool,
 }
 
 /// A field that is there is `Some`, even if it is `null`.
@@ -116,6 +118,7 @@ impl Details {
             diff: words(&self.diff),
             result: value(&self.result),
             error: value(&self.error),
+            sealed_undo: (self.undo.is_some() || self.snapshot.is_some()).then_some(true),
             sealed: Some(key.seal(place.as_bytes(), &text).ok_or_else(unsealable)?),
             ..Self::default()
         };

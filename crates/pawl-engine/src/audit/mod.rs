@@ -1,0 +1,18 @@
+//! Evidence, pruning, traces, and the queries behind the inbox.
+
+mod budgets;
+mod evidence;
+mod limits;
+mod observed;
+mod prune;
+mod pulse;
+mod search;
+mod when;
+
+pub use budgets::Bar;
+pub use evidence::{Anchor, Evidence, Extent};
+pub use observed::{Observed, Stop};
+pub use prune::Pruning;
+pub use pulse::Pulse;
+pub use search::{Page, RunCount, Search};
+pub use when::When;

@@ -1,0 +1,11 @@
+//! `send` and `worker`.
+
+use super::failure::{Exit, Failure};
+use super::invocation::Invocation;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {}
+
+pub(crate) async fn run(_here: &Invocation, command: Command) -> Result<Exit, Failure> {
+    match command {}
+}

@@ -1,0 +1,172 @@
+//! `call` and `apply`.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use pawl_core::{Digest, Json, Raw, Reason, Refusal, result};
+use pawl_engine::{Call, Engine, PlannedCall, Reply};
+
+use super::failure::{Exit, Failure};
+use super::invocation::{Invocation, caller};
+use super::render;
+use super::terminal::{self, BAD, GOOD, PLAIN, block, escape, paint, shell_word};
+
+#[derive(clap::Args)]
+pub(crate) struct CallArgs {
+    tool: String,
+    /// A JSON object, or - to read one from standard input
+    #[arg(default_value = "{}")]
+    args: String,
+    /// Tells equal calls apart, and makes a resend get the recorded outcome for ever
+    #[arg(long)]
+    key: Option<String>,
+    /// The run that it belongs to [default: a new one]
+    #[arg(long)]
+    run: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ApplyArgs {
+    /// A JSON list of {"call", "args"}, or - for standard input
+    file: PathBuf,
+    /// The run to start or resume [default: one named after the plan, so the same plan resumes]
+    #[arg(long)]
+    run: Option<String>,
+}
+
+pub(crate) async fn call(here: &Invocation, CallArgs { tool, args, key, run }: CallArgs) -> Result<Exit, Failure> {
+    here.with_engine(async |engine| {
+        let call = Call { key, run, ..Call::new(tool, parse_arguments(engine, &args)?, caller(engine)) };
+        let reply = engine.call(call.clone()).await;
+        let text = match &reply {
+            Reply::Action(report) => render::outcome(here, report, false),
+            _ if here.json => terminal::json(&engine.show_reply(&call, &reply)) + "\n",
+            Reply::Refused(refusal) => return Err(refusal.clone().into()),
+            Reply::Read(_) => block(&words(engine, &call, &reply), 0, |_| PLAIN),
+        };
+        hand_over(engine, [&reply], &text);
+        Ok((&reply).into())
+    })
+    .await
+}
+
+pub(crate) async fn apply(here: &Invocation, ApplyArgs { file, run }: ApplyArgs) -> Result<Exit, Failure> {
+    here.with_engine(async |engine| {
+        let plan = read_plan(engine, &file)?;
+        let run = run.unwrap_or_else(|| {
+            let whole = Raw::of(&plan).to_json().canonical();
+            format!("plan-{}", &Digest::to_name(engine.key().digest("plan", &[whole.as_bytes()]))[..12])
+        });
+        let calls = pawl_engine::steps(&plan, &caller(engine), &run);
+        let (first, replies) = match engine.apply(&calls).await {
+            Ok(replies) => (0, replies),
+            Err(refused) => {
+                let why = format!("Step {} was refused, so none was run: {}", refused.step + 1, refused.refusal);
+                let refusal = Refusal::new(refused.refusal.reason, why);
+                if !here.json || refused.step >= calls.len() {
+                    return Err(refusal.into());
+                }
+                (refused.step, vec![Reply::Refused(refusal)])
+            }
+        };
+        let steps = || calls[first..].iter().zip(&replies);
+        let text = if here.json {
+            terminal::json(&steps().map(|(call, reply)| engine.show_reply(call, reply)).collect::<Vec<_>>()) + "\n"
+        } else {
+            let lines: String = steps().map(|(call, reply)| step(engine, call, reply)).collect();
+            lines + &summary(here, &file, &run, &replies, calls.len())
+        };
+        hand_over(engine, &replies, &text);
+        Ok(replies.last().map_or(Exit::Done, Exit::from))
+    })
+    .await
+}
+
+/// Prints `text`, and records that the outcomes in it were told, if it arrived.
+pub(crate) fn hand_over<'a>(engine: &Engine, replies: impl IntoIterator<Item = &'a Reply>, text: &str) {
+    let reports =
+        replies.into_iter().filter_map(|reply| if let Reply::Action(report) = reply { Some(report) } else { None });
+    let handing: Vec<_> = reports.map(|report| engine.hand_over(report)).collect();
+    if terminal::deliver(text) {
+        handing.into_iter().for_each(pawl_engine::HandOver::written);
+    }
+}
+
+/// A read's text or a refusal's words, with secrets masked.
+fn words(engine: &Engine, call: &Call, reply: &Reply) -> String {
+    let shown = engine.show_reply(call, reply).to_json();
+    match (shown.get("why").and_then(Json::as_str), shown.get("result")) {
+        (None, Some(answer)) => result::text(&Raw::from(answer)),
+        (why, _) => why.unwrap_or_default().to_owned(),
+    }
+}
+
+fn step(engine: &Engine, call: &Call, reply: &Reply) -> String {
+    let state = match reply {
+        Reply::Action(report) if reply.is_done() => return render::headline(report),
+        Reply::Action(report) => return render::action(report, false),
+        Reply::Refused(_) => paint(BAD, "refused"),
+        Reply::Read(_) if reply.is_done() => paint(GOOD, "read"),
+        Reply::Read(_) => paint(BAD, "failed"),
+    };
+    format!("{state} {}\n{}", escape(&call.tool), block(&words(engine, call, reply), 2, |_| PLAIN))
+}
+
+fn summary(here: &Invocation, file: &Path, run: &str, replies: &[Reply], steps: usize) -> String {
+    let done = replies.iter().filter(|reply| reply.is_done()).count();
+    let run_option = format!("--run={}", shell_word(run));
+    let mut next = match replies.last() {
+        Some(Reply::Action(report)) if done < steps => render::next(here, report),
+        _ => Vec::new(),
+    };
+    if done < steps {
+        next.push((
+            here.command(&format!("apply {} {run_option}", shell_word(&file.to_string_lossy()))),
+            "go on with the plan",
+        ));
+    }
+    if replies.iter().any(|reply| matches!(reply, Reply::Action(report) if report.has_undo())) {
+        next.push((here.command(&format!("undo {run_option}")), "put the run back"));
+    }
+    format!("{done} of {} done, in run {}.\n{}", terminal::count(steps, "step"), escape(run), terminal::next(&next))
+}
+
+/// JSON from the command line, or from standard input for `-`.
+pub(crate) fn parse_arguments(engine: &Engine, text: &str) -> Result<Raw, Failure> {
+    let text = if text == "-" { &read_text(engine, Path::new("-"))? } else { text };
+    let invalid =
+        |error: String| Refusal::new(Reason::InvalidArguments, format!("The arguments are not JSON: {error}."));
+    Ok(Raw::parse(text).map_err(|error| invalid(error.to_string()))?)
+}
+
+fn read_plan(engine: &Engine, file: &Path) -> Result<Vec<PlannedCall>, Failure> {
+    serde_json::from_str(&read_text(engine, file)?).map_err(|error| {
+        Failure::usage(format!(
+            "{}: {error}. A plan is a JSON list of {{\"call\": …, \"args\": {{…}}}}.",
+            file.display()
+        ))
+    })
+}
+
+/// Reads no more than one message's worth. Windows PowerShell saves text as UTF-16.
+fn read_text(engine: &Engine, file: &Path) -> Result<String, Failure> {
+    let (max, mut bytes) = (engine.policy().limits.message_bytes_max, Vec::new());
+    let wrong = |why: &dyn std::fmt::Display| Failure::usage(format!("{} cannot be read: {why}.", file.display()));
+    let source: Box<dyn Read> = if file == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(file).map_err(|error| wrong(&error))?)
+    };
+    if source.take(max as u64 + 1).read_to_end(&mut bytes).map_err(|error| wrong(&error))? > max {
+        return Err(wrong(&format!("it is longer than {max} bytes. Split it, or raise `message_bytes_max`")));
+    }
+    let wide = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+    };
+    let text = match bytes.as_slice() {
+        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
+        _ => String::from_utf8(bytes).ok(),
+    };
+    Ok(text.ok_or_else(|| wrong(&"it is not UTF-8. Save it as that"))?.trim_start_matches('\u{feff}').to_owned())
+}

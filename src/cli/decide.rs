@@ -1,0 +1,98 @@
+//! `approve`, `deny`, `repeat` and `resolve`.
+
+use pawl_core::State;
+use pawl_engine::{Context, Engine, Error, Reply, Resolution};
+
+use super::call::{hand_over, parse_arguments};
+use super::failure::{Exit, Failure};
+use super::invocation::{Invocation, caller, user};
+use super::{render, terminal};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Approve a proposal, and wait for its outcome
+    Approve {
+        /// The action's id, or a unique prefix of it
+        id: String,
+        /// Run it with these arguments instead: a JSON object, or - for standard input
+        #[arg(long, value_name = "JSON")]
+        args: Option<String>,
+    },
+    /// Refuse a proposal
+    Deny {
+        /// The action's id, or a unique prefix of it
+        id: String,
+        /// The reason, which the agent is told
+        #[arg(long, value_name = "TEXT")]
+        why: Option<String>,
+    },
+    /// Do a settled action again, on purpose
+    Repeat {
+        /// The action's id, or a unique prefix of it
+        id: String,
+    },
+    /// Settle an action whose outcome is unknown
+    Resolve {
+        /// The action's id, or a unique prefix of it
+        id: String,
+        #[command(flatten)]
+        finding: Finding,
+    },
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub(crate) struct Finding {
+    /// It took effect
+    #[arg(long)]
+    done: bool,
+    /// It never took effect, so the same call may be sent again
+    #[arg(long)]
+    unsent: bool,
+    /// Nobody can tell
+    #[arg(long)]
+    abandon: bool,
+}
+
+pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> {
+    here.with_engine(async |engine| {
+        let report = match command {
+            Command::Approve { id, args } => return approve(here, engine, &id, args).await,
+            Command::Repeat { id } => {
+                let report = engine.repeat(&engine.find(&id, None).await?, caller(engine), Context::default()).await?;
+                let (text, reply) = (render::outcome(here, &report, false), Reply::Action(Box::new(report)));
+                hand_over(engine, [&reply], &text);
+                return Ok((&reply).into());
+            }
+            Command::Deny { id, why } => engine.deny(&engine.find(&id, None).await?, &user(), why).await?,
+            Command::Resolve { id, finding } => {
+                let resolution = match finding {
+                    Finding { done: true, .. } => Resolution::Done,
+                    Finding { unsent: true, .. } => Resolution::Unsent,
+                    _ => Resolution::Abandon,
+                };
+                engine.resolve(&engine.find(&id, None).await?, &user(), resolution).await?
+            }
+        };
+        terminal::print(&render::outcome(here, &report, false)).map(|()| Exit::Done)
+    })
+    .await
+}
+
+async fn approve(here: &Invocation, engine: &Engine, id: &str, args: Option<String>) -> Result<Exit, Failure> {
+    let (id, edit) = (engine.find(id, None).await?, args.map(|args| parse_arguments(engine, &args)).transpose()?);
+    let (report, exit) = match engine.approve(&id, &user(), edit.clone()).await {
+        Ok(report) => (report.clone(), report.action.state.into()),
+        Err(Error::Refused(refusal)) => {
+            let mut report = engine.wait_while(&id, |_| false, Default::default()).await?;
+            if report.action.state != State::Approved || (edit.is_some() && !report.edited) {
+                return Err(refusal.into());
+            }
+            // The approval stands, and something keeps the action from running for now.
+            (report.action.reason, report.details.why) = (Some(refusal.reason), Some(refusal.why));
+            (report, refusal.reason.into())
+        }
+        Err(error) => return Err(error.into()),
+    };
+    terminal::print(&render::outcome(here, &report, false)).map(|()| exit)
+}

@@ -1,0 +1,68 @@
+//! What every command has: the options that all take, the configuration, and who is asking.
+
+use std::path::PathBuf;
+
+use pawl_config::Config;
+use pawl_engine::{Caller, Engine};
+
+use super::failure::Failure;
+use super::terminal::shell_word;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub(crate) struct Invocation {
+    /// pawl.toml, or its folder [default: the nearest one]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub(crate) config: Option<PathBuf>,
+    /// Print one JSON value
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
+impl Invocation {
+    pub(crate) fn config(&self) -> Result<Config, Failure> {
+        Ok(Config::find(self.config.as_deref())?)
+    }
+
+    /// Opens the engine for `work`, and closes it however that ends. A server starts only when it is needed.
+    pub(crate) async fn with_engine<T>(
+        &self,
+        work: impl AsyncFnOnce(&Engine) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let engine = Engine::open(self.config()?.setup()?.setup).await?;
+        let ended = work(&engine).await;
+        engine.close().await;
+        ended
+    }
+
+    /// A command for the reader to type next, which finds the same configuration.
+    pub(crate) fn command(&self, words: &str) -> String {
+        let config = self.config.as_ref().map(|path| format!(" --config {}", shell_word(&path.to_string_lossy())));
+        format!("{} {words}{}", program(), config.unwrap_or_default())
+    }
+}
+
+/// How the reader starts Pawl. One who came by `cargo run` may have no `pawl` to type.
+fn program() -> &'static str {
+    let by_cargo = std::env::var_os("CARGO_PKG_NAME").is_some_and(|name| name == "pawl")
+        && std::env::var_os("CARGO_BIN_EXE_pawl").is_none()
+        && std::env::args_os().next().is_some_and(|path| PathBuf::from(path).is_relative());
+    if by_cargo { "cargo run -q --" } else { "pawl" }
+}
+
+/// The principal on the command line. It comes from the process's user id, which no variable can change.
+#[cfg(unix)]
+pub(crate) fn user() -> String {
+    let name = uzers::get_current_username().map(|name| name.to_string_lossy().into_owned());
+    name.unwrap_or_else(|| format!("uid {}", uzers::get_current_uid()))
+}
+
+#[cfg(not(unix))]
+pub(crate) fn user() -> String {
+    std::env::var("USERNAME").unwrap_or_else(|_| "user".to_owned())
+}
+
+/// The OS user, on a connection that lasts as long as this process.
+pub(crate) fn caller(engine: &Engine) -> Caller {
+    Caller::new(user(), engine.new_name())
+}

@@ -1,0 +1,132 @@
+//! `list`, `show` and `runs`. They start no server.
+
+use pawl_core::State;
+use pawl_core::limits::ROWS_PER_PAGE;
+use pawl_engine::{Engine, Listing, Report};
+
+use super::failure::{Exit, Failure};
+use super::invocation::Invocation;
+use super::render::{self, short};
+use super::terminal::{self, DIM, PLAIN, Table, clip, shell_word};
+use super::time::{self, When};
+
+/// How many lines a person is shown unless they ask for more.
+const LINES_DEFAULT: usize = 50;
+
+#[derive(clap::Args)]
+pub(crate) struct ListArgs {
+    /// Only those in this state, such as proposed or unknown
+    #[arg(long)]
+    state: Option<State>,
+    /// Only those of this run
+    #[arg(long)]
+    run: Option<String>,
+    /// Only those made since then: a duration ago, a date or an RFC 3339 time
+    #[arg(long, value_name = "TIME")]
+    since: Option<When>,
+    /// The most to list [default: 50, or all with --json]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ShowArgs {
+    /// The action's id, or a unique prefix of it
+    id: String,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct RunsArgs {
+    /// The most to list [default: 50, or all with --json]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+pub(crate) async fn list(here: &Invocation, ListArgs { state, run, since, limit }: ListArgs) -> Result<Exit, Failure> {
+    here.with_engine(async |engine| {
+        let filtered = state.is_some() || run.is_some() || since.is_some();
+        let now = engine.now().await?;
+        let listing = Listing { state, run, since: since.map(|since| since.at(now)), before: None };
+        if here.json {
+            return list_as_json(engine, listing, limit.unwrap_or(usize::MAX)).await;
+        }
+        let limit = limit.unwrap_or(LINES_DEFAULT);
+        let reports = engine.list(listing, limit.saturating_add(1)).await?;
+        let shown = &reports[..reports.len().min(limit)];
+        let Some(first) = shown.iter().find(|report| !report.action.state.is_settled()).or(shown.first()) else {
+            let (words, next) = match filtered {
+                true => ("No action matches.", (here.command("list"), "see every action")),
+                false => ("There are no actions yet.", (here.command("tools"), "see what can be called")),
+            };
+            return terminal::print(&format!("{words}\n{}", terminal::next(&[next]))).map(|()| Exit::Done);
+        };
+        let more = if reports.len() > limit {
+            format!("Only the newest {limit} are shown; --limit shows more.\n")
+        } else {
+            String::new()
+        };
+        let mut next = vec![(here.command(&format!("show {}", short(first.action.id()))), "see all of one")];
+        next.extend(render::next(here, first).into_iter().filter(|_| !first.action.state.is_settled()));
+        terminal::print(&(render::table(shown) + &more + &terminal::next(&next))).map(|()| Exit::Done)
+    })
+    .await
+}
+
+/// Prints a page at a time, so that a long journal is never held whole.
+async fn list_as_json(engine: &Engine, mut listing: Listing, mut limit: usize) -> Result<Exit, Failure> {
+    let mut text = "[".to_owned();
+    loop {
+        let page = engine.list(listing.clone(), limit.min(ROWS_PER_PAGE)).await?;
+        let comma = if listing.before.is_some() && !page.is_empty() { "," } else { "" };
+        text = text + comma + &page.iter().map(terminal::json).collect::<Vec<_>>().join(",");
+        (limit, listing.before) = (limit - page.len(), page.last().map(Report::place));
+        if page.len() < ROWS_PER_PAGE {
+            return terminal::print(&(text + "]\n")).map(|()| Exit::Done);
+        }
+        terminal::print(&std::mem::take(&mut text))?;
+    }
+}
+
+pub(crate) async fn show(here: &Invocation, ShowArgs { id }: ShowArgs) -> Result<Exit, Failure> {
+    here.with_engine(async |engine| {
+        let report = engine.report(&engine.find(&id, None).await?).await?;
+        terminal::print(&render::outcome(here, &report, true)).map(|()| Exit::Done)
+    })
+    .await
+}
+
+pub(crate) async fn runs(here: &Invocation, RunsArgs { limit }: RunsArgs) -> Result<Exit, Failure> {
+    let runs = here.with_engine(async |engine| Ok(engine.runs().await?)).await?;
+    let limit = limit.unwrap_or(if here.json { usize::MAX } else { LINES_DEFAULT });
+    let shown = &runs[..runs.len().min(limit)];
+    let text = match shown.first() {
+        _ if here.json => terminal::json(&shown) + "\n",
+        None => {
+            format!("There are no runs yet.\n{}", terminal::next(&[(here.command("tools"), "see what can be called")]))
+        }
+        Some(newest) => {
+            let mut table = Table::with_headings(&["RUN", "CALLER", "LAST", "ACTIONS"]);
+            for run in shown {
+                let states: Vec<_> = run.states.iter().map(|(state, count)| format!("{count} {state}")).collect();
+                table.row([
+                    (PLAIN, run.run.clone()),
+                    (PLAIN, clip(&run.caller, 24)),
+                    (DIM, time::local(run.last)),
+                    (PLAIN, states.join(", ")),
+                ]);
+            }
+            let more = if runs.len() > limit {
+                format!("{} older are not shown; --limit shows more.\n", runs.len() - limit)
+            } else {
+                String::new()
+            };
+            let run = shell_word(&newest.run);
+            let next = [
+                (here.command(&format!("list --run={run}")), "see its actions"),
+                (here.command(&format!("undo --run={run} --dry-run")), "see what an undo would do"),
+            ];
+            table.render(0) + &more + &terminal::next(&next)
+        }
+    };
+    terminal::print(&text).map(|()| Exit::Done)
+}

@@ -1,0 +1,128 @@
+//! The commands. Only this program touches the terminal, and only `failure` knows the exit codes.
+
+mod actors;
+mod call;
+mod copy_store;
+mod decide;
+mod evidence;
+mod failure;
+mod invocation;
+mod look;
+mod mcp;
+mod render;
+mod run;
+mod serve;
+mod setup;
+mod terminal;
+mod time;
+mod undo;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::failure::{Exit, Failure};
+use self::invocation::Invocation;
+
+/// The boundary between AI agents and the tools that change things.
+///
+/// Reads pass, reversible changes run with an undo, the rest waits for a person, and after a crash nothing is sent
+/// again on a guess.
+#[derive(Parser)]
+#[command(name = "pawl", version, after_help = "To begin: pawl init --example, or pawl init --from YOUR_CLIENT.json")]
+struct Cli {
+    #[command(flatten)]
+    invocation: Invocation,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Setup(setup::Command),
+    /// Run the gateway on standard input and output
+    Mcp,
+    #[command(flatten)]
+    Serve(serve::Command),
+    /// Put one call through the gate
+    Call(call::CallArgs),
+    /// Check a whole plan, then run its calls in order
+    Apply(call::ApplyArgs),
+    /// List actions, newest first
+    List(look::ListArgs),
+    /// Show one action
+    Show(look::ShowArgs),
+    /// List runs, newest first
+    Runs(look::RunsArgs),
+    #[command(flatten)]
+    Decide(decide::Command),
+    /// Put back an action, a run or a span of time
+    Undo(undo::Args),
+    /// Check the journal, or exported evidence
+    Verify(verify::Args),
+    #[command(flatten)]
+    Evidence(evidence::Command),
+    /// Run an agent, or resume its run
+    Run(run::Args),
+    #[command(flatten)]
+    Actors(actors::Command),
+    /// Copy the SQLite store into PostgreSQL, and verify the copy
+    CopyStore(copy_store::Args),
+    /// Judge a guard by what reached the recipient
+    Drill(pawl_drill::Args),
+    /// Pack the code that matters to a question or a symbol
+    Context(pawl_context::ContextArgs),
+    /// Score packs against a manifest
+    ContextBenchmark(pawl_context::BenchmarkArgs),
+    /// Plan or run the checks that a change needs
+    Route(pawl_route::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+pub(crate) fn main() -> ExitCode {
+    let Cli { invocation, command } = Cli::parse();
+    let here = &invocation;
+    let ended = match command {
+        Command::Setup(command) => block_on(setup::run(here, command)),
+        Command::Mcp => block_on(mcp::run(here)),
+        Command::Serve(command) => serve::run(here, command),
+        Command::Call(args) => block_on(call::call(here, args)),
+        Command::Apply(args) => block_on(call::apply(here, args)),
+        Command::List(args) => block_on(look::list(here, args)),
+        Command::Show(args) => block_on(look::show(here, args)),
+        Command::Runs(args) => block_on(look::runs(here, args)),
+        Command::Decide(command) => block_on(decide::run(here, command)),
+        Command::Undo(args) => block_on(undo::run(here, args)),
+        Command::Verify(args) => block_on(verify::run(here, args)),
+        Command::Evidence(command) => block_on(evidence::run(here, command)),
+        Command::Run(args) => block_on(run::run(here, args)),
+        Command::Actors(command) => block_on(actors::run(here, command)),
+        Command::CopyStore(args) => block_on(copy_store::run(here, args)),
+        Command::Drill(args) => return pawl_drill::run(args, here.json),
+        Command::Context(args) => {
+            let own = here.config().and_then(|config| Ok(config.setup()?.setup.own_files)).unwrap_or_default();
+            return pawl_context::run_context(args.leave_out(own), here.json);
+        }
+        Command::ContextBenchmark(args) => return pawl_context::run_benchmark(args),
+        Command::Route(args) => return pawl_route::run(args, here.json),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "pawl", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+        }
+    };
+    ended.unwrap_or_else(|failure| failure.tell(here.json)).into()
+}
+
+/// One thread does all but the store's work: handing a call between threads costs more than the gate does.
+fn block_on(command: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::usage(format!("Pawl cannot start: {error}.")))?;
+    let ended = runtime.block_on(Box::pin(command));
+    // A read of standard input cannot be interrupted, and must not keep the process alive.
+    runtime.shutdown_background();
+    ended
+}

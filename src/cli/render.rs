@@ -1,0 +1,153 @@
+//! An action in words for a person, with what to type next.
+
+use anstyle::Style;
+use pawl_core::{ActionId, Raw, State, result};
+use pawl_engine::Report;
+
+use super::invocation::Invocation;
+use super::terminal::{self, BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Table, WAITS, block, clip, paint};
+use super::time;
+
+/// How much of the arguments and the result a call's own outcome repeats. `show` gives all.
+const BRIEF_COLUMNS: usize = 200;
+
+/// Enough of an id to be unique.
+pub(crate) fn short(id: &ActionId) -> &str {
+    id.0.get(..8).unwrap_or(&id.0)
+}
+
+pub(crate) fn style_of(state: State) -> Style {
+    match state {
+        State::Done => GOOD,
+        State::Proposed | State::Approved | State::Started => WAITS,
+        State::Unknown => BAD.bold(),
+        State::Failed | State::Abandoned => BAD,
+        _ => DIM,
+    }
+}
+
+/// The question while it is one, and afterwards what was asked.
+fn title(report: &Report) -> String {
+    let ask = report.ask();
+    if report.action.state == State::Proposed { ask } else { ask.strip_suffix('?').unwrap_or(&ask).to_owned() }
+}
+
+/// One line for each action.
+pub(crate) fn table<'a>(reports: impl IntoIterator<Item = &'a Report>) -> String {
+    let mut table = Table::with_headings(&["ID", "STATE", "WHEN", "RUN", "WHAT"]);
+    for report in reports {
+        let action = &report.action;
+        table.row([
+            (PLAIN, short(action.id()).to_owned()),
+            (style_of(action.state), action.state.to_string()),
+            (DIM, time::local(action.created)),
+            (DIM, clip(&action.opened.run, 24)),
+            (PLAIN, clip(&title(report), 72)),
+        ]);
+    }
+    table.render(0)
+}
+
+/// The state, the id and what it is about.
+pub(crate) fn headline(report: &Report) -> String {
+    let action = &report.action;
+    let replayed =
+        if report.replayed { paint(DIM, "  (recorded earlier; nothing was sent again)") } else { String::new() };
+    let state = paint(style_of(action.state), action.state);
+    format!("{state} {}  {}{replayed}\n", short(action.id()), paint(BOLD, title(report)))
+}
+
+pub(crate) fn diff(text: &str) -> String {
+    block(text, 2, |line| match line.as_bytes() {
+        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => BOLD,
+        [b'+', ..] => GOOD,
+        [b'-', ..] => BAD,
+        [b'@', ..] => COMMAND,
+        _ => PLAIN,
+    })
+}
+
+/// An action that a command has just made or decided. With `whole`, all that is known of it.
+pub(crate) fn action(report: &Report, whole: bool) -> String {
+    let (action, opened, details) = (&report.action, &report.action.opened, &report.details);
+    let waiting = action.state.is_waiting();
+    let value = |raw: &Raw| {
+        if whole || (waiting && details.diff.is_none()) { raw.to_string() } else { clip(raw.get(), BRIEF_COLUMNS) }
+    };
+    let link = |id: &Option<ActionId>| id.as_ref().map(|id| short(id).to_owned());
+    let missing = action.approvals_missing();
+    let late = |state| format!("it was settled as {state}, and the tool's answer has since shown otherwise");
+    let facts = [
+        (true, "why", report.why().filter(|_| action.state != State::Failed || details.result.is_none())),
+        (true, "flagged", action.overrode.map(late)),
+        (true, "observed", details.observed.as_ref().map(|why| format!("`enforce` would have stopped it: {why}"))),
+        (whole, "id", Some(opened.id.to_string())),
+        (whole || waiting, "tool", Some(format!("{} ({})", opened.tool, opened.tier))),
+        (whole || waiting || report.edited, "args", details.args.as_ref().map(value)),
+        (waiting, "to fill", details.slots.as_ref().map(Raw::to_string)),
+        (whole || waiting, "before", details.before.as_ref().map(value)),
+        (whole, "files", (!report.paths().is_empty()).then(|| report.paths().join(", "))),
+        (whole, "caller", Some(opened.caller.clone())),
+        (whole, "run", Some(opened.run.clone())),
+        (whole, "created", Some(time::local(action.created))),
+        (waiting, "expires", action.waits.as_ref().map(|waits| time::local(waits.expires))),
+        (whole || waiting, "approved by", (!action.approvers.is_empty()).then(|| action.approvers.join(", "))),
+        (
+            waiting,
+            "needs",
+            (missing > 1 || missing > 0 && !action.approvers.is_empty())
+                .then(|| terminal::count(missing, "more approval")),
+        ),
+        (whole, "decided by", action.decided_by.clone().filter(|by| !action.approvers.contains(by))),
+        (true, "edit of", link(&opened.edits)),
+        (true, "edited into", link(&action.successor)),
+        (true, "repeat of", link(&opened.repeats)),
+        (whole, "repeated as", link(&action.repeat)),
+        (true, "undoes", opened.undoes.as_ref().map(|undoes| short(&undoes.target).to_owned())),
+        (whole, "details", action.payloads.is_empty().then(|| "pruned".to_owned())),
+    ];
+    let mut table = Table::default();
+    for (_, label, text) in facts.into_iter().filter(|(shown, ..)| *shown) {
+        text.into_iter().for_each(|text| table.row([(DIM, label.to_owned()), (PLAIN, text)]));
+    }
+    let mut text = headline(report) + &table.render(2);
+    if let Some(changes) = details.diff.as_ref().filter(|changes| (whole || waiting) && !changes.is_empty()) {
+        text = text + "\n" + &diff(changes);
+    }
+    if let Some(answer) = details.result.as_ref().map(result::text).filter(|answer| !answer.is_empty()) {
+        text = text + if whole { "\n" } else { "" } + &block(&answer, 2, |_| PLAIN);
+    }
+    text
+}
+
+/// What a person can do about an action in this state.
+pub(crate) fn next(here: &Invocation, report: &Report) -> Vec<(String, &'static str)> {
+    let (id, opened) = (short(report.action.id()), &report.action.opened);
+    let command = |verb: &str, rest: &str| here.command(format!("{verb} {id} {rest}").trim_end());
+    match report.action.state {
+        State::Proposed if report.details.slots.is_some() => {
+            vec![(command("approve", "--args '{…}'"), "fill it in and run it"), (command("deny", ""), "refuse it")]
+        }
+        State::Proposed => vec![(command("approve", ""), "run it"), (command("deny", ""), "refuse it")],
+        State::Approved => vec![(command("approve", ""), "try again to run it"), (command("deny", ""), "refuse it")],
+        State::Started => vec![(command("show", ""), "see how it ends")],
+        State::Unknown => vec![
+            (command("resolve", "--done"), "if you find that it took effect"),
+            (command("resolve", "--unsent"), "if you are sure that it did not"),
+            (command("resolve", "--abandon"), "if nobody can tell"),
+        ],
+        _ if opened.undoes.is_some() => Vec::new(),
+        State::Done if report.has_undo() => vec![(command("undo", ""), "put it back")],
+        State::Done if report.replayed => vec![(command("repeat", ""), "do it again on purpose")],
+        State::Done | State::Undone | State::Denied => vec![(here.command("list"), "see every action")],
+        State::Superseded => Vec::from_iter(
+            report.action.successor.iter().map(|id| (here.command(&format!("show {}", short(id))), "see the edit")),
+        ),
+        _ => vec![(command("repeat", ""), "ask for it again")],
+    }
+}
+
+/// The whole output for one action.
+pub(crate) fn outcome(here: &Invocation, report: &Report, whole: bool) -> String {
+    if here.json { terminal::json(report) + "\n" } else { action(report, whole) + &terminal::next(&next(here, report)) }
+}

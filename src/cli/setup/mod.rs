@@ -1,0 +1,59 @@
+//! `init`, `check`, `tools` and `pin`. None of them opens the store.
+
+mod check;
+mod init;
+mod pin;
+mod tools;
+
+use pawl_config::{Drift, Offer};
+use serde::Serialize;
+
+use super::failure::{Exit, Failure};
+use super::invocation::Invocation;
+use super::render;
+use super::terminal::{self, BOLD, WAITS, paint};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Draft a pawl.toml. Nothing is overwritten
+    Init(init::Args),
+    /// Validate the set-up, starting each server
+    Check,
+    /// List the tools and their tiers
+    Tools,
+    /// Accept tool definitions into pawl.lock
+    Pin(pin::Args),
+}
+
+pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> {
+    match command {
+        Command::Init(args) => init::run(here, args).await,
+        Command::Check => check::run(here).await,
+        Command::Tools => tools::run(here).await,
+        Command::Pin(args) => pin::run(here, args).await,
+    }
+}
+
+/// A source, or one tool of it, that cannot be used.
+#[derive(Serialize)]
+struct Unavailable {
+    source: String,
+    error: String,
+}
+
+fn unavailable(offers: &[Offer]) -> Vec<Unavailable> {
+    let down = offers.iter().filter_map(|offer| Some((&offer.settings.label, offer.tools.as_ref().err()?)));
+    down.map(|(source, error)| Unavailable { source: source.clone(), error: error.clone() }).collect()
+}
+
+impl Unavailable {
+    fn tell(&self) {
+        let Self { source, error } = self;
+        terminal::error(&if error.contains(source) { error.clone() } else { format!("{source}: {error}") });
+    }
+}
+
+fn show_drift(drift: &Drift) -> String {
+    let how = if drift.new { "is new" } else { "has changed" };
+    format!("{} {}:\n{}\n", paint(BOLD, &drift.tool), paint(WAITS, how), render::diff(&drift.diff))
+}

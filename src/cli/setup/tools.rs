@@ -1,0 +1,98 @@
+//! `tools`.
+
+use pawl_config::{Lock, Offer, Offered};
+use pawl_core::{Policy, Repeat, Then, Tier};
+use serde::Serialize;
+
+use super::{Unavailable, unavailable};
+use crate::cli::failure::{Exit, Failure};
+use crate::cli::invocation::Invocation;
+use crate::cli::terminal::{self, BAD, DIM, GOOD, PLAIN, Table, WAITS};
+
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    tier: Tier,
+    source: String,
+    description: String,
+    /// `snapshot`, `calls`, both or neither.
+    undo: Vec<&'static str>,
+    repeat: Repeat,
+    hidden: bool,
+    /// By a rule with no `when`.
+    denied: bool,
+    held_back: bool,
+    /// The rules that name it, counted from 1.
+    rules: Vec<usize>,
+}
+
+pub(super) async fn run(here: &Invocation) -> Result<Exit, Failure> {
+    let config = here.config()?;
+    let (lock, offers) = (config.lock()?, config.offers().await?);
+    let rows = offers.iter().flat_map(Offer::offered).map(|tool| row(&tool, config.policy(), lock.as_ref()));
+    let rows: Vec<_> = rows.collect();
+    terminal::print(&if here.json { terminal::json(&rows) + "\n" } else { show(here, &rows) })?;
+
+    // The list comes first even so: it is what a misspelt name is mended from.
+    let (errors, unavailable) = (config.check_against(&offers), unavailable(&offers));
+    errors.iter().for_each(|error| terminal::error(&error.to_string()));
+    unavailable.iter().for_each(Unavailable::tell);
+    Ok(match (errors.is_empty(), unavailable.is_empty()) {
+        (false, _) => Exit::Usage,
+        (true, false) => Exit::NotDone,
+        (true, true) => Exit::Done,
+    })
+}
+
+fn row(tool: &Offered<'_>, policy: &Policy, lock: Option<&Lock>) -> Row {
+    let (tier, settings) = (tool.tier(policy), policy.tools.get(&tool.name).cloned().unwrap_or_default());
+    let rules: Vec<_> = (1..).zip(&policy.rules).filter(|(_, rule)| rule.tools.matches(&tool.name)).collect();
+    let undo = [settings.snapshot.as_ref().map(|_| "snapshot"), settings.undo.first().map(|_| "calls")];
+    Row {
+        name: tool.name.clone(),
+        tier,
+        source: tool.offer.settings.label.clone(),
+        description: tool.definition.description(),
+        undo: undo.into_iter().flatten().collect(),
+        repeat: settings.repeat_for(tier),
+        hidden: settings.hidden,
+        denied: rules.iter().any(|(_, rule)| rule.then == Then::Deny && rule.when.is_none()),
+        held_back: tool.offer.is_pinned && lock.is_some_and(|lock| lock.drift(&tool.name, tool.definition).is_some()),
+        rules: rules.into_iter().map(|(number, _)| number).collect(),
+    }
+}
+
+fn show(here: &Invocation, rows: &[Row]) -> String {
+    if rows.is_empty() {
+        return "No tools are on offer. They come from [servers.NAME] and [files] in pawl.toml.\n".to_owned();
+    }
+    let mut table = Table::with_headings(&["TOOL", "TIER", "UNDO", "FROM", ""]);
+    for row in rows {
+        let style = match row.tier {
+            Tier::Read => PLAIN,
+            Tier::Reversible => GOOD,
+            Tier::External | Tier::Irreversible => WAITS,
+        };
+        let rules = terminal::count(row.rules.len(), "rule");
+        let notes = [
+            (row.held_back, "held back"),
+            (row.denied, "denied"),
+            (row.hidden, "hidden"),
+            (!row.denied && !row.rules.is_empty(), &rules),
+        ];
+        let notes: Vec<_> = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect();
+        table.row([
+            (PLAIN, row.name.clone()),
+            (style, row.tier.to_string()),
+            (PLAIN, row.undo.join(" and ")),
+            (DIM, row.source.clone()),
+            (if row.held_back || row.denied { BAD } else { DIM }, notes.join(", ")),
+        ]);
+    }
+    let next = if rows.iter().any(|row| row.held_back) {
+        (here.command("check"), "see how the tools that are held back have changed")
+    } else {
+        (here.command("call TOOL '{}'"), "try one through the gate")
+    };
+    table.render(0) + &terminal::next(&[next])
+}

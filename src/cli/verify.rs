@@ -1,0 +1,41 @@
+//! `verify`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::evidence;
+use super::failure::{Exit, Failure};
+use super::invocation::Invocation;
+use super::terminal::{self, BAD, GOOD, PLAIN, Progress, block, count, paint};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Exported evidence [default: the journal itself]
+    file: Option<PathBuf>,
+    /// The key that `pawl public-key` printed
+    #[arg(long, value_name = "KEY", requires = "file")]
+    public_key: Option<String>,
+}
+
+pub(crate) async fn run(here: &Invocation, Args { file, public_key }: Args) -> Result<Exit, Failure> {
+    if let Some(file) = file {
+        return evidence::verify_file(here, &file, public_key.as_deref()).await;
+    }
+    let progress = Arc::new(Progress::new());
+    let shown = progress.clone();
+    let tell = Arc::new(move |read: u64| shown.show(format_args!("Checking the journal: {read} events read")));
+    let verdict = here.with_engine(async |engine| Ok(engine.verify(tell).await?)).await;
+    progress.clear();
+    let verdict = verdict?;
+    let size = format!("{} and {}", count(verdict.events as usize, "event"), count(verdict.actions as usize, "action"));
+    terminal::print(&match verdict.ok {
+        _ if here.json => terminal::json(&verdict) + "\n",
+        true => format!("{} The journal is as Pawl wrote it: {size}.\n", paint(GOOD, "ok")),
+        false => format!(
+            "{} The journal is not as Pawl wrote it:\n{}Keep a copy of it for whoever looks into this, and restore a backup.\n",
+            paint(BAD, "failed"),
+            verdict.problems.iter().map(|problem| block(&terminal::escape(problem), 2, |_| PLAIN)).collect::<String>()
+        ),
+    })?;
+    Ok(if verdict.ok { Exit::Done } else { Exit::NotDone })
+}
