@@ -56,11 +56,22 @@ impl Masker {
             Ok(byte @ ..0x80) => char::from(byte).to_string(),
             _ => format!("\\u{unit:04x}"),
         });
-        for form in [ascii.collect(), escaped, value] {
+        let in_url = value.bytes().map(|byte| match byte {
+            _ if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) => char::from(byte).to_string(),
+            _ => format!("%{byte:02X}"),
+        });
+        for form in [in_url.collect(), ascii.collect(), escaped, value] {
             if !form.is_empty() && !self.values.contains(&form) {
                 self.values.insert(self.values.partition_point(|other| other.len() > form.len()), form);
             }
         }
+    }
+
+    /// For what a person decides on. A short secret is masked only in its own field, or an agent could hide the digits
+    /// of an amount by naming them as its card.
+    pub fn for_deciding(&self) -> Self {
+        let values = self.values.iter().filter(|value| value.len() >= MASKED_ENV_BYTES_MIN).cloned().collect();
+        Self { names: self.names.clone(), values }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::examine::{Examined, Purpose};
 use crate::execute::{Running, Started};
 use crate::journal::Transaction;
 use crate::store::StoreError;
-use crate::{Deadline, Details, Engine, Error, Fence, Report, kill_point};
+use crate::{Details, Engine, Error, Fence, Report, kill_point};
 
 /// How a new action comes about.
 #[derive(Clone)]
@@ -107,11 +107,20 @@ impl Engine {
         let scopes = [identity.scopes(), draws.iter().map(|draw| draw.charge.account).collect()].concat();
         let start = Start { timeout: call.tool.timeout(), draws, probed, fence: call.caller.fence.clone() };
         let (observed, masker) = (call.observed.clone(), call.masker.clone());
-        let running = Running::of(call, &details, Deadline::after(start.timeout));
+        let running = Running::of(call, &details, self.deadline(start.timeout));
         let intent = Intent { opened, identity, origin, merge: call.merge, decision, observed, start, details, masker };
         self.detached(|engine| async move {
             kill_point("before_intent");
-            let recorded = engine.journal().write(scopes, move |journal| intent.record(journal)).await;
+            let recorded = engine
+                .commit_start(
+                    scopes,
+                    move |journal| intent.record(journal),
+                    |recorded| match recorded {
+                        Ok(Recorded::Started(started)) => Some(started),
+                        _ => None,
+                    },
+                )
+                .await;
             // After an error the intent may be on disk all the same, and its snapshot must then be there too.
             let locks = matches!(recorded, Ok(Ok(Recorded::Started(_))) | Err(_)).then(|| hold.started());
             drop(hold);
@@ -261,7 +270,10 @@ impl Intent {
         if let Some(reason) = drift.filter(|_| original.state.is_waiting()) {
             journal.apply(&mut original, &Event::Closed { state: State::Stale, reason, by: None }, None)?;
         }
-        if !original.state.is_waiting() {
+        if original.started.is_some() || original.successor.is_some() {
+            let why = format!("Action {id} has just become {}, so the edit was not made.", original.state);
+            return Ok(Standing::Refused(Refusal::new(Reason::WrongState, why)));
+        } else if !original.state.is_waiting() {
             return Ok(Standing::Earlier(Earlier { id: id.clone(), state: original.state, edited: false }));
         }
         let refuse = |reason, at: usize, advice: &str| {
@@ -273,11 +285,7 @@ impl Intent {
             Match::Held(at) => refuse(Reason::HeldByUnknown, at, "Settle that one first."),
             Match::Replay(at) | Match::Recent(at) => refuse(Reason::Repeated, at, "To do it again, repeat that one."),
             Match::KeyConflict(at) => Ok(Standing::Refused(key_conflict(&earlier[at].action))),
-            Match::Join(at) => {
-                let mut same = journal.action(earlier[at].action.id())?;
-                journal.supersede(id, &mut same, by)?;
-                journal.join(&same, &self.identity).map(Standing::Earlier)
-            }
+            Match::Join(at) => refuse(Reason::Repeated, at, "Decide on that one, and deny this one."),
             Match::KeyReused | Match::New => {
                 let needed = if let Decision::Propose { approvals, .. } = self.decision { approvals } else { 1 };
                 let approvals = original.waits.as_ref().map_or(1, |waits| waits.approvals).max(needed);

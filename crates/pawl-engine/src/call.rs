@@ -131,7 +131,7 @@ impl Engine {
             };
             if earlier.state == State::Unknown && std::mem::take(&mut may_recover) {
                 // If it never happened, the gate decides afresh.
-                if self.recover(&earlier.id).await? == State::Unsent {
+                if self.recover(&earlier.id).await == Ok(State::Unsent) {
                     continue;
                 }
             } else if earlier.state == State::Approved && matches!(origin, Origin::Call) {
@@ -146,19 +146,20 @@ impl Engine {
 
     async fn attempt(&self, checked: &mut Checked, origin: &Origin) -> Result<Admitted, Error> {
         let (id, purpose) = (self.new_id(), origin.purpose());
-        let examined = match self.examine(checked, &id, purpose, Duration::ZERO).await {
-            Ok(examined) => examined,
-            Err(refusal) => {
-                if matches!(origin, Origin::Call)
-                    && let Some(earlier) = self.stands_in(checked, &refusal).await?
-                {
-                    return Ok(Admitted::Earlier(earlier));
-                } else if refusal.reason != Reason::Busy {
-                    return Err(refusal.into());
-                }
-                let patience = checked.tool.timeout();
-                self.examine(checked, &id, purpose, patience).await?
+        let mut patience = Duration::ZERO;
+        let examined = loop {
+            let refusal = match self.examine(checked, &id, purpose, patience).await {
+                Ok(examined) => break examined,
+                Err(refusal) => refusal,
+            };
+            if matches!(origin, Origin::Call)
+                && let Some(earlier) = self.stands_in(checked, &refusal).await?
+            {
+                return Ok(Admitted::Earlier(earlier));
+            } else if refusal.reason != Reason::Busy || patience == checked.tool.timeout() {
+                return Err(refusal.into());
             }
+            patience = checked.tool.timeout();
         };
         self.admit(id, checked, examined, origin.clone()).await
     }

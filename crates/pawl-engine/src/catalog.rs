@@ -121,7 +121,7 @@ impl Engine {
         if let Some((shelf, _)) = known.filter(|(_, tool)| allowed(tool)) {
             self.list_tools(shelf).await.map_err(unavailable)?;
         }
-        let down = if catalog.named(name).next().is_none() { self.search(name).await } else { Vec::new() };
+        let down = if catalog.named(name).next().is_none() { self.list_for(name).await } else { Vec::new() };
         match catalog.named(name).next() {
             Some((_, tool)) if allowed(&tool) => catalog.collision(name).map_or(Ok(tool), |why| Err(unavailable(why))),
             None if !down.is_empty() && (caller.is_none() || self.policy().tools.contains_key(name)) => {
@@ -138,7 +138,7 @@ impl Engine {
     }
 
     /// Lists every source that could offer `name`, and says why some could not.
-    async fn search(&self, name: &str) -> Vec<String> {
+    async fn list_for(&self, name: &str) -> Vec<String> {
         let catalog = &self.0.catalog;
         let shelves = catalog.shelves.iter().filter(|shelf| name.starts_with(&shelf.source.settings().prefix));
         let mut lists: FuturesUnordered<_> = shelves.map(|shelf| self.list_tools(shelf)).collect();

@@ -55,6 +55,23 @@ fn is_observable(reason: Reason) -> bool {
     !matches!(reason, Reason::OwnFiles | Reason::OutsideRoot | Reason::Busy | Reason::JournalUnavailable)
 }
 
+/// The tool's own key. An optional argument that is absent gives none; any other fault refuses the call.
+fn own_key(call: &Checked, policy: &Policy) -> Result<Option<Json>, Refusal> {
+    let Some(key) = &call.tool.policy.key else { return Ok(None) };
+    match key.evaluate(&call.scope(policy)) {
+        Ok(value) => Ok(Some(value).filter(|value| *value != Json::Null)),
+        Err(_)
+            if key
+                .fields_of("args")
+                .iter()
+                .any(|name| call.args.get(name).is_none_or(|value| *value == Json::Null)) =>
+        {
+            Ok(None)
+        }
+        Err(error) => Err(Refusal::new(Reason::InvalidArguments, format!("The call has no key, because {error}."))),
+    }
+}
+
 /// Refuses a name that could not be stored, typed or shown.
 pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
     if (1..=NAME_BYTES_MAX).contains(&name.len()) && !name.contains(char::is_control) {
@@ -113,9 +130,8 @@ impl Engine {
         for step in steps {
             checked.tolerate(policy, step).map_err(|refusal| masked(refusal, &checked.masker))?;
         }
-        // An optional argument that is absent gives no key.
-        let own = tool.policy.key.as_ref().and_then(|key| key.evaluate(&checked.scope(policy)).ok());
-        let key = own.filter(|key| *key != Json::Null).or(key.map(Json::from));
+        let own = own_key(&checked, policy).map_err(|refusal| masked(refusal, &checked.masker));
+        let key = checked.tolerate(policy, own)?.flatten().or(key.map(Json::from));
         checked.key = key.map(|key| identity::key(self.key(), &tool.name, &key));
         Ok(checked)
     }

@@ -1,7 +1,7 @@
 //! Runs an approved action, if all that it was bound to still holds.
 
 use pawl_core::gate::Decision;
-use pawl_core::{Action, ActionId, Binding, Event, Reason, Refusal, State};
+use pawl_core::{Action, ActionId, Binding, Event, Reason, Refusal, State, identity};
 
 use crate::admit::Start;
 use crate::call::masked;
@@ -10,7 +10,7 @@ use crate::examine::{Examined, Purpose};
 use crate::execute::{Running, Started};
 use crate::journal::{Reveal, Transaction};
 use crate::store::StoreError;
-use crate::{Deadline, Details, Engine, Error, kill_point};
+use crate::{Details, Engine, Error, kill_point};
 
 impl Engine {
     /// Whether another process that proposed the action still lives, and so should be the one to claim it.
@@ -35,9 +35,18 @@ impl Engine {
             other => return other,
         };
         let reason = match refusal.reason {
-            Reason::UnknownTool | Reason::InvalidArguments | Reason::DefinitionDrift => Reason::DefinitionDrift,
+            // The process that proposed it has its own settings and secrets, and may be claiming it now.
+            Reason::UnknownTool | Reason::InvalidArguments | Reason::DefinitionDrift
+                if !self.has_live_proposer(&action).await? =>
+            {
+                Reason::DefinitionDrift
+            }
             Reason::OutsideRoot | Reason::NoUndo => Reason::TargetChanged,
-            lasting @ (Reason::TargetChanged | Reason::DeniedByRule | Reason::OwnFiles | Reason::OverBudget) => lasting,
+            lasting @ (Reason::TargetChanged
+            | Reason::DeniedByRule
+            | Reason::OwnFiles
+            | Reason::OverBudget
+            | Reason::Repeated) => lasting,
             _ if self.current(id).await?.state != State::Approved => return Ok(()),
             passing => return Err(Refusal::new(passing, format!("{refusal} Action {id} is still approved.")).into()),
         };
@@ -60,9 +69,10 @@ impl Engine {
         let Examined { decision, draws, binding, probed, details, mut hold } =
             examined.map_err(|refusal| masked(refusal, &call.masker))?;
         check_target(&bound, &binding)?;
+        call.key = action.opened.key;
         let identity = self.identity(&call, None);
         let scopes = [identity.scopes(), draws.iter().map(|draw| draw.charge.account).collect()].concat();
-        let running = Running::of(&call, &details, Deadline::after(tool.timeout()));
+        let running = Running::of(&call, &details, self.deadline(tool.timeout()));
         let start = Start { timeout: tool.timeout(), draws, probed, fence: None };
         let fresh = Details { snapshot: details.snapshot, undo: details.undo, ..Details::default() };
         let payload = fresh.into_payload(self.key(), &call.masker, &id.0)?;
@@ -74,15 +84,8 @@ impl Engine {
             } else if let Err(refusal) = allowed {
                 return Ok(Err(refusal));
             }
-            let earlier = journal.earlier(&identity)?;
-            if let Some(held) =
-                earlier.iter().find(|other| other.content == identity.content && other.action.state == State::Unknown)
-            {
-                let why = format!(
-                    "The same call, action {}, may already have taken effect. Settle that one first.",
-                    held.action.id()
-                );
-                return Ok(Err(Refusal::new(Reason::HeldByUnknown, why)));
+            if let Some(refusal) = obstacle(&action, &journal.earlier(&identity)?) {
+                return Ok(Err(refusal));
             }
             let grantor = match journal.within_budgets(decision.clone(), &start.draws)? {
                 Decision::Grant(grantor) => grantor,
@@ -94,7 +97,7 @@ impl Engine {
         };
         self.detached(|engine| async move {
             kill_point("before_intent");
-            let claimed = engine.journal().write(scopes, claim).await;
+            let claimed = engine.commit_start(scopes, claim, |claimed| claimed.as_ref().ok()?.as_ref()).await;
             let locks = matches!(claimed, Ok(Ok(Some(_))) | Err(_)).then(|| hold.started());
             if let Some(started) = claimed?? {
                 engine.execute(started, running, locks.unwrap_or_default()).await;
@@ -103,6 +106,25 @@ impl Engine {
         })
         .await
     }
+}
+
+/// Another action that may be this very call, and that has run, or may have, since this one was proposed.
+fn obstacle(action: &Action, earlier: &[identity::Earlier]) -> Option<Refusal> {
+    let opened = &action.opened;
+    let mut others = earlier.iter().filter(|other| other.action.id() != action.id());
+    others.find_map(|identity::Earlier { content, key, action: other }| {
+        let same = if opened.key.is_some() { *key == opened.key } else { *content == opened.content };
+        let (reason, words) = match other.state {
+            State::Unknown if same || *content == opened.content => {
+                (Reason::HeldByUnknown, "may already have taken effect. Settle that one first")
+            }
+            State::Done if same && other.changed > action.created => {
+                (Reason::Repeated, "turned out to be done after this one was proposed")
+            }
+            _ => return None,
+        };
+        Some(Refusal::new(reason, format!("The same call, action {}, {words}.", other.id())))
+    })
 }
 
 fn check_target(bound: &Binding, now: &Binding) -> Result<(), Refusal> {

@@ -55,7 +55,7 @@ impl Engine {
         self.check_edits(&original).await?;
         let old = was.args.as_ref().map(Raw::to_json).unwrap_or_default();
         let tool = self.find_tool(&original.opened.tool, None).await?;
-        let shown = self.masker().with_secrets(&tool.policy.secret, &old).json(&old);
+        let shown = self.masker().with_secrets(&tool.policy.secret, &old).for_deciding().json(&old);
         let given = gate::parse_arguments(self.policy(), args)?;
         let slots = was.slots.as_ref().map(Raw::to_json).unwrap_or_default();
         let only_slots = was.slots.is_some() && given.members().iter().all(|(name, _)| slots.get(name).is_some());

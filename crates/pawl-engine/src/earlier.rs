@@ -67,14 +67,18 @@ impl Transaction<'_> {
     /// The identity table.
     pub(crate) fn find(&mut self, call: &Identity, earlier: &[identity::Earlier]) -> Result<Match, StoreError> {
         let needs_latest = call.repeat == Repeat::AfterChange && !earlier.is_empty();
-        let latest = if needs_latest { self.actions(&ActionQuery::StartedBy(&call.caller), 1)?.pop() } else { None };
+        let latest = if needs_latest {
+            self.actions(&ActionQuery::StartedBy(&call.caller), SAME_CONTENT_MAX)?
+        } else {
+            Vec::new()
+        };
         let call = identity::Call {
             content: call.content,
             key: call.key,
             repeat: call.repeat,
             repeat_window: self.terms.policy.repeat_window,
             now: self.now,
-            latest_change: latest.as_ref().map(Action::id),
+            latest_change: latest.iter().find(|action| action.state != State::Unsent).map(Action::id),
             files: call.files,
         };
         Ok(identity::find(&call, earlier))

@@ -17,7 +17,7 @@ use crate::own_files::OwnFiles;
 use crate::snapshot::Disk;
 use crate::store::sqlite::Sqlite;
 use crate::store::{Store, StoreError};
-use crate::{Setup, StoreAt};
+use crate::{Deadline, Setup, StoreAt};
 
 /// The item that tells whether a key is the one that the journal was written with.
 const KEY_CHECK: &str = "key";
@@ -36,6 +36,10 @@ pub(crate) struct Inner {
     /// Raised when this process proposes an action, which it should then be the one to claim.
     pub(crate) proposed: Notify,
     names: Names,
+    /// Time and ids come from a simulation, and not from this machine.
+    pub(crate) simulated: bool,
+    /// The SQLite store's file.
+    file: Option<PathBuf>,
     /// Shared by each change in flight, so that closing can wait for them all.
     busy: Arc<RwLock<()>>,
 }
@@ -52,7 +56,9 @@ pub enum Error {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error {
-            Error::Store(error) => Self::new(Reason::JournalUnavailable, format!("Nothing was run, because {error}.")),
+            Error::Store(error) => {
+                Self::new(Reason::JournalUnavailable, format!("This call sent nothing, because {error}."))
+            }
             Error::Refused(refusal) => refusal,
         }
     }
@@ -81,6 +87,7 @@ impl Engine {
             _ => Home::within(&folder),
         };
         own_files.push(home.path.clone());
+        let file = if let StoreAt::Sqlite(path) = &store { Some(folder.join(path)) } else { None };
         let store = connect(store, Owner(names.next()), &folder, &mut own_files).await?;
         let terms = |key: Key, policy: Policy| Terms {
             meters: policy.budgets.iter().map(|budget| budget.meter(&key, &policy.vars)).collect(),
@@ -105,6 +112,8 @@ impl Engine {
             notes: Arc::default(),
             proposed: Notify::new(),
             names,
+            simulated: seed.is_some(),
+            file,
             busy: Arc::default(),
         })))
     }
@@ -138,6 +147,17 @@ impl Engine {
     /// A name that nobody can guess, for a run or a connection.
     pub fn new_name(&self) -> String {
         self.0.names.next()
+    }
+
+    pub(crate) fn deadline(&self, timeout: std::time::Duration) -> Deadline {
+        if self.0.simulated { Deadline::simulated(timeout) } else { Deadline::after(timeout) }
+    }
+
+    /// Takes what was pruned out of the SQLite store's files, where it lingers in the log and in free space.
+    pub async fn scrub(&self) -> Result<(), StoreError> {
+        let Some(file) = self.0.file.clone() else { return Ok(()) };
+        let scrubbed = tokio::task::spawn_blocking(move || Sqlite::scrub(&file)).await;
+        scrubbed.unwrap_or_else(|error| Err(StoreError::Unavailable(error.to_string())))
     }
 
     pub(crate) fn new_id(&self) -> ActionId {

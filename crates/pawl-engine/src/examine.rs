@@ -8,6 +8,7 @@ use pawl_core::{ActionId, Binding, ExprError, Grantor, Json, Mode, Probed, Raw, 
 
 use crate::checked::Checked;
 use crate::locks::{Locks, Wanted};
+use crate::own_reads::Unread;
 use crate::{Details, Engine, PlannedCall, snapshot};
 
 /// What is to be done with the findings.
@@ -85,7 +86,7 @@ impl Engine {
     ) -> Result<Examined, Refusal> {
         let (policy, tool, mut hold) = (self.policy(), checked.tool.clone(), Hold::default());
         let mut details = Details { args: Some(checked.raw.clone()), ..Details::default() };
-        let read = self.read_before(checked, &mut hold, patience).await;
+        let read = self.read_before(checked, &mut hold, purpose, patience).await;
         let (check, before) = checked.tolerate(policy, read)?.flatten().unzip();
         before.iter().for_each(|before| checked.masker.learn(before));
         (details.check, details.before) = (check, before.as_ref().map(Raw::from));
@@ -97,6 +98,7 @@ impl Engine {
         details.undo = checked.tolerate(policy, plan_undo(&call, &scope))?.flatten();
         let awaits_result = details.undo.is_none() && !tool.policy.undo.is_empty();
         details.no_undo = awaits_result.then(|| "it needs the result, and none is on record".to_owned());
+        details.recipient = (!tool.policy.undo.is_empty()).then(|| tool.recipient(self.key()));
         let mut decision = gate::decide(policy.mode, tool.tier, tool.rules(policy), &scope);
         if !call.open_slots.is_empty() {
             decision = decision.asking(Reason::OpenSlots);
@@ -116,8 +118,8 @@ impl Engine {
             (details.snapshot, details.diff) =
                 checked.tolerate(policy, taken)?.map_or((None, None), |(taken, diff)| (Some(taken), diff));
         }
-        details.ask = question(&call, &scope);
-        let probed = if runs { self.probe_first(&call, &scope).await } else { None };
+        details.ask = question(&call, before.as_ref(), &scope);
+        let probed = if runs { self.probe_first(&tool, &scope, &call.caller.name).await } else { None };
         let key = self.key();
         let binding = Binding {
             tool: tool.binding(self.terms()),
@@ -131,6 +133,7 @@ impl Engine {
         &self,
         call: &Checked,
         hold: &mut Hold,
+        purpose: Purpose,
         patience: Duration,
     ) -> Result<Option<(PlannedCall, Json)>, Refusal> {
         let Some(plan) = &call.tool.policy.before else { return Ok(None) };
@@ -145,7 +148,13 @@ impl Engine {
         let check = PlannedCall { call: plan.call.clone(), args };
         hold.locks.take(&self.0.disk.home, &Wanted::call(&check), patience).await?;
         let before = self.read_state(&check, call.tool.policy.keep.as_ref(), &call.caller.name).await;
-        let before = before.map_err(|unread| failed(unread.into_words()))?;
+        let before = before.map_err(|unread| match unread {
+            // It could be read when the action was proposed.
+            Unread::Answered(why) if purpose == Purpose::Claim => {
+                Refusal { reason: Reason::TargetChanged, ..failed(why) }
+            }
+            Unread::Answered(why) | Unread::Unanswered(why) => failed(why),
+        })?;
         Ok(Some((check, before)))
     }
 
@@ -184,12 +193,6 @@ impl Engine {
                 format!("Nothing was run, because its files could not be saved: {why}."),
             )
         })
-    }
-
-    /// Asks the probe before sending: if it finds the effect already, it cannot settle this action.
-    async fn probe_first(&self, call: &Checked, scope: &Scope<'_>) -> Option<Probed> {
-        let (question, found) = self.probe(call.tool.policy.probe.as_ref()?, scope, &call.caller.name).await?;
-        Some(Probed { question, clear: found == Some(false) })
     }
 
     fn draws(&self, call: &Checked, scope: &Scope<'_>) -> Vec<Draw> {
@@ -235,17 +238,20 @@ fn plan_undo(call: &Checked, scope: &Scope<'_>) -> Result<Option<Vec<PlannedCall
 }
 
 /// The tool's `ask`, with the caller's labels. Secrets are masked before they can be cut or recombined.
-fn question(call: &Checked, scope: &Scope<'_>) -> Option<String> {
+fn question(call: &Checked, before: Option<&Json>, scope: &Scope<'_>) -> Option<String> {
     let ask = call.tool.policy.ask.as_ref();
     if ask.is_none() && call.labels.is_empty() {
         return None;
     }
-    let mut args = call.masker.json(&call.args);
+    let masker = call.masker.for_deciding();
+    let mut args = masker.json(&call.args);
     if let Json::Object(members) = &mut args {
         members.extend(call.open_slots.iter().map(|slot| (slot.clone(), format!("[{slot}]").into())));
     }
-    let spell = |_: &str, value: &Json| Ok(cut(&call.masker.json(value).to_text()));
-    let asked = ask.and_then(|ask| ask.render_with(&scope.clone().with("args", &args), spell).ok());
+    let spell = |_: &str, value: &Json| Ok(cut(&masker.json(value).to_text()));
+    let before = before.map(|before| masker.json(before));
+    let scope = scope.clone().with("args", &args).with("before", before.as_ref());
+    let asked = ask.and_then(|ask| ask.render_with(&scope, spell).ok());
     let mut question = asked.unwrap_or_else(|| plain_question(&call.tool.name, &args));
     for (name, label) in &call.labels {
         let id = args.get(name).map(|id| cut(&id.to_text())).unwrap_or_default();

@@ -8,9 +8,9 @@ use pawl_core::{Action, Digest, Event, Expr, Json, Masker, Raw, Reason, Scope, S
 
 use crate::checked::Checked;
 use crate::examine::{action_value, plan_calls};
-use crate::journal::Payload;
+use crate::journal::{Payload, Transaction, Work};
 use crate::locks::Locks;
-use crate::store::StoreError;
+use crate::store::{ActionQuery, StoreError};
 use crate::tool::survive;
 use crate::{Context, Deadline, Details, Engine, Grant, Outcome, PlannedCall, Report, Tool, kill_point, snapshot};
 
@@ -96,6 +96,29 @@ impl Finding {
 }
 
 impl Engine {
+    /// Runs a transaction that may write `started`, which `started` finds in its value. A commit that reports an error
+    /// may be on disk all the same. No grant is made from it, so the action is then recorded as unsent.
+    pub(crate) async fn commit_start<T: Send + 'static>(
+        &self,
+        scopes: Vec<Digest>,
+        mut work: impl Work<T>,
+        started: fn(&T) -> Option<&Started>,
+    ) -> Result<T, StoreError> {
+        let written = Arc::new(parking_lot::Mutex::new(None));
+        let noted = written.clone();
+        let noting = move |journal: &mut Transaction<'_>| {
+            work(journal).inspect(|value| *noted.lock() = started(value).map(|started| started.action.clone()))
+        };
+        let committed = self.journal().write(scopes, noting).await;
+        if let (Err(error), Some(action)) = (&committed, written.lock().take()) {
+            let (engine, unsent) = (self.clone(), Outcome::Unsent(format!("It was not sent, because {error}.")));
+            tokio::spawn(
+                async move { engine.keep_recording(action, Finding::of(unsent, engine.masker().clone())).await },
+            );
+        }
+        committed
+    }
+
     /// The only caller of [`Source::change`](crate::Source::change). `locks` are held until the outcome is recorded.
     pub(crate) async fn execute(&self, started: Started, running: Running, locks: Locks) -> Report {
         kill_point("after_intent");
@@ -177,12 +200,13 @@ impl Engine {
     pub(crate) async fn conclude(&self, started: Started, finding: Finding) -> Report {
         let Started { action, mut shown } = started;
         let unrecorded = match self.record(&action, &finding).await {
-            Ok((settled, Some(payload))) => {
+            Ok(Some((settled, Some(payload)))) => {
                 kill_point("after_outcome");
                 shown.merge(payload.shown);
                 return Report { result: finding.details.result, ..Report::new(settled, shown) };
             }
-            Ok((settled, None)) => {
+            Ok(None) => StoreError::Damaged(format!("action {} is missing", action.id())),
+            Ok(Some((settled, None))) => {
                 return self.report(settled.id()).await.unwrap_or_else(|_| Report::new(settled, shown));
             }
             Err(error) => error,
@@ -204,8 +228,9 @@ impl Engine {
         }
     }
 
-    /// `sent` is the action as it was when this sending began. There is no payload if the finding changed nothing.
-    async fn record(&self, sent: &Action, finding: &Finding) -> Result<(Action, Option<Payload>), StoreError> {
+    /// `sent` is the action as it was when this sending began. There is no payload if the finding changed nothing,
+    /// and no action if the journal lacks it.
+    async fn record(&self, sent: &Action, finding: &Finding) -> Result<Option<(Action, Option<Payload>)>, StoreError> {
         let payload = finding.details.clone().into_payload(self.key(), &finding.masker, &sent.id().0)?;
         let Finding { state, reason, late, resend, files, .. } = *finding;
         let (id, sending) =
@@ -215,8 +240,8 @@ impl Engine {
         } else {
             Vec::new()
         };
-        let write = move |journal: &mut crate::journal::Transaction<'_>| {
-            let mut action = journal.action(&id)?;
+        let write = move |journal: &mut Transaction<'_>| {
+            let Some(mut action) = journal.actions(&ActionQuery::Id(&id), 1)?.pop() else { return Ok(None) };
             let latest = action.attempt.as_ref().map(|attempt| (attempt.owner.clone(), attempt.deadline)) == sending;
             // Where it was sent more than once, one sending's failure says nothing of the other.
             let conclusive = state == State::Done || (latest && !resend);
@@ -231,14 +256,14 @@ impl Engine {
                 false if conclusive => {
                     Event::Settled { state, reason: Some(Reason::LateAnswer), by: Settler::LateAnswer, files }
                 }
-                false => return Ok((action, None)),
+                false => return Ok(Some((action, None))),
             };
             if !action.accepts(&event) {
-                return Ok((action, None));
+                return Ok(Some((action, None)));
             }
             let payload = Some(payload.clone()).filter(|_| conclusive || state == State::Unknown);
             journal.apply(&mut action, &event, payload.as_ref())?;
-            Ok((action, payload))
+            Ok(Some((action, payload)))
         };
         self.journal().write(scopes, write).await
     }

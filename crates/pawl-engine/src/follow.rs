@@ -34,6 +34,14 @@ impl Transaction<'_> {
     }
 }
 
+/// A store's error about an action that may have run, for which "nothing was run" would be a lie.
+pub(crate) fn unreadable(id: &dyn std::fmt::Display, error: &StoreError) -> Refusal {
+    Refusal::new(
+        Reason::Unsettled,
+        format!("What came of action {id} cannot be read, because {error}. Ask again later."),
+    )
+}
+
 impl Engine {
     /// The action whose id begins with `prefix`. With a caller, another's action does not exist.
     pub async fn find(&self, prefix: &str, caller: Option<&Caller>) -> Result<ActionId, Error> {
@@ -98,8 +106,10 @@ impl Engine {
     }
 
     /// Waits for a started action, which its deadline bounds.
-    pub(crate) async fn outcome(&self, id: &ActionId) -> Result<Report, StoreError> {
-        self.wait_while(id, |state| state == State::Started, Duration::MAX).await
+    pub(crate) async fn outcome(&self, id: &ActionId) -> Result<Report, Refusal> {
+        self.wait_while(id, |state| state == State::Started, Duration::MAX)
+            .await
+            .map_err(|error| unreadable(id, &error))
     }
 
     /// `pawl_status`: one of the caller's own actions, once it is no longer pending or `wait` is over.
@@ -108,7 +118,10 @@ impl Engine {
             let id = self.find(id, Some(caller)).await?;
             Ok::<_, Error>(self.wait_while(&id, State::is_pending, wait.min(STATUS_WAIT_MAX)).await?)
         };
-        status.await.into()
+        match status.await {
+            Err(Error::Store(error)) => Reply::Refused(unreadable(&cut(id), &error)),
+            other => other.into(),
+        }
     }
 
     /// Returns when any process may have written to the journal, and in any case soon.

@@ -109,16 +109,22 @@ impl Read {
 #[derive(Clone, Debug)]
 pub struct Deadline {
     steady: Instant,
-    wall: SystemTime,
+    /// `None` in a simulation.
+    wall: Option<SystemTime>,
 }
 
 impl Deadline {
     pub fn after(timeout: Duration) -> Self {
-        Self { steady: Instant::now() + timeout, wall: SystemTime::now() + timeout }
+        Self { steady: Instant::now() + timeout, wall: Some(SystemTime::now() + timeout) }
+    }
+
+    pub(crate) fn simulated(timeout: Duration) -> Self {
+        Self { steady: Instant::now() + timeout, wall: None }
     }
 
     pub fn remaining(&self) -> Duration {
-        let by_wall = self.wall.duration_since(SystemTime::now()).unwrap_or_default();
+        let by_wall =
+            self.wall.map_or(Duration::MAX, |wall| wall.duration_since(SystemTime::now()).unwrap_or_default());
         self.steady.saturating_duration_since(Instant::now()).min(by_wall)
     }
 

@@ -125,6 +125,9 @@ impl Report {
             State::Failed => {
                 "It may still have changed something. To try again on purpose, call pawl_repeat with its id.".into()
             }
+            State::Unsent | State::Expired | State::Stale if self.action.opened.repeats.is_some() => {
+                format!("Nothing was done. If it is still wanted, call pawl_repeat with the id {id}.")
+            }
             State::Unsent => "It had no effect, so it is safe to send the same call again.".into(),
             State::Abandoned => {
                 "Nobody knows whether it took effect, and a person chose to leave it so. Do not send it again.".into()

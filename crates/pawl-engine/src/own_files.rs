@@ -31,7 +31,11 @@ impl OwnFiles {
                 Err(refusal) if refusal.reason == Reason::OutsideRoot => return Err(refusal),
                 // It may be no path at all, such as the `to` of a mail, or the `path` of a page.
                 Err(_) => {}
-                Ok(places) => self.check(&places, changes && rooted)?,
+                // Without a root, `/` or `/home` is more likely a page than a folder.
+                Ok(places) => self.check(
+                    &places,
+                    changes && (rooted || path.starts_with('~') || Path::new(path).iter().count() > 2),
+                )?,
             }
         }
         Ok(())

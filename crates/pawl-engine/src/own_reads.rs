@@ -1,21 +1,14 @@
 //! The reads that Pawl makes on its own account: `before`, the same after an action, and probes.
 
-use pawl_core::{Digest, Expr, Json, Probe, Scope, Tier, result};
+use pawl_core::{Digest, Expr, Json, Probe, Probed, Scope, Tier, result};
 
-use crate::{Context, Engine, Outcome, PlannedCall};
+use crate::{Context, Engine, Outcome, PlannedCall, Tool};
 
 /// Why a read gave no value.
 pub(crate) enum Unread {
     /// The tool's own error, such as that there is no such record.
     Answered(String),
     Unanswered(String),
-}
-
-impl Unread {
-    pub(crate) fn into_words(self) -> String {
-        let (Self::Answered(why) | Self::Unanswered(why)) = self;
-        why
-    }
 }
 
 impl Engine {
@@ -31,7 +24,7 @@ impl Engine {
         match tool.read(tool.permit(call.args.clone(), caller, Context::default())).await {
             Outcome::Done(result) => Ok(result::value(&result)),
             Outcome::Failed(result) => Err(Unread::Answered(result::text(&result))),
-            Outcome::Rejected(error) => Err(Unread::Answered(error.to_string())),
+            Outcome::Rejected(error) => Err(Unread::Unanswered(error.to_string())),
             Outcome::Unsent(why) | Outcome::Unknown(why) => Err(Unread::Unanswered(why)),
         }
     }
@@ -61,6 +54,12 @@ impl Engine {
             Err(Unread::Answered(error)) => Ok(Json::object([("pawl/error", error.into())])),
             Err(Unread::Unanswered(why)) => Err(why),
         }
+    }
+
+    /// Asks the probe before sending: if it finds the effect already, it cannot settle this action.
+    pub(crate) async fn probe_first(&self, tool: &Tool, scope: &Scope<'_>, caller: &str) -> Option<Probed> {
+        let (question, found) = self.probe(tool.policy.probe.as_ref()?, scope, caller).await?;
+        Some(Probed { question, clear: found == Some(false) })
     }
 
     /// A digest of the probe's question, and whether it found the effect, if it could tell.

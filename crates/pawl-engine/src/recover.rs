@@ -13,12 +13,15 @@ use crate::execute::{Running, Started};
 use crate::journal::{Reveal, Transaction};
 use crate::locks::Locks;
 use crate::store::{ActionQuery, Listing, StoreError};
-use crate::{Deadline, Details, Engine, Error, Report, Tool};
+use crate::{Details, Engine, Error, Report, Tool};
 
 /// How long a claim that could not be made rests before it is tried again.
 const CLAIM_REST: Duration = Duration::from_secs(5);
 /// How often a long-lived process records what has lapsed, so that notices of it go out.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+
+/// How far the journal's clock may be ahead of this machine's and still be trusted for a resend.
+const CLOCK_LEAD_MAX: Duration = Duration::from_secs(5);
 
 impl Engine {
     /// The chores of a long-lived process, for ever: it tries to settle each unknown action once, and claims its own
@@ -93,7 +96,7 @@ impl Engine {
         let scope = Scope::default().with("args", args.as_ref()).with("before", before.as_ref()).with("action", &this);
         let scope = scope.with("caller", &caller).with("vars", &self.policy().vars);
         if let Some(probe) = &tool.policy.probe {
-            self.settle_by_probe(&action, probe, &scope).await?;
+            self.settle_by_probe(&action, probe, &scope, tool.timeout()).await?;
         }
         if gate::check_denials(tool.rules(self.policy()), &scope).is_ok() {
             Box::pin(self.resend(&action, &details, tool)).await?;
@@ -101,7 +104,13 @@ impl Engine {
         Ok(self.current(id).await?.state)
     }
 
-    async fn settle_by_probe(&self, action: &Action, probe: &Probe, scope: &Scope<'_>) -> Result<(), StoreError> {
+    async fn settle_by_probe(
+        &self,
+        action: &Action,
+        probe: &Probe,
+        scope: &Scope<'_>,
+        timeout: Duration,
+    ) -> Result<(), StoreError> {
         let Some(attempt) = action.attempt.clone() else { return Ok(()) };
         let Some(first) = attempt.probed.clone().filter(|first| first.clear) else { return Ok(()) };
         // The quiet time must be over before the question is asked, not just before its answer is recorded.
@@ -120,7 +129,10 @@ impl Engine {
         let settle = move |journal: &mut Transaction<'_>| {
             let mut action = journal.action(&id)?;
             let resent = action.attempt.as_ref().map(|attempt| attempt.deadline) != Some(attempt.deadline);
-            if action.state != State::Unknown || resent || (state == State::Done && journal.has_rival(&action)?) {
+            if action.state != State::Unknown
+                || resent
+                || (state == State::Done && journal.has_rival(&action, timeout)?)
+            {
                 return Ok(());
             }
             journal.apply(
@@ -140,8 +152,13 @@ impl Engine {
         let (id, timeout) = (action.id().clone(), tool.timeout());
         // Nothing may leave once the recipient could have forgotten the key.
         let forgotten = started + window.0;
-        let left = Duration::from_micros((forgotten.0 - self.now().await?.0).try_into().unwrap_or(0));
-        let running = Running { resend: true, ..Running::of(&call, details, Deadline::after(timeout.min(left / 2))) };
+        let now = self.now().await?;
+        // After the clock was set back, the journal's stands still, and cannot say how much of the window is left.
+        if !self.0.simulated && now > Time(jiff::Timestamp::now().as_microsecond()) + CLOCK_LEAD_MAX {
+            return Ok(());
+        }
+        let left = Duration::from_micros((forgotten.0 - now.0).try_into().unwrap_or(0));
+        let running = Running { resend: true, ..Running::of(&call, details, self.deadline(timeout.min(left / 2))) };
         let resend = move |journal: &mut Transaction<'_>| {
             let mut action = journal.action(&id)?;
             if action.state != State::Unknown
@@ -170,15 +187,14 @@ impl Engine {
 
 impl Transaction<'_> {
     /// Whether another action with the same probe may have made the effect that the probe found.
-    fn has_rival(&mut self, action: &Action) -> Result<bool, StoreError> {
+    fn has_rival(&mut self, action: &Action, timeout: Duration) -> Result<bool, StoreError> {
         let question = |attempt: &Option<Attempt>| attempt.as_ref()?.probed.as_ref().map(|probed| probed.question);
         // A rival may have been proposed long before it started, and may have been in flight when this one began.
         let since = action.created - self.terms.policy.proposal_ttl;
-        let mut found = false;
+        let (first_probe, mut found) = (action.created - timeout - pawl_core::limits::STORE_BUSY_WAIT, false);
         self.each_action(Listing { since: Some(since), ..Listing::default() }, |_, other| {
             let alike = other.id() != action.id() && question(&other.attempt) == question(&action.attempt);
-            let overlaps =
-                !other.state.is_settled() || other.changed >= action.created - pawl_core::limits::STORE_BUSY_WAIT;
+            let overlaps = !other.state.is_settled() || other.state == State::Abandoned || other.changed >= first_probe;
             found |= alike && overlaps && other.state.may_have_had_effect();
             Ok(())
         })?;

@@ -73,7 +73,8 @@ impl Report {
     /// Whether it has started, and has an undo on record.
     pub fn has_undo(&self) -> bool {
         let details = &self.details;
-        self.action.started.is_some() && (details.undo.is_some() || details.snapshot.is_some() || details.sealed_undo == Some(true))
+        self.action.started.is_some()
+            && (details.undo.is_some() || details.snapshot.is_some() || details.sealed_undo == Some(true))
     }
 
     /// The paths that its snapshot covers, relative to the folder of `pawl.toml` where they are beneath it.

@@ -85,6 +85,10 @@ impl Tool {
         })
     }
 
+    pub(crate) fn recipient(&self, key: &pawl_core::Key) -> Digest {
+        key.digest("recipient", &[self.source.settings().recipient.as_bytes()])
+    }
+
     /// Gate step 2, as [`gate::check_arguments`] has it, and then the source's own check.
     pub(crate) fn check(&self, args: &Json, strict: bool, open: &[String]) -> Result<(), Refusal> {
         gate::check_arguments(&self.definition, args, strict, open).map_err(|refusal| match refusal.reason {

@@ -52,6 +52,10 @@ details! {
     pub(crate) undo: Vec<PlannedCall>,
     /// Why there is no `undo`, for a tool that declares one.
     pub(crate) no_undo: String,
+    /// Whom it was sent to, and so where its undo belongs.
+    pub(crate) recipient: pawl_core::Digest,
+    /// It is a step of an undo that was forced.
+    pub(crate) forced: bool,
     pub(crate) snapshot: Snapshot,
     pub(crate) files_after: Manifest,
     /// The whole payload, encrypted, if it holds a secret. The fields beside it are then masked.
@@ -106,16 +110,17 @@ impl Details {
         }
         let words = |text: &Option<String>| text.as_deref().map(|text| masker.text(text));
         let value = |raw: &Option<Raw>| raw.as_ref().map(|raw| masker.raw(raw));
+        let deciding = masker.for_deciding();
         let unsealable = || StoreError::Unavailable("a payload is too long to be encrypted".into());
         let mut shown = Self {
-            args: value(&self.args),
-            ask: words(&self.ask),
+            args: self.args.as_ref().map(|args| deciding.raw(args)),
+            ask: self.ask.as_deref().map(|ask| deciding.text(ask)),
             waits: words(&self.waits),
             why: words(&self.why),
             observed: words(&self.observed),
             slots: self.slots.clone(),
             before: value(&self.before),
-            diff: words(&self.diff),
+            diff: self.diff.as_deref().map(|diff| deciding.text(diff)),
             result: value(&self.result),
             error: value(&self.error),
             sealed_undo: (self.undo.is_some() || self.snapshot.is_some()).then_some(true),

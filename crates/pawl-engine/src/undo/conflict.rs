@@ -80,7 +80,7 @@ impl Engine {
         let mut sight = Sight { untouched: watched, conflict: doubt, restore: None };
         if let Some(check) = &details.check {
             let (untouched, conflict) = self.look_at_state(action, details, check, attempts, imagined).await?;
-            (sight.untouched, sight.conflict) = (untouched, conflict.filter(|_| !attempts.any_done()));
+            (sight.untouched, sight.conflict) = (untouched, conflict);
         }
         if let Some(snapshot) = &details.snapshot {
             let mut now = self.scan_again(snapshot).await?;
@@ -101,6 +101,16 @@ impl Engine {
             let names =
                 changed.into_iter().filter(|name| before.get(*name) != now.get(*name)).map(str::to_owned).collect();
             sight.restore = Some(Restore { now, names });
+        }
+        if attempts.any_abandoned() {
+            sight.conflict = Some("An earlier undo of it was abandoned, and may have taken effect.".to_owned());
+        } else if let Some(recipient) = details.recipient
+            && self.own_tool(&action.opened.tool).await.is_ok_and(|tool| tool.recipient(self.key()) != recipient)
+        {
+            sight.untouched = false;
+            sight.conflict = Some(
+                "Its server's address or credentials have changed, so the undo may reach another recipient.".to_owned(),
+            );
         }
         sight.conflict = sight.conflict.map(|why| self.mask_for(action, details).text(&why));
         Ok(sight)
@@ -144,7 +154,7 @@ impl Engine {
             (Err(why), _) => {
                 return Ok((untouched, Some(format!("`{}` cannot read its state now: {why}", check.call))));
             }
-            (Ok(_), None) => return Ok((untouched, (!untouched).then(|| UNSEEN.to_owned()))),
+            (Ok(_), None) => return Ok((untouched, Some(UNSEEN.to_owned()))),
             (Ok(now), Some(after)) => (now, after),
         };
         let own_doing = attempts.any() && (Some(&now) == before.as_ref() || attempts.afters.contains(&now));

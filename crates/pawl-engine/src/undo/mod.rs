@@ -88,22 +88,35 @@ fn left(reason: Reason, why: impl Into<String>) -> Error {
 }
 
 impl Engine {
+    /// It goes on if the caller leaves, since its steps must keep their locks.
     pub async fn undo(&self, selection: Selection, options: &UndoOptions) -> Result<Undo, Error> {
+        let options = options.clone();
+        self.detached(|engine| async move { Box::pin(engine.undo_each(selection, &options)).await }).await
+    }
+
+    async fn undo_each(&self, selection: Selection, options: &UndoOptions) -> Result<Undo, Error> {
         let (mut actions, mut imagined, mut halted) = (Vec::new(), Imagined::default(), false);
         for id in self.select(selection).await? {
-            let attempt = Box::pin(self.undo_one(&id, options, &mut imagined));
+            let earlier = match self.report(&id).await {
+                Ok(report) => report,
+                Err(error) if actions.is_empty() => return Err(error.into()),
+                Err(_) => return Ok(Undo { complete: false, dry_run: options.dry_run, actions }),
+            };
             // Older undos may rest on the one whose outcome is unknown.
-            let result = if halted {
-                Err(left(Reason::Unsettled, "The undo of a later action is not settled yet."))
-            } else {
-                attempt.await
+            let result = match halted {
+                true => Err(left(Reason::Unsettled, "The undo of a later action is not settled yet.")),
+                false => self.undo_one(&id, options, &mut imagined).await,
             };
-            let undo = match result {
-                Ok(undo) => undo,
-                Err(error) => UndoResult { refusal: Some(error.into()), ..UndoOutcome::Left.into() },
+            let refusal = |error| match error {
+                Error::Store(error) => {
+                    Refusal::new(Reason::JournalUnavailable, format!("Its undo stopped, because {error}."))
+                }
+                Error::Refused(refusal) => refusal,
             };
+            let undo =
+                result.unwrap_or_else(|error| UndoResult { refusal: Some(refusal(error)), ..UndoOutcome::Left.into() });
             halted |= undo.outcome == UndoOutcome::Unknown;
-            actions.push(Undoing { report: self.report(&id).await?, undo });
+            actions.push(Undoing { report: self.report(&id).await.unwrap_or(earlier), undo });
         }
         let complete = actions.iter().all(|action| action.undo.refusal.is_none());
         Ok(Undo { complete, dry_run: options.dry_run, actions })
@@ -182,7 +195,7 @@ impl Engine {
             imagined.undo(&details, restore.as_ref());
             return Ok(UndoResult { calls, paths, ..UndoOutcome::WouldUndo.into() });
         }
-        let result = self.run_steps(&action, &details, &attempts, tools, restore, &options.by).await?;
+        let result = self.run_steps(&action, &details, &attempts, tools, restore, options).await?;
         Ok(UndoResult { calls, paths, ..result })
     }
 

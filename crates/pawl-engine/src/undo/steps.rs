@@ -5,18 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pawl_core::{
-    Action, ActionId, Binding, Digest, Event, Grantor, Json, Key, Opened, Raw, Reason, Refusal, State, Tier, Undoes,
-    result,
+    Action, ActionId, Binding, Digest, Event, Grantor, Json, Key, Opened, Probed, Raw, Reason, Refusal, Scope, State,
+    Tier, Undoes, result,
 };
 
 use super::conflict::Restore;
 use super::{RESTORE, UndoOptions, UndoOutcome, UndoResult, left};
 use crate::admit::Start;
+use crate::examine::action_value;
 use crate::execute::{Finding, Running, Started, Watch};
 use crate::journal::Transaction;
 use crate::locks::Locks;
 use crate::store::ActionQuery;
-use crate::{Context, Deadline, Details, Engine, Error, Outcome, Report, Tool, kill_point};
+use crate::{Context, Details, Engine, Error, Outcome, Report, Tool, kill_point};
 
 /// A restore waits for no recipient, so this bounds only how long a stuck process is trusted.
 const RESTORE_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -39,8 +40,8 @@ impl Attempts {
         self.states.iter().flatten().any(|state| state.may_have_had_effect())
     }
 
-    pub(super) fn any_done(&self) -> bool {
-        self.states.contains(&Some(State::Done))
+    pub(super) fn any_abandoned(&self) -> bool {
+        self.states.contains(&Some(State::Abandoned))
     }
 }
 
@@ -59,6 +60,7 @@ struct Step {
     details: Details,
     masker: pawl_core::Masker,
     timeout: Duration,
+    probed: Option<Probed>,
 }
 
 impl Engine {
@@ -86,7 +88,9 @@ impl Engine {
                 return Ok(Err(unknown(&id)));
             }
             attempts.states.push(Some(attempt.state));
-            attempts.afters.extend(details.after.map(|after| after.to_json().canonical()));
+            // A forced step that failed may have left later work in place, which the next asking must meet again.
+            let after = details.after.filter(|_| attempt.state == State::Done || details.forced.is_none());
+            attempts.afters.extend(after.map(|after| after.to_json().canonical()));
         }
         Ok(Ok(attempts))
     }
@@ -121,16 +125,21 @@ impl Engine {
         attempts: &Attempts,
         tools: Vec<Arc<Tool>>,
         mut restore: Option<Restore>,
-        by: &str,
+        options: &UndoOptions,
     ) -> Result<UndoResult, Error> {
         let calls: Vec<_> = details.undo.iter().flatten().zip(tools).collect();
         for position in (0..step_count(details)).filter(|position| attempts.states[*position] != Some(State::Done)) {
-            let mut step = self.step(target, details, position, by);
+            let mut step = self.step(target, details, position, &options.by);
+            step.details.forced = options.force.then_some(true);
             let report = if let Some((call, tool)) = calls.get(position) {
                 (step.opened.tool, step.opened.tier) = (tool.name.clone(), tool.tier);
                 (step.opened.binding.tool, step.timeout) = (tool.binding(self.terms()), tool.timeout());
                 step.masker = step.masker.with_secrets(&tool.policy.secret, &call.args.to_json());
                 step.details.args = Some(call.args.clone());
+                let (args, this, caller) =
+                    (call.args.to_json(), action_value(&step.opened.id), Json::from(options.by.as_str()));
+                let scope = Scope::default().with("args", &args).with("action", &this).with("caller", &caller);
+                step.probed = self.probe_first(tool, &scope.with("vars", &self.policy().vars), &options.by).await;
                 let keep = self.policy().tools.get(&target.opened.tool).and_then(|tool| tool.keep.clone());
                 let watch = Watch { check: details.check.clone(), keep, ..Watch::default() };
                 self.call_back(step, tool.clone(), call.args.clone(), watch).await?
@@ -181,11 +190,12 @@ impl Engine {
             details: Details { args, ask, ..Details::default() },
             masker: self.mask_for(target, details),
             timeout: RESTORE_TIMEOUT,
+            probed: None,
         }
     }
 
     async fn call_back(&self, step: Step, tool: Arc<Tool>, raw: Raw, watch: Watch) -> Result<Report, Error> {
-        let (deadline, masker) = (Deadline::after(step.timeout), step.masker.clone());
+        let (deadline, masker) = (self.deadline(step.timeout), step.masker.clone());
         let running = Running { tool, raw, context: Context::default(), masker, deadline, watch, resend: false };
         self.start_step(step, |engine, started| async move { engine.execute(started, running, Locks::default()).await })
             .await
@@ -226,7 +236,7 @@ impl Engine {
     where
         F: Future<Output = Report> + Send,
     {
-        let Step { opened, details, masker, timeout } = step;
+        let Step { opened, details, masker, timeout, probed } = step;
         let (scopes, payload) = (vec![opened.content], details.into_payload(self.key(), &masker, &opened.id.0)?);
         let start = move |journal: &mut Transaction<'_>| {
             let last = journal.actions(&ActionQuery::Content(opened.content), 1)?.pop();
@@ -235,14 +245,14 @@ impl Engine {
             } else if let Err(refusal) = journal.may_start(None)? {
                 return Ok(Err(refusal));
             }
-            let attempt =
-                journal.attempt(Grantor::Person, &Start { timeout, draws: Vec::new(), probed: None, fence: None });
+            let attempt = journal
+                .attempt(Grantor::Person, &Start { timeout, draws: Vec::new(), probed: probed.clone(), fence: None });
             let action = journal.open(&Event::Granted { opened: Box::new(opened.clone()), attempt }, &payload)?;
             Ok(Ok(Ok(Started::committed(action, payload.shown.clone()))))
         };
         self.detached(|engine| async move {
             kill_point("before_intent");
-            match engine.journal().write(scopes, start).await?? {
+            match engine.commit_start(scopes, start, |step| step.as_ref().ok()?.as_ref().ok()).await?? {
                 Ok(started) => Ok(run(engine, started).await),
                 Err(other) => Ok(engine.outcome(&other).await?),
             }

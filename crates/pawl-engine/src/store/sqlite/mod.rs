@@ -37,6 +37,18 @@ impl Sqlite {
         Ok(Self { writer: start(database)?, reader: reading.map(start).transpose()?, liveness, committed })
     }
 
+    pub(crate) fn scrub(path: &Path) -> Result<(), StoreError> {
+        let database = Database::open(Some(path))?;
+        let connection = &database.connection;
+        let checkpoint = |()| connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+        match connection.execute_batch("VACUUM").and_then(checkpoint).map_err(|error| database.explain(error))? {
+            false => Ok(()),
+            true => {
+                Err(StoreError::Unavailable("a reader keeps the journal's log in use. Prune again when it ends".into()))
+            }
+        }
+    }
+
     /// The files that make up the store at `path`.
     pub(crate) fn files(path: &Path) -> [std::path::PathBuf; 5] {
         ["", "-wal", "-shm", "-journal", liveness::SUFFIX].map(|suffix| connect::beside(path, suffix))

@@ -1,6 +1,7 @@
 //! A thread that owns one connection. All the writes that are queued when it is free share one commit.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -41,7 +42,8 @@ impl Worker {
         let jobs = queue.clone();
         let work = move || {
             while let Some(batch) = jobs.next_batch() {
-                if run(&database, &liveness, batch) {
+                // A job that panics takes its batch with it, whose callers get an error, and not the store.
+                if catch_unwind(AssertUnwindSafe(|| run(&database, &liveness, batch))).unwrap_or(false) {
                     committed.notify_waiters();
                 }
             }
