@@ -1,0 +1,18 @@
+//! Workers, which take units' messages through their agents a round at a time, and the schedules that send some of them.
+//!
+//! Inboxes and leases are the engine's. `worker` looks for units that are due, `holder` works through one under its
+//! lease, and `fate` decides what a round's outcome means for its message. This crate is internal to `pawl`, which
+//! holds the only API that is promised.
+
+mod fate;
+mod holder;
+mod limits;
+mod news;
+mod schedule;
+mod unit;
+mod worker;
+
+pub use news::{Listener, News, Next, Tally};
+pub use schedule::{Missed, Schedule, ScheduleError};
+pub use unit::unit;
+pub use worker::{Options, Worker};

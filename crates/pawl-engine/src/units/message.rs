@@ -1,0 +1,188 @@
+//! A message, from when it is sent until it is handled or discarded, and the events that outlive it.
+
+use pawl_core::{Digest, Reason, Refusal, State, Time};
+use serde::{Deserialize, Serialize};
+
+use super::{Inbox, READY, Unit};
+use crate::journal::{Transaction, decode, encode};
+use crate::store::{ActionQuery, EventQuery, Listing, StoreError};
+
+/// The folder of the items, and of the subjects of their events.
+pub(super) const MESSAGES: &str = "message/";
+
+/// The task of one round.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Message {
+    pub id: String,
+    pub unit: Unit,
+    pub text: String,
+    pub sender: String,
+    pub sent: Time,
+    /// How often its round has failed since it was last sent.
+    pub failures: u32,
+    /// Why it last failed, or what it waits for. A fault of the agent's own has no reason.
+    pub reason: Option<Reason>,
+    pub why: Option<String>,
+    /// A person has sent it again, so its run goes on under the agent as that is now.
+    pub migrates: bool,
+    /// Its key in the inbox. One that is set aside has none.
+    pub(super) place: Option<String>,
+    /// How many runs it had before the present one.
+    pub(super) earlier_runs: u32,
+    /// The present run has followed an action that a new run might make again.
+    pub(super) acted: bool,
+    pub(super) interruptions: u32,
+    events: u64,
+}
+
+/// What the journal keeps of a message for ever. It holds neither the text nor the unit's name.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Event {
+    Sent { agent: String, by: String, content: Digest },
+    Handled { run: String },
+    SetAside { run: String, reason: Option<Reason> },
+    SentAgain { by: String },
+    Discarded { by: String },
+}
+
+impl Message {
+    pub(super) fn new(id: String, unit: Unit, text: String, sender: String, sent: Time) -> Self {
+        Self {
+            id,
+            unit,
+            text,
+            sender,
+            sent,
+            failures: 0,
+            reason: None,
+            why: None,
+            migrates: false,
+            place: None,
+            earlier_runs: 0,
+            acted: false,
+            interruptions: 0,
+            events: 0,
+        }
+    }
+
+    /// The run of its round. Every holder derives the same name, and so resumes what the last one began.
+    pub fn run(&self) -> String {
+        match self.earlier_runs {
+            0 => first_run(&self.unit, &self.id),
+            earlier => format!("{}-{}", first_run(&self.unit, &self.id), earlier + 1),
+        }
+    }
+
+    pub(super) fn leave_run(&mut self) {
+        (self.earlier_runs, self.acted, self.migrates) = (self.earlier_runs + 1, false, false);
+    }
+
+    pub(super) fn content(&self, key: &pawl_core::Key) -> Digest {
+        key.digest("message's text", &[self.id.as_bytes(), self.text.as_bytes()])
+    }
+}
+
+pub(super) fn first_run(unit: &Unit, id: &str) -> String {
+    format!("{}-{id}", unit.agent)
+}
+
+/// Whether a new run that made the same call would repeat an effect, or ask a person what they were asked before.
+pub(super) fn binds(state: State) -> bool {
+    !matches!(state, State::Unsent | State::Expired | State::Stale | State::Superseded)
+}
+
+pub(super) fn no_such_message(prefix: &str) -> Refusal {
+    let why = format!("No message that is set aside has the id `{}`.", pawl_core::cut(prefix));
+    Refusal::new(Reason::InvalidArguments, why)
+}
+
+impl Transaction<'_> {
+    pub(super) fn inbox_folder(&self, unit: &Unit) -> String {
+        format!("inbox/{}/", unit.scope(&self.terms.key))
+    }
+
+    /// Sealing keeps values from the environment out of the store, and makes an edited or planted message unreadable.
+    pub(super) fn unseal_message(&self, key: &str, sealed: &str) -> Result<Message, StoreError> {
+        let message = self.terms.key.unseal(sealed).map(|text| decode::<Message>(&text, "a message")).transpose()?;
+        message
+            .filter(|message| key.strip_prefix(MESSAGES) == Some(&message.id))
+            .ok_or_else(|| StoreError::Damaged(format!("{key} is not one that Pawl wrote")))
+    }
+
+    pub(super) fn message(&mut self, id: &str) -> Result<Option<Message>, StoreError> {
+        let key = format!("{MESSAGES}{id}");
+        self.tables.item(&key)?.map(|sealed| self.unseal_message(&key, &sealed)).transpose()
+    }
+
+    pub(super) fn put_message(&mut self, message: &Message) -> Result<(), StoreError> {
+        let key = format!("{MESSAGES}{}", message.id);
+        let too_long = || StoreError::Unavailable("a message is too long to be encrypted".into());
+        let sealed = self.terms.key.seal(key.as_bytes(), &encode(message)?).ok_or_else(too_long)?;
+        self.tables.put_item(&key, Some(&sealed))
+    }
+
+    pub(super) fn first_message(&mut self, unit: &Unit) -> Result<Option<Message>, StoreError> {
+        let Some((place, id)) = self.items_in(&self.inbox_folder(unit), 1)?.pop() else { return Ok(None) };
+        let message = self.message(&id)?.filter(|message| message.place.as_ref() == Some(&place));
+        message.map(Some).ok_or_else(|| StoreError::Damaged(format!("the first message of {unit} is missing")))
+    }
+
+    /// Puts a message at the end of its unit's inbox. The unit must be locked.
+    pub(super) fn deliver(&mut self, message: &mut Message, event: &Event) -> Result<(), StoreError> {
+        let unit = message.unit.clone();
+        let found = self.inbox(&unit)?;
+        let was_empty = found.is_none();
+        let inbox = found.unwrap_or_default();
+        let place = format!("{}{:016x}", self.inbox_folder(&unit), inbox.end);
+        self.tables.put_item(message.place.insert(place), Some(&message.id))?;
+        self.note(message, event)?;
+        self.put_message(message)?;
+        let inbox = Inbox { end: inbox.end + 1, ..inbox };
+        if was_empty { self.line_up(&unit, inbox, READY, self.now) } else { self.put_inbox(&unit, &inbox) }
+    }
+
+    /// Delivers a message for the first time.
+    pub(super) fn deliver_new(&mut self, message: &mut Message) -> Result<(), StoreError> {
+        let content = message.content(&self.terms.key);
+        self.deliver(message, &Event::Sent { agent: message.unit.agent.clone(), by: message.sender.clone(), content })
+    }
+
+    /// Takes a message out of the inbox. Only one that is set aside is kept.
+    pub(super) fn take_out(&mut self, message: &mut Message, event: &Event) -> Result<(), StoreError> {
+        message.place.take().map(|place| self.tables.put_item(&place, None)).transpose()?;
+        self.note(message, event)?;
+        match event {
+            Event::SetAside { .. } => self.put_message(message),
+            _ => self.tables.put_item(&format!("{MESSAGES}{}", message.id), None),
+        }
+    }
+
+    pub(super) fn set_aside(&mut self, message: &mut Message) -> Result<(), StoreError> {
+        self.take_out(message, &Event::SetAside { run: message.run(), reason: message.reason })
+    }
+
+    fn note(&mut self, message: &mut Message, event: &Event) -> Result<(), StoreError> {
+        message.events += 1;
+        self.append(&format!("{MESSAGES}{}", message.id), message.events, event, None).map(drop)
+    }
+
+    /// The digest of the text that was sent under this id, however long ago.
+    pub(super) fn sent_content(&mut self, id: &str) -> Result<Option<Digest>, StoreError> {
+        let first = self.tables.events(&EventQuery::Of(&format!("{MESSAGES}{id}")), 1)?.pop();
+        match first.map(|row| decode(&row.body, "a message's event")).transpose()? {
+            None => Ok(None),
+            Some(Event::Sent { content, .. }) => Ok(Some(content)),
+            Some(_) => Err(StoreError::Damaged(format!("the first event of message {id} is missing"))),
+        }
+    }
+
+    /// Whether the message's run has done or asked anything, so that it must be resumed and not begun anew.
+    pub(super) fn has_acted(&mut self, message: &Message) -> Result<bool, StoreError> {
+        if message.acted {
+            return Ok(true);
+        }
+        let listing = Listing { run: Some(message.run()), ..Listing::default() };
+        Ok(self.actions(&ActionQuery::Listed(&listing), usize::MAX)?.iter().any(|action| binds(action.state)))
+    }
+}

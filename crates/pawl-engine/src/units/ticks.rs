@@ -1,0 +1,96 @@
+//! Turns each tick of a schedule into one message, however many workers see it.
+
+use std::sync::Arc;
+
+use pawl_core::limits::ROWS_PER_PAGE;
+use pawl_core::{Digest, Time};
+use serde::{Deserialize, Serialize};
+
+use super::inbox::check_text;
+use super::message::first_run;
+use super::{Message, Sent, Unit};
+use crate::journal::Transaction;
+use crate::store::StoreError;
+use crate::{Engine, Error};
+
+const SENDER: &str = "schedule";
+
+/// One time at which a schedule fires, and its message.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tick {
+    pub at: Time,
+    pub text: String,
+}
+
+/// A schedule, as the store sees it.
+#[derive(Clone)]
+pub struct Timetable {
+    pub unit: Unit,
+    /// Differs where the times do.
+    pub times: Digest,
+    /// Whether a tick is sent even though the last one has not reached the front of the inbox.
+    pub piles_up: bool,
+    /// The ticks to send that come after the first time and not after the second, which is now. Oldest first.
+    pub ticks: Arc<dyn Fn(Time, Time) -> Vec<Tick> + Send + Sync>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Mark {
+    /// It never goes back, whatever the clock does.
+    through: Time,
+    /// The id of the last tick's message.
+    last: Option<String>,
+}
+
+impl Engine {
+    /// Sends the ticks that have come and that no worker has sent. It gives them, with the time up to which all are
+    /// dealt with. That time is the next call's `since`.
+    pub async fn fire(&self, timetable: &Timetable, since: Option<Time>) -> Result<(Vec<Sent>, Time), Error> {
+        let timetable = timetable.clone();
+        let agent = self.key().digest("schedule", &[timetable.unit.agent.as_bytes()]);
+        let scopes = vec![agent, timetable.unit.scope(self.key())];
+        let fire = move |journal: &mut Transaction<'_>| {
+            let folder = format!("tick/{}/", timetable.unit.agent);
+            let key = format!("{folder}{}", timetable.times);
+            let mut mark = journal.record(&key)?.unwrap_or(Mark { through: since.unwrap_or(journal.now), last: None });
+            let ticks = (timetable.ticks)(mark.through, journal.now);
+            if let Err(refusal) = journal.check_epoch()?.and(ticks.iter().try_for_each(|tick| check_text(&tick.text))) {
+                return Ok(Err(refusal));
+            }
+            // A schedule that is put back after an edit has missed nothing. A worker that still has it knows `since`.
+            if since.is_none() {
+                for (other, _) in journal.items_in(&folder, ROWS_PER_PAGE)? {
+                    journal.tables.put_item(&other, None)?;
+                }
+            }
+            let mut sent = Vec::new();
+            for tick in ticks {
+                sent.extend(journal.send_tick(&timetable, tick, &mut mark)?);
+            }
+            mark.through = mark.through.max(journal.now);
+            journal.put_record(&key, &mark).map(|()| Ok((sent, mark.through)))
+        };
+        Ok(self.journal().write(scopes, fire).await??)
+    }
+}
+
+impl Transaction<'_> {
+    fn send_tick(&mut self, timetable: &Timetable, tick: Tick, mark: &mut Mark) -> Result<Option<Sent>, StoreError> {
+        let unit = &timetable.unit;
+        // The id is the time's alone, so that two revisions of a schedule do not both send a tick that they share.
+        let id = self.terms.key.digest("tick", &[unit.agent.as_bytes(), &tick.at.0.to_be_bytes()]).to_name();
+        if self.sent_content(&id)?.is_some() || !timetable.piles_up && self.is_behind(mark.last.as_deref())? {
+            return Ok(None);
+        }
+        self.deliver_new(&mut Message::new(id.clone(), unit.clone(), tick.text, SENDER.to_owned(), self.now))?;
+        mark.last = Some(id.clone());
+        Ok(Some(Sent { run: first_run(unit, &id), id, unit: unit.clone(), replayed: false }))
+    }
+
+    /// Whether the message is in an inbox, behind another.
+    fn is_behind(&mut self, id: Option<&str>) -> Result<bool, StoreError> {
+        let message = id.map(|id| self.message(id)).transpose()?.flatten();
+        let Some(Message { unit, place: Some(place), .. }) = message else { return Ok(false) };
+        Ok(self.items_in(&self.inbox_folder(&unit), 1)?.pop().is_some_and(|(first, _)| first != place))
+    }
+}
