@@ -1,14 +1,17 @@
 //! Holds the tools' names in `pawl.toml` against those that the sources offer.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
 
 use pawl_core::{Globs, Tier, did_you_mean};
+use pawl_engine::{OWN_TOOLS, Source};
 
 use crate::config::Config;
 use crate::document::Node;
 use crate::error::ConfigError;
 use crate::limits::FINDINGS_MAX;
-use crate::offer::{OWN_TOOLS, Offer, Offered, prefix_for};
+use crate::offer::{Offer, Offered, prefix_for};
 use crate::{policy, servers};
 
 /// The tools on offer, by name.
@@ -39,6 +42,14 @@ impl<'a> Names<'a> {
 }
 
 impl Config {
+    /// Starts the sources, and gives the first error of [`Self::check_against`]. A door calls this before it lets a
+    /// call through, since a `deny` rule with a misspelt name denies nothing. A source that has not listed its tools
+    /// within `patience` counts as down.
+    pub async fn confirm(&self, sources: &[Arc<dyn Source>], patience: Duration) -> Result<(), ConfigError> {
+        let offers = Offer::gather_within(sources, patience).await;
+        self.check_against(&offers).into_iter().next().map_or(Ok(()), Err)
+    }
+
     /// The errors that only the sources' lists can show: a name that nothing offers or two sources do, and a
     /// `before` or `probe` that is not a read.
     pub fn check_against(&self, offers: &[Offer]) -> Vec<ConfigError> {

@@ -1,12 +1,10 @@
 //! The tools that the sources turn out to have.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use pawl_core::{Definition, Policy, Tier};
 use pawl_engine::{Source, SourceSettings};
-
-/// The names that the gateway keeps for itself.
-pub(crate) const OWN_TOOLS: [&str; 2] = ["pawl_status", "pawl_repeat"];
 
 /// What one source offers, or why that is not known.
 #[derive(Clone)]
@@ -29,7 +27,15 @@ pub struct Offered<'a> {
 impl Offer {
     /// Asks all the sources at once, which starts them.
     pub async fn gather(sources: &[Arc<dyn Source>]) -> Vec<Self> {
-        let lists = futures_util::future::join_all(sources.iter().map(|source| source.definitions())).await;
+        Self::gather_within(sources, Duration::MAX).await
+    }
+
+    pub(crate) async fn gather_within(sources: &[Arc<dyn Source>], patience: Duration) -> Vec<Self> {
+        let lists = sources.iter().map(|source| async move {
+            let late = |_| Err(format!("{} has not listed its tools yet", source.settings().label));
+            tokio::time::timeout(patience, source.definitions()).await.unwrap_or_else(late)
+        });
+        let lists = futures_util::future::join_all(lists).await;
         let offers = sources.iter().zip(lists);
         offers
             .map(|(source, tools)| Self { settings: source.settings().clone(), is_pinned: source.is_pinned(), tools })

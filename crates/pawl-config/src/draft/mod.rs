@@ -21,7 +21,7 @@ use self::secrets::Secrets;
 use crate::config::{Config, FILE_NAME};
 use crate::document::Document;
 use crate::env_file;
-use crate::error::Result;
+use crate::error::{ConfigError, Result};
 use crate::offer::Offer;
 use crate::variables::Variables;
 
@@ -51,16 +51,23 @@ pub struct DraftedServer {
 }
 
 impl Draft {
+    /// These files, and no servers.
+    pub fn of(files: Vec<NewFile>) -> Self {
+        Self { files, servers: Vec::new(), notes: Vec::new(), client_key: "mcpServers" }
+    }
+
     /// The file tools, and comments that show the rest. `path` is where it will be saved.
     pub fn plain(path: &Path, observe: bool) -> Self {
         let text = write::head(observe, None) + write::SAMPLE_SOURCES + write::SAMPLE_RULES;
-        let files = vec![NewFile::Folder(path.with_file_name("work")), NewFile::Text(path.to_owned(), text)];
-        Self { files, servers: Vec::new(), notes: Vec::new(), client_key: "mcpServers" }
+        Self::of(vec![NewFile::Text(path.to_owned(), text), NewFile::Folder(path.with_file_name("work"))])
     }
 
     /// Starts each server that `client_file` lists, and stops it again once it has listed its tools. `path`
     /// is absolute, and its folder exists.
     pub async fn from_client(client_file: &Path, path: &Path, observe: bool) -> Result<Self> {
+        if path.symlink_metadata().is_ok() {
+            return Err(ConfigError::new(path, save::EXISTS));
+        }
         let folder = path.parent().unwrap_or(path);
         let mut client = client::read(client_file, folder)?;
         let mut secrets = Secrets::default();
@@ -175,7 +182,7 @@ impl Writer<'_> {
         let mut prefixes = [String::new(), stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}{n}_")));
         let free = |prefix: &String| {
             let mut names = tools.iter().map(|tool| format!("{prefix}{}", tool.name));
-            names.all(|name| !self.names.contains(&name) && !crate::offer::OWN_TOOLS.contains(&name.as_str()))
+            names.all(|name| !self.names.contains(&name) && !pawl_engine::OWN_TOOLS.contains(&name.as_str()))
         };
         prefixes.find(free).unwrap_or_default()
     }

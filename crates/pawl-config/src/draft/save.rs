@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{ConfigError, Result};
 
+pub(super) const EXISTS: &str =
+    "It exists already, and `init` overwrites nothing. Move it away, or name another folder with --config.";
+
 /// Something to be made. It has no `Debug`, since it may hold secrets.
 pub enum NewFile {
     Text(PathBuf, String),
@@ -52,11 +55,7 @@ pub fn save_new(files: &[NewFile]) -> Result<()> {
                 _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
             }
             let why = match error.kind() {
-                io::ErrorKind::AlreadyExists => {
-                    "It exists already, and `init` overwrites nothing. Move it away, or name \
-                                                 another folder with --config."
-                        .to_owned()
-                }
+                io::ErrorKind::AlreadyExists => EXISTS.to_owned(),
                 _ => format!("It cannot be written, so nothing was saved: {error}."),
             };
             return Err(ConfigError::new(file.path(), why));
