@@ -153,10 +153,19 @@ fn exit(report: &Report) -> Exit {
 fn summary(report: &Report) -> String {
     let mut text = String::new();
     for action in &report.actions {
-        text += &if action.action.state.is_settled() { render::headline(action) } else { render::action(action, false) + "\n" };
+        text += &if action.action.state.is_settled() {
+            render::headline(action)
+        } else {
+            render::action(action, false) + "\n"
+        };
     }
     let unmade = |word: &str, call: &pawl_agent::Call| {
-        format!("{} {} {}\n", paint(WAITS, format!("{word:<10}")), escape(&call.tool), clip(call.args.get(), ARGS_COLUMNS))
+        format!(
+            "{} {} {}\n",
+            paint(WAITS, format!("{word:<10}")),
+            escape(&call.tool),
+            clip(call.args.get(), ARGS_COLUMNS)
+        )
     };
     for step in &report.foreseen {
         text += &unmade(if step.waits { "would wait" } else { "would run" }, &step.call);
@@ -174,7 +183,9 @@ fn verdict(report: &Report) -> String {
     let done = report.actions.iter().filter(|action| action.action.state == State::Done).count();
     let waiting = report.actions.iter().filter(|action| action.action.state.is_waiting()).count();
     let words = match (report.outcome, &report.why) {
-        (Outcome::Applied | Outcome::Waiting, _) if report.dry_run => "This was a dry run, and changed nothing.".to_owned(),
+        (Outcome::Applied | Outcome::Waiting, _) if report.dry_run => {
+            "This was a dry run, and changed nothing.".to_owned()
+        }
         (Outcome::Waiting, _) if waiting > 0 => format!("It waits for your word on {}.", count(waiting, "proposal")),
         (_, Some(why)) => why.clone(),
         (Outcome::Silent, None) => "There was nothing to do.".to_owned(),
@@ -186,20 +197,30 @@ fn verdict(report: &Report) -> String {
         Exit::Waiting => (WAITS, None),
         _ => (BAD, report.reason),
     };
-    let cost = format!(" {}, {}.", count(report.rounds as usize, "round"), count(report.tokens.total() as usize, "token"));
+    let cost =
+        format!(" {}, {}.", count(report.rounds as usize, "round"), count(report.tokens.total() as usize, "token"));
     let cost = if report.rounds > 0 { paint(DIM, cost) } else { String::new() };
     let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
     format!("{}{reason}: {}{cost}\n", paint(style.bold(), report.outcome), escape(&words))
 }
 
-fn next(here: &Invocation, config: &Config, args: &Args, agent: &Agent, report: &Report) -> Vec<(String, &'static str)> {
+fn next(
+    here: &Invocation,
+    config: &Config,
+    args: &Args,
+    agent: &Agent,
+    report: &Report,
+) -> Vec<(String, &'static str)> {
     let word = |path: &Path| shell_word(&path.to_string_lossy());
-    let option = |name: &str, value: &Option<String>| -> String { value.iter().map(|value| format!(" --{name}={}", shell_word(value))).collect() };
+    let option = |name: &str, value: &Option<String>| -> String {
+        value.iter().map(|value| format!(" --{name}={}", shell_word(value))).collect()
+    };
     let model = option("model", &args.model) + &option("base-url", &args.base_url);
     let run = format!("--run={}", shell_word(&report.run));
     let again = |options: &str| here.command(format!("run {}{options}{model}", word(&args.agent)).trim_end());
     if report.dry_run {
-        let options = option("task", &args.task) + &option("run", &args.run) + if args.migrate { " --migrate" } else { "" };
+        let options =
+            option("task", &args.task) + &option("run", &args.run) + if args.migrate { " --migrate" } else { "" };
         return Vec::from_iter((!report.foreseen.is_empty()).then(|| (again(&options), "run it in earnest")));
     }
     let elsewhere = &with_config(here, config);

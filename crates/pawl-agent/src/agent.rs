@@ -37,6 +37,8 @@ pub struct Agent {
     pub proposals_max: usize,
     pub labels: Vec<Label>,
     pub labeller: Option<Labeller>,
+    /// An agent file beside this one's, to suggest when it is done.
+    pub next: Option<String>,
     /// The file's `[schedule]`, which only a worker reads.
     pub schedule: Option<Json>,
 }
@@ -59,6 +61,7 @@ impl Agent {
             proposals_max: PROPOSALS_DEFAULT,
             labels: Vec::new(),
             labeller: None,
+            next: None,
             schedule: None,
         })
     }

@@ -12,8 +12,8 @@ use crate::{Agent, Gather, Label, Origin, Plan, Roles, Rules};
 
 type Result<T> = std::result::Result<T, ConfigError>;
 
-const KEYS: [&str; 10] =
-    ["id", "tools", "ordered", "max_proposals", "gather", "reason", "verify", "act", "label", "schedule"];
+const KEYS: [&str; 11] =
+    ["id", "tools", "ordered", "max_proposals", "gather", "reason", "verify", "act", "label", "next", "schedule"];
 
 /// What an agent file is read against.
 pub struct Surroundings<'a> {
@@ -58,6 +58,7 @@ impl Reader<'_> {
         let root = self.whole;
         self.agent.ordered = root.optional("ordered")?.unwrap_or(self.agent.ordered);
         self.agent.proposals_max = root.optional("max_proposals")?.unwrap_or(self.agent.proposals_max);
+        self.agent.next = root.optional("next")?;
         self.agent.schedule = root.get("schedule").map(Node::json).transpose()?;
         for node in root.items_of("gather")? {
             let gather = self.gather(node)?;

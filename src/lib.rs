@@ -1,0 +1,25 @@
+#![doc = include_str!("../docs/library.md")]
+#![warn(missing_docs)]
+
+mod library;
+
+pub use library::{Action, Called, Resolution, State, Undo};
+pub use library::{Agent, AgentBuilder, Facts, Plan};
+pub use library::{Builder, Error, Pawl};
+pub use library::{Call, Run, Running};
+pub use library::{Tool, ToolError, action_id};
+pub use pawl_agent::{Notice, Observer, Outcome, Roles, Shape};
+
+/// Models: the trait, the providers, and a scripted one for tests.
+pub mod model {
+    #[cfg(feature = "models")]
+    pub use pawl_agent::Provider;
+    pub use pawl_agent::{
+        Message, Model, ModelError, Reply, Request, Role, Scripted, Stop, Tokens, ToolCall, ToolSpec,
+    };
+}
+
+/// Compiles and runs the README's Rust samples.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

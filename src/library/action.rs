@@ -1,0 +1,140 @@
+//! Actions, as a program sees them.
+
+use std::fmt;
+
+use pawl_core::{Raw, result};
+use pawl_engine::Report;
+use pawl_spelling::escape;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::value;
+
+macro_rules! states {
+    ($($name:ident $meaning:literal,)*) => {
+        /// Where an action is in its life.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+        #[serde(rename_all = "snake_case")]
+        #[non_exhaustive]
+        pub enum State {
+            $(#[doc = $meaning] $name,)*
+        }
+
+        impl State {
+            fn of(state: pawl_core::State) -> Self {
+                match state { $(pawl_core::State::$name => Self::$name,)* }
+            }
+        }
+    };
+}
+
+states! {
+    Proposed "It waits for a person.",
+    Approved "It has its approvals, and has not started.",
+    Started "The tool is being called.",
+    Done "It took effect.",
+    Failed "The tool answered with an error. It may still have changed something.",
+    Unsent "It provably never took effect.",
+    Unknown "It may or may not have taken effect.",
+    Abandoned "It was unknown, and a person gave up finding out.",
+    Undone "It was put back.",
+    Denied "A person said no.",
+    Expired "Nobody answered in time.",
+    Superseded "A person edited it into a new action.",
+    Stale "What it was bound to has changed.",
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A call that changes something, and what has become of it. It displays as its question, safe for a terminal.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Action {
+    /// Its id in the journal.
+    pub id: String,
+    /// The run that it belongs to.
+    pub run: String,
+    /// The tool's name.
+    pub tool: String,
+    /// Its arguments, with secrets masked.
+    pub args: Value,
+    /// Where it stands.
+    pub state: State,
+    /// A stable code for why it is in that state.
+    pub reason: Option<String>,
+    /// The same in words.
+    pub why: Option<String>,
+    /// The question for a person.
+    pub ask: String,
+    /// The change to its file, as a unified diff.
+    pub diff: Option<String>,
+    /// The arguments that a person must fill in, each with its schema.
+    pub slots: Map<String, Value>,
+    /// The tool's result, with secrets masked.
+    pub result: Option<Value>,
+    /// The call was matched to an earlier action, and this is that one's outcome.
+    pub replayed: bool,
+}
+
+impl Action {
+    pub(super) fn of(report: &Report) -> Self {
+        let (action, details) = (&report.action, &report.details);
+        let parsed = |raw: &Option<Raw>| raw.as_ref().map(|raw| value(&raw.to_json())).unwrap_or_default();
+        Self {
+            id: action.id().to_string(),
+            run: action.opened.run.clone(),
+            tool: action.opened.tool.clone(),
+            args: parsed(&details.args),
+            state: State::of(action.state),
+            reason: action.reason.map(|reason| reason.to_string()),
+            why: report.why(),
+            ask: report.ask(),
+            diff: details.diff.clone(),
+            slots: parsed(&details.slots).as_object().cloned().unwrap_or_default(),
+            result: details.result.as_ref().map(|raw| value(&result::value(raw))),
+            replayed: report.replayed,
+        }
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&escape(&self.ask))
+    }
+}
+
+/// What came of one call through the gate.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Called {
+    /// A read's result.
+    Read(Value),
+    /// A change, which may be done, waiting or unknown.
+    Action(Box<Action>),
+}
+
+/// What a person found out about an unknown action.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Resolution {
+    /// It took effect.
+    Done,
+    /// It never did.
+    Unsent,
+    /// It cannot be found out.
+    Abandon,
+}
+
+/// What an undo did.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Undo {
+    /// Every action that may have had an effect is undone.
+    pub complete: bool,
+    /// The actions that are not, newest first, each with why.
+    pub left: Vec<(Action, String)>,
+}

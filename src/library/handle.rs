@@ -1,0 +1,155 @@
+//! The boundary, as a program holds it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use pawl_agent::{Observer, Roles, Start, Surroundings};
+use pawl_config::Config;
+use pawl_core::{ActionId, Raw, Reason, Refusal, result};
+use pawl_engine::{Caller, Engine, Listing, Outcome, Reply, Selection, UndoOptions};
+use serde::Serialize;
+use tokio::task::JoinSet;
+
+use super::{Action, Agent, Builder, Called, Error, Resolution, Running, Undo, value};
+
+/// The principal of the calls that a program makes itself.
+const CALLER: &str = "program";
+
+/// The gate, the journal and the tools. Clones share them. It needs a Tokio runtime.
+#[derive(Clone)]
+pub struct Pawl(Arc<Shared>);
+
+struct Shared {
+    engine: Engine,
+    config: Config,
+    roles: Option<Arc<dyn Roles>>,
+    observer: Option<Arc<dyn Observer>>,
+    /// Probes unknown actions, and runs this program's proposals when another process approves them. It ends with this.
+    _keeper: JoinSet<()>,
+}
+
+impl Pawl {
+    /// Begins the set-up.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    pub(super) fn new(
+        engine: Engine,
+        config: Config,
+        roles: Option<Arc<dyn Roles>>,
+        observer: Option<Arc<dyn Observer>>,
+    ) -> Self {
+        let (mut keeper, kept) = (JoinSet::new(), engine.clone());
+        keeper.spawn(async move { kept.keep().await });
+        Self(Arc::new(Shared { engine, config, roles, observer, _keeper: keeper }))
+    }
+
+    pub(super) fn engine(&self) -> &Engine {
+        &self.0.engine
+    }
+
+    pub(super) fn resolve_agent(&self, agent: &Agent) -> Result<pawl_agent::Agent, Error> {
+        let Shared { config, roles, .. } = &*self.0;
+        agent.resolve(&Surroundings {
+            vars: config.vars(),
+            variable: &|name| config.variable(name),
+            roles: roles.as_deref(),
+        })
+    }
+
+    /// Runs an agent until it is done, or must wait. An error means that nothing was called; all else is in the run.
+    pub fn run<'a>(&'a self, agent: &'a Agent, task: &str) -> Running<'a> {
+        let start = Start { task: Some(task.to_owned()), observer: self.0.observer.clone(), ..Start::default() };
+        Running { pawl: self, agent, start }
+    }
+
+    /// Goes on with a run that any process began, repeating nothing that was recorded.
+    pub fn resume<'a>(&'a self, agent: &'a Agent, run: &str) -> Running<'a> {
+        let start = Start { resume_only: true, observer: self.0.observer.clone(), ..Start::default() };
+        Running { pawl: self, agent, start }.id(run)
+    }
+
+    /// Puts one call through the gate, for a program with a loop of its own. The same change again gets the recorded
+    /// outcome, as the tool's `repeat` says. A refusal and a failed read are errors.
+    pub async fn call(&self, run: &str, tool: &str, args: impl Serialize) -> Result<Called, Error> {
+        let call = pawl_engine::Call::new(tool, Raw::of(&args), Caller::new(CALLER, format!("run/{run}")));
+        match self.engine().call(pawl_engine::Call { run: Some(run.to_owned()), ..call }).await {
+            Reply::Read(Outcome::Done(read)) => Ok(Called::Read(value(&result::value(&read)))),
+            Reply::Read(Outcome::Unsent(why) | Outcome::Unknown(why)) => {
+                Err(Refusal::new(Reason::ToolUnavailable, why))
+            }
+            failed @ Reply::Read(_) => Err(Refusal::new(Reason::ToolError, result::text(&failed.to_result()))),
+            Reply::Refused(refusal) => Err(refusal),
+            Reply::Action(report) => {
+                self.engine().hand_over(&report).written();
+                Ok(Called::Action(Box::new(Action::of(&report))))
+            }
+        }
+        .map_err(Error::refused)
+    }
+
+    /// An action as it is now. Here and below, a unique prefix of its id will do.
+    pub async fn action(&self, id: &str) -> Result<Action, Error> {
+        shown(self.engine().report(&self.find(id).await?).await)
+    }
+
+    /// The actions that wait for a person, oldest first.
+    pub async fn proposals(&self) -> Result<Vec<Action>, Error> {
+        let listing = Listing { state: Some(pawl_core::State::Proposed), ..Listing::default() };
+        Ok(self.engine().list(listing, usize::MAX).await.map_err(Error::engine)?.iter().rev().map(Action::of).collect())
+    }
+
+    /// Approves a proposal in the name of the person `by` and, once it has enough approvals, waits for its outcome.
+    pub async fn approve(&self, id: &str, by: &str) -> Result<Action, Error> {
+        shown(self.engine().approve(&self.find(id).await?, by, None).await)
+    }
+
+    /// Approves it with other arguments, or with those that fill its slots. They pass the gate first.
+    pub async fn approve_edited(&self, id: &str, by: &str, args: impl Serialize) -> Result<Action, Error> {
+        shown(self.engine().approve(&self.find(id).await?, by, Some(Raw::of(&args))).await)
+    }
+
+    /// Denies a proposal. The agent's model is told `why`.
+    pub async fn deny(&self, id: &str, by: &str, why: &str) -> Result<Action, Error> {
+        shown(self.engine().deny(&self.find(id).await?, by, Some(why.to_owned())).await)
+    }
+
+    /// Settles an unknown action on a person's word.
+    pub async fn resolve(&self, id: &str, by: &str, resolution: Resolution) -> Result<Action, Error> {
+        let resolution = match resolution {
+            Resolution::Done => pawl_engine::Resolution::Done,
+            Resolution::Unsent => pawl_engine::Resolution::Unsent,
+            Resolution::Abandon => pawl_engine::Resolution::Abandon,
+        };
+        shown(self.engine().resolve(&self.find(id).await?, by, resolution).await)
+    }
+
+    /// Puts back a run's actions, newest first. One that conflicts with later work is left as it is.
+    pub async fn undo(&self, run: &str, by: &str) -> Result<Undo, Error> {
+        let options = UndoOptions { by: by.to_owned(), ..UndoOptions::default() };
+        let undo = self.engine().undo(Selection::Run(run.to_owned()), &options).await.map_err(Error::engine)?;
+        let left = undo.actions.into_iter().filter_map(|each| Some((Action::of(&each.report), each.undo.refusal?.why)));
+        Ok(Undo { complete: undo.complete, left: left.collect() })
+    }
+
+    /// Waits for the changes in flight, stops the servers and closes the journal. Ending without this is a crash, which
+    /// leaves those changes unknown and loses nothing else.
+    pub async fn close(&self) {
+        self.engine().close().await;
+    }
+
+    async fn find(&self, id: &str) -> Result<ActionId, Error> {
+        self.engine().find(id, None).await.map_err(Error::engine)
+    }
+}
+
+fn shown(report: Result<pawl_engine::Report, impl Into<pawl_engine::Error>>) -> Result<Action, Error> {
+    report.map(|report| Action::of(&report)).map_err(Error::engine)
+}
+
+impl fmt::Debug for Pawl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pawl").field("folder", &self.0.config.folder()).finish_non_exhaustive()
+    }
+}
