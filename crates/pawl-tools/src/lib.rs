@@ -1,7 +1,10 @@
-//! Pawl's built-in tools: files, declared HTTP requests, operations of an OpenAPI document, and declared commands.
+//! Pawl's built-in tools: files, declared HTTP requests, OpenAPI operations, declared commands and packs of code.
 
 mod command;
+#[cfg(feature = "context")]
+mod context;
 mod declared;
+mod definition;
 mod files;
 #[cfg(feature = "http")]
 mod http;
@@ -11,6 +14,8 @@ mod openapi;
 mod setting;
 
 pub use command::{CommandSettings, Program, Restriction};
+#[cfg(feature = "context")]
+pub use context::ContextPack;
 pub use declared::Declared;
 pub use files::Files;
 #[cfg(feature = "http")]

@@ -31,3 +31,15 @@ mod http {
     pub(crate) const YAML_COPIED_BYTES_MAX: usize = 64 << 20;
     pub(crate) const REF_HOPS_MAX: usize = 32;
 }
+
+#[cfg(feature = "context")]
+pub(crate) use context::*;
+
+#[cfg(feature = "context")]
+mod context {
+    pub(crate) const PACK_BYTES_MAX: usize = 400_000;
+    pub(crate) const PACK_DEPTH_MAX: usize = 4;
+    pub(crate) const PACK_NODES_MAX: usize = 400;
+    /// Each holds the whole tree in memory, and uses several cores.
+    pub(crate) const PACKS_AT_ONCE_MAX: usize = 2;
+}

@@ -1,8 +1,9 @@
 //! The six file tools: how each is described, and how the gate treats it.
 
-use pawl_core::{Definition, Expr, Json, Raw, Template, Tier, ToolPolicy};
+use pawl_core::{Definition, Expr, Json, Template, Tier, ToolPolicy};
 
 use super::root::LastLink;
+use crate::definition::annotated;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Tool {
@@ -71,12 +72,7 @@ impl Tool {
             ("required", Json::Array(required.collect())),
             ("additionalProperties", Json::Bool(false)),
         ]);
-        let hints = [("readOnlyHint", Json::Bool(self.is_read())), ("openWorldHint", Json::Bool(false))];
-        let mut definition = Definition::new(self.name(), description, schema);
-        let mut members = definition.raw.to_json().members().to_vec();
-        members.push(("annotations".to_owned(), Json::object(hints)));
-        definition.raw = Raw::from(&Json::Object(members));
-        definition
+        annotated(self.name(), description, schema, self.is_read())
     }
 
     pub(super) fn policy(self) -> ToolPolicy {
