@@ -1,0 +1,153 @@
+//! The Rust API, as a program uses it.
+
+use std::sync::Arc;
+
+use pawl::model::{Model, Reply, Role, Scripted};
+use pawl::{Action, Agent, Called, Outcome, Pawl, Roles, Shape, State, Tool, ToolError};
+use serde_json::json;
+
+use crate::bench::{Bench, Id, ending, note, refund, scripted, told};
+use crate::double::Double;
+use crate::folder::{Folder, assert_has};
+
+fn action(called: Result<Called, pawl::Error>) -> Action {
+    let Ok(Called::Action(action)) = called else { panic!("{called:?}") };
+    *action
+}
+
+#[tokio::test]
+async fn a_program_with_its_own_loop_calls_through_the_gate() {
+    let settings = "[[rules]]\ntools = ['refund']\nwhen = 'args.amount <= 5'\nthen = 'allow'";
+    let bench = Bench::with(|builder| builder.settings(settings)).await;
+    assert_eq!(
+        bench.pawl.call("r", "look", json!({"id": 1})).await.unwrap(),
+        Called::Read(json!({"name": "Kettle 1"}))
+    );
+    for _ in 0..2 {
+        assert_eq!(action(bench.pawl.call("r", "refund", refund(1, 5)).await).state, State::Done);
+    }
+    let large = action(bench.pawl.call("r", "refund", refund(1, 6)).await);
+    assert_eq!((large.state, bench.pawl.action(&large.id).await.unwrap().state), (State::Proposed, State::Proposed));
+    assert_eq!(bench.pawl.call("r", "refund", json!({"id": 1})).await.unwrap_err().reason(), Some("invalid_arguments"));
+    assert_eq!(bench.log(), ["look 1", "refund 1 5"]);
+}
+
+#[tokio::test]
+async fn an_undo_is_given_the_arguments_and_the_result() {
+    let bench = Bench::new().await;
+    let notes = Reply::call("note", note(7, "a")).and_call("note", note(8, "b"));
+    let run = bench.run(scripted([notes, Reply::text("Done.")]).0).await;
+    assert!(bench.pawl.undo(&run.id, "ana").await.unwrap().complete);
+    assert_eq!(bench.log(), ["note 7 a", "note 8 b", "undo 8 2", "undo 7 1"]);
+}
+
+#[tokio::test]
+async fn a_tool_says_which_outcome_it_means_and_a_panic_is_unknown() {
+    let tool = Tool::irreversible("send", "Sends.", async |Id { id }| match id {
+        0 => Ok(pawl::action_id()),
+        1 => Err(ToolError::Failed("No.".into())),
+        2 => Err(ToolError::Unsent("No line.".into())),
+        3 => Err(ToolError::Unknown("No answer.".into())),
+        _ => panic!("on purpose"),
+    });
+    let builder = Pawl::builder().in_memory().tool(tool);
+    let pawl = builder.settings("[[rules]]\ntools = ['send']\nthen = 'allow'").open().await.unwrap();
+    for (id, state) in
+        [State::Done, State::Failed, State::Unsent, State::Unknown, State::Unknown].into_iter().enumerate()
+    {
+        let action = action(pawl.call("r", "send", json!({"id": id})).await);
+        assert_eq!(action.state, state);
+        assert!(id > 0 || action.result == Some(json!(action.id)));
+    }
+}
+
+#[tokio::test]
+async fn local_tools_mix_with_those_of_mcp_and_openapi() {
+    let api = Double::answering([json!({"stock": 3})]);
+    let operation = json!({"get": {"operationId": "get_stock", "responses": {"200": {"description": "Stock."}}}});
+    let document = json!({"openapi": "3.1.0", "info": {"title": "Stock", "version": "1"}, "servers": [{"url": api.url}], "paths": {"/stock": operation}});
+    let folder = Folder::example("support");
+    folder.write("api.json", document.to_string());
+    folder.write("pawl.toml", "[tools.get_order]\ntier = 'read'\n[tools.get_stock]\ntier = 'read'");
+    let builder =
+        Pawl::builder().config(folder.path("")).tool(Tool::read("double", "Doubles.", async |Id { id }| Ok(id * 2)));
+    let pawl =
+        builder.mcp("shop", ["python3", "shop.py"]).openapi("stock", "api.json", ["get_stock"]).open().await.unwrap();
+    let calls =
+        Reply::call("get_order", json!({"id": "42"})).and_call("get_stock", "{}").and_call("double", json!({"id": 21}));
+    let (agent, model) = scripted([calls, Reply::text("Done.")]);
+    pawl.run(&agent.build(), "Look.").await.unwrap();
+    let seen = format!("{:?}", model.requests()[1].messages);
+    assert!(seen.contains("Blue kettle") && seen.contains("stock\\\":3") && told(&model, 2) == "42", "{seen}");
+    pawl.close().await;
+}
+
+#[tokio::test]
+async fn a_run_goes_on_in_another_pawl_and_a_new_revision_must_be_migrated() {
+    let folder = Folder::new(&[]);
+    let open = || Bench::on(Pawl::builder().folder(folder.path("")));
+    let (agent, model) = scripted([Reply::call("refund", refund(1, 5)), Reply::text("Done.")]);
+    let first = open().await;
+    let run = first.run(agent.clone()).await;
+    first.pawl.close().await;
+
+    let (second, agent) = (open().await, agent.revision("2").build());
+    second.pawl.approve(&run.actions[0].id, "ana").await.unwrap();
+    assert_eq!(ending(&second.pawl.resume(&agent, &run.id).await.unwrap()), (Outcome::Stale, "source_drift"));
+    assert_eq!(second.pawl.resume(&agent, &run.id).migrate().await.unwrap().outcome, Outcome::Applied);
+    assert_eq!((first.log().len(), second.log(), model.requests().len()), (0, vec!["refund 1 5".into()], 2));
+}
+
+struct Casting(Scripted);
+
+impl Roles for Casting {
+    fn prompt(&self, agent: &str, role: Role) -> Option<String> {
+        (role == Role::Judge).then(|| format!("Judge {agent}."))
+    }
+
+    fn model(&self, _: &str, role: Role) -> Option<Arc<dyn Model>> {
+        (role == Role::Judge).then(|| Arc::new(self.0.clone()) as _)
+    }
+}
+
+#[tokio::test]
+async fn prompts_and_models_resolve_by_agent_and_role() {
+    let judge = Scripted::new([Reply::text(r#"{"accept": true}"#)]);
+    let bench = Bench::with(|builder| builder.roles(Casting(judge.clone()))).await;
+    let (agent, drafter) = scripted([Reply::text("Draft.")]);
+    assert_eq!(bench.run(agent.shape(Shape::Pair)).await.outcome, Outcome::Applied);
+    assert_eq!(told(&drafter, 1), "The task.");
+    assert!(told(&judge, 1).starts_with("Judge test."));
+}
+
+#[tokio::test]
+async fn a_faulty_declaration_is_one_error() {
+    let look = || Tool::read("look", "Looks.", async |_: Id| Ok(1));
+    let memory = || Pawl::builder().in_memory();
+    for (builder, cause) in [
+        (memory().tool(look()).tool(look()), "`look`"),
+        (memory().tool(Tool::read("n", "", async |_: u32| Ok(1))), "named fields"),
+        (memory().tool(look().ask("{{args.")), "`look`"),
+        (memory().tool(look()).settings("[tools.lok]\ntier = 'read'"), "Did you mean `look`?"),
+        (memory().settings("\nmod = 'propose'"), ":2: "),
+    ] {
+        assert_has(builder.open().await.unwrap_err().to_string(), cause);
+    }
+    let pawl = memory().tool(look()).open().await.unwrap();
+    for (agent, cause) in [
+        (Agent::builder("a", ["look"]), "needs a model"),
+        (scripted([]).0.shape(Shape::Once), "needs a schema"),
+        (scripted([]).0.prompt("{{tsak}}"), "Did you mean `task`?"),
+        (scripted([]).0.gather("x", "lok", "{}"), "Did you mean `look`?"),
+    ] {
+        assert_has(pawl.run(&agent.build(), "").await.unwrap_err().to_string(), cause);
+    }
+}
+
+#[tokio::test]
+async fn a_run_can_be_spawned_and_an_agent_file_can_be_run() {
+    let folder = Folder::example("everyday");
+    let (pawl, agent) = (Pawl::builder().config(folder.path("")).open().await.unwrap(), Agent::file(folder.path("")));
+    let run = tokio::spawn(async move { pawl.run(&agent, "").await }).await.unwrap().unwrap();
+    assert_eq!(folder.json(0, &["run", ".", "--run", &run.id])["actions"][0]["id"], run.actions[0].id);
+}

@@ -1,0 +1,161 @@
+//! A run that waits for people, and what they are asked.
+
+use pawl::model::Reply;
+use pawl::{Agent, AgentBuilder, Outcome, Plan, Resolution, State};
+use serde_json::json;
+
+use crate::bench::{Bench, ending, note, refund, scripted, told};
+use crate::folder::{Folder, assert_has};
+
+fn refunding(ids: &'static [u64]) -> AgentBuilder {
+    let plan = ids.iter().fold(Plan::default(), |plan, id| plan.call("refund", refund(*id, 5)));
+    Agent::builder("refunds", ["*"]).rules(move |_| Ok(plan.clone()))
+}
+
+#[tokio::test]
+async fn one_write_then_three_resumes_is_one_write() {
+    let bench = Bench::new().await;
+    let batch = Reply::call("note", note(1, "a")).and_call("refund", refund(1, 5)).and_call("note", note(1, "b"));
+    let (agent, model) = scripted([batch, Reply::text("Done.")]);
+    let agent = agent.build();
+    let run = bench.pawl.run(&agent, "Go.").await.unwrap();
+    for _ in 0..3 {
+        assert_eq!(ending(&bench.pawl.resume(&agent, &run.id).await.unwrap()), (Outcome::Waiting, "needs_approval"));
+    }
+    assert_eq!((bench.log(), model.requests().len()), (vec!["note 1 a".into()], 1));
+    bench.pawl.approve(&run.actions[1].id, "ana").await.unwrap();
+    for _ in 0..2 {
+        assert_eq!(bench.pawl.resume(&agent, &run.id).await.unwrap().outcome, Outcome::Applied);
+    }
+    assert_eq!(bench.log(), ["note 1 a", "refund 1 5", "note 1 b"]);
+    assert_eq!(model.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn a_denial_is_told_to_the_model_and_nobody_is_asked_again() {
+    let bench = Bench::new().await;
+    let again = Reply::call("refund", r#"{"amount": 5.0, "id": 1}"#);
+    let (agent, model) = scripted([Reply::call("refund", refund(1, 5)), again, Reply::text("Refunded!")]);
+    let agent = agent.build();
+    let run = bench.pawl.run(&agent, "Go.").await.unwrap();
+    bench.pawl.deny(&run.actions[0].id, "ana", "It was not broken.").await.unwrap();
+    let run = bench.pawl.resume(&agent, &run.id).await.unwrap();
+    assert_eq!((ending(&run), run.actions.len()), ((Outcome::Skipped, "denied_by_person"), 1));
+    assert_has(told(&model, 2), "It was not broken.");
+    assert_has(told(&model, 3), "you made this call before");
+    assert!(bench.log().is_empty());
+}
+
+#[tokio::test]
+async fn after_an_edit_the_original_gets_the_edited_outcome() {
+    let bench = Bench::new().await;
+    let original = Reply::call("refund", refund(1, 50));
+    let (agent, model) = scripted([original.clone(), original, Reply::text("Done.")]);
+    let agent = agent.build();
+    let run = bench.pawl.run(&agent, "Go.").await.unwrap();
+    bench.pawl.approve_edited(&run.actions[0].id, "ana", refund(1, 20)).await.unwrap();
+    assert_eq!(bench.pawl.resume(&agent, &run.id).await.unwrap().outcome, Outcome::Applied);
+    assert_eq!(bench.log(), ["refund 1 20"]);
+    for round in [2, 3] {
+        assert_has(told(&model, round), "a person changed the arguments");
+    }
+}
+
+#[tokio::test]
+async fn an_unknown_suspends_the_run_until_it_is_settled() {
+    for (resolution, log) in
+        [(Resolution::Done, &["mail 1", "note 1 a"][..]), (Resolution::Unsent, &["mail 1", "mail 1", "note 1 a"])]
+    {
+        let bench = Bench::with(|builder| builder.settings("[[rules]]\ntools = ['mail']\nthen = 'allow'")).await;
+        let rules = |_: &_| Ok(Plan::default().call("mail", json!({"id": 1})).call("note", note(1, "a")));
+        let agent = Agent::builder("mailer", ["*"]).rules(rules).ordered(false).build();
+        let run = bench.pawl.run(&agent, "").await.unwrap();
+        assert_eq!(run.outcome, Outcome::Unknown);
+        assert_eq!(bench.pawl.resume(&agent, &run.id).await.unwrap().outcome, Outcome::Unknown);
+        assert_eq!(bench.log(), ["mail 1"]);
+        bench.pawl.resolve(&run.actions[0].id, "ana", resolution).await.unwrap();
+        assert_eq!(bench.pawl.resume(&agent, &run.id).await.unwrap().outcome, Outcome::Applied);
+        assert_eq!(bench.log(), log);
+    }
+}
+
+#[tokio::test]
+async fn each_question_names_its_object() {
+    let bench = Bench::new().await;
+    let names = ["Blue kettle", "Teaspoons", "Tea towel", "Toaster"];
+    let labeller = move |arg: String, value: serde_json::Value| async move {
+        Some(names[value.as_u64().filter(|_| arg == "id")? as usize].to_owned())
+    };
+    let run = bench.run(refunding(&[0, 1, 2, 3]).ordered(false).labeller(labeller)).await;
+    assert_eq!((run.outcome, run.actions.len()), (Outcome::Waiting, 4));
+    for (id, (action, name)) in run.actions.iter().zip(names).enumerate() {
+        assert_has(&action.ask, &format!("Refund 5 on order {id}?"));
+        assert_has(&action.ask, name);
+    }
+}
+
+#[tokio::test]
+async fn duplicates_merge_within_a_run_and_between_runs() {
+    let bench = Bench::new().await;
+    let agent = refunding(&[1, 2, 1]).ordered(false).build();
+    let first = bench.pawl.run(&agent, "").await.unwrap();
+    let second = bench.pawl.run(&agent, "").await.unwrap();
+    assert_eq!((first.actions.len(), &second.actions), (2, &first.actions));
+    for proposal in bench.pawl.proposals().await.unwrap() {
+        bench.pawl.approve(&proposal.id, "ana").await.unwrap();
+    }
+    for run in [first, second] {
+        assert_eq!(bench.pawl.resume(&agent, &run.id).await.unwrap().outcome, Outcome::Applied);
+    }
+    assert_eq!(bench.log().len(), 2);
+}
+
+#[tokio::test]
+async fn the_cap_reports_what_it_cut() {
+    let bench = Bench::new().await;
+    let agent = refunding(&[1, 2, 3, 4]).ordered(false).max_proposals(2).build();
+    let run = bench.pawl.run(&agent, "").await.unwrap();
+    assert_eq!((run.outcome, run.actions.len()), (Outcome::Waiting, 2));
+    assert_eq!(run.cut.iter().map(|call| call.args.clone()).collect::<Vec<_>>(), [refund(3, 5), refund(4, 5)]);
+    for action in &run.actions {
+        bench.pawl.approve(&action.id, "ana").await.unwrap();
+    }
+    let run = bench.pawl.resume(&agent, &run.id).await.unwrap();
+    assert_eq!((ending(&run), run.cut.len(), bench.log().len()), ((Outcome::Skipped, "proposal_cap"), 2, 2));
+
+    let (agent, model) = scripted([Reply::call("refund", refund(9, 5)), Reply::text("Done.")]);
+    let run = bench.run(agent.max_proposals(0)).await;
+    assert_eq!((ending(&run), run.cut.len()), ((Outcome::Skipped, "proposal_cap"), 1));
+    assert_has(told(&model, 2), "pawl: cut");
+}
+
+#[tokio::test]
+async fn a_slot_is_left_for_the_person_to_fill() {
+    let bench = Bench::with(|builder| builder.settings("[tools.refund]\nslots = ['amount']")).await;
+    let (agent, model) = scripted([Reply::call("refund", json!({"id": 1})), Reply::text("Done.")]);
+    let agent = agent.build();
+    let run = bench.pawl.run(&agent, "Go.").await.unwrap();
+    let offered = model.requests()[0].tools.iter().find(|tool| tool.name == "refund").unwrap().clone();
+    assert_eq!(offered.schema["required"], json!(["id"]));
+    let proposal = &run.actions[0];
+    assert_eq!((proposal.state, &proposal.slots["amount"]["type"]), (State::Proposed, &json!("integer")));
+    assert_has(bench.pawl.approve(&proposal.id, "ana").await.unwrap_err().to_string(), "amount");
+    assert!(bench.pawl.approve_edited(&proposal.id, "ana", json!({"id": 1, "amount": "ten"})).await.is_err());
+    bench.pawl.approve_edited(&proposal.id, "ana", refund(1, 10)).await.unwrap();
+    assert_eq!(bench.pawl.resume(&agent, &run.id).await.unwrap().outcome, Outcome::Applied);
+    assert_eq!(bench.log(), ["refund 1 10"]);
+}
+
+#[test]
+fn a_proposal_that_would_change_nothing_is_dropped() {
+    let rules = "[{'call': 'files_write', 'args': {'path': 'a.txt', 'content': task}}]";
+    let agent = format!("id = 'w'\ntools = ['files_*']\n[reason]\nrules = \"{rules}\"");
+    let config = "mode = 'propose'\n[files]\nroot = 'work'";
+    let folder = Folder::new(&[("pawl.toml", config), ("agent.toml", &agent), ("work/a.txt", "same")]);
+    let run = folder.json(0, &["run", ".", "--task", "same"]);
+    assert_eq!(
+        (&run["outcome"], &run["actions"], &run["dropped"][0]["call"]),
+        (&json!("silent"), &json!([]), &json!("files_write"))
+    );
+    assert_eq!(folder.json(3, &["run", ".", "--task", "other"])["outcome"], "waiting");
+}
