@@ -1,0 +1,180 @@
+//! Drops old payloads and snapshots. The chain, identities and amounts stay, and so does all that unfinished work needs.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use pawl_core::{Action, ActionId, Event, Json, Raw, Time};
+use serde::Serialize;
+
+use super::limits::{ACTIONS_PER_STEP, STRAY_PACK_AGE_MIN};
+use crate::journal::{Transaction, decode, subject_of};
+use crate::store::{ActionQuery, EventQuery, EventRow, Listing, StoreError};
+use crate::{Engine, PRUNED, Record, runs};
+
+/// What was pruned, or would be.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Pruning {
+    pub actions: usize,
+    /// Agents' runs.
+    pub runs: usize,
+    pub snapshots: usize,
+    /// Notifications that were never sent.
+    pub notifications: usize,
+    /// Old actions that are unsettled, or that an undo or an unfinished run still needs.
+    pub kept: usize,
+}
+
+pub(super) fn outcome_of(record: &Record) -> Option<String> {
+    record.facts.to_json().get("outcome")?.as_str().map(str::to_owned)
+}
+
+impl Engine {
+    /// Prunes what was settled before `before`, a step at a time, so that changes go on meanwhile. If it is cut short,
+    /// asking again finishes it.
+    pub async fn prune(&self, before: Time, dry_run: bool) -> Result<Pruning, StoreError> {
+        self.sweep().await?;
+        let mut pruning = Pruning::default();
+        let unfinished = self.prune_runs(before, dry_run, &mut pruning).await?;
+        let pruned = self.prune_actions(before, &unfinished, dry_run, &mut pruning).await?;
+        pruning.snapshots = self.prune_packs(before, pruned, dry_run).await?;
+        pruning.notifications = self.drop_notices(before, dry_run).await?;
+        if !dry_run {
+            self.scrub().await?;
+        }
+        Ok(pruning)
+    }
+
+    /// Returns the names of the runs that are not finished.
+    async fn prune_runs(
+        &self,
+        before: Time,
+        dry_run: bool,
+        pruning: &mut Pruning,
+    ) -> Result<HashSet<String>, StoreError> {
+        let (mut unfinished, mut after) = (HashSet::new(), (runs::SUBJECTS.to_owned(), 0));
+        loop {
+            let next = move |journal: &mut Transaction<'_>| {
+                let first = journal.tables.events(&EventQuery::AfterSubject(&after.0, after.1), 1)?.pop();
+                let Some(first) = first.filter(|row| row.subject.starts_with(runs::SUBJECTS)) else { return Ok(None) };
+                journal.tables.events(&EventQuery::LastOf(&first.subject), 1).map(|mut last| last.pop())
+            };
+            let Some(last) = self.journal().read(next).await? else { return Ok(unfinished) };
+            after = (last.subject.clone(), last.version);
+            let (run, record) =
+                (&last.subject[runs::SUBJECTS.len()..], decode::<Record>(&last.body, "a run's record")?);
+            if record.kind == PRUNED {
+                continue;
+            }
+            let ended = outcome_of(&record).is_some_and(|outcome| !matches!(outcome.as_str(), "waiting" | "unknown"));
+            if !ended || (last.at < before && !dry_run && !self.prune_run(run, &last).await?) {
+                unfinished.insert(run.to_owned());
+            } else {
+                pruning.runs += usize::from(last.at < before);
+            }
+        }
+    }
+
+    /// False if the run has moved on from `last`.
+    async fn prune_run(&self, run: &str, last: &EventRow) -> Result<bool, StoreError> {
+        let (subject, version) = (last.subject.clone(), last.version);
+        let prune = move |journal: &mut Transaction<'_>| {
+            if journal.tables.events(&EventQuery::LastOf(&subject), 1)?.pop().map(|row| row.version) != Some(version) {
+                return Ok(false);
+            }
+            journal.append(&subject, version + 1, &Record::new(PRUNED, Raw::from(&Json::object([])), None), None)?;
+            journal.tables.drop_payloads(&subject).map(|()| true)
+        };
+        self.journal().write(vec![self.key().digest("run", &[run.as_bytes()])], prune).await
+    }
+
+    /// In a dry run, it returns the actions that it would have pruned.
+    async fn prune_actions(
+        &self,
+        before: Time,
+        unfinished: &HashSet<String>,
+        dry_run: bool,
+        pruning: &mut Pruning,
+    ) -> Result<HashSet<ActionId>, StoreError> {
+        let (mut listing, mut undoing, mut imagined) = (Listing::default(), HashSet::new(), HashSet::new());
+        loop {
+            let page = self.page(listing.clone(), ACTIONS_PER_STEP, |_, action| Ok(Some(action))).await?;
+            let mut due = Vec::new();
+            for action in page.items.into_iter().filter(|action| !action.payloads.is_empty()) {
+                // An undo's steps are newer than its target, so they are met first, and the last of them before all.
+                let target = action.opened.undoes.as_ref().map_or(action.id(), |undoes| &undoes.target);
+                let is_old = action.changed < before;
+                if is_old
+                    && action.state.is_settled()
+                    && !undoing.contains(target)
+                    && !unfinished.contains(&action.opened.run)
+                {
+                    due.push(action);
+                    continue;
+                } else if action.opened.undoes.is_some() {
+                    undoing.insert(target.clone());
+                }
+                pruning.kept += usize::from(is_old);
+            }
+            if dry_run {
+                pruning.actions += due.len();
+                imagined.extend(due.into_iter().map(|action| action.opened.id));
+            } else if !due.is_empty() {
+                pruning.actions += self.journal().write(Vec::new(), move |journal| journal.prune(&due)).await?;
+            }
+            listing.before = page.next;
+            if listing.before.is_none() {
+                return Ok(imagined);
+            }
+        }
+    }
+
+    /// Goes by the folder, so it also finds what an interrupted prune, or one on another machine, left here.
+    async fn prune_packs(&self, before: Time, imagined: HashSet<ActionId>, dry_run: bool) -> Result<usize, StoreError> {
+        let folder = self.0.disk.pack_path("");
+        let cannot =
+            |error: std::io::Error| StoreError::Unavailable(format!("{} cannot be pruned: {error}", folder.display()));
+        let entries = match std::fs::read_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
+            entries => entries.map_err(cannot)?,
+        };
+        let (imagined, mut count) = (Arc::new(imagined), 0);
+        for entry in entries {
+            let entry = entry.map_err(cannot)?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let id = ActionId(name.split_once('-').map_or(name.as_str(), |(id, _)| id).to_owned());
+            let written = entry.metadata().and_then(|metadata| metadata.modified()).ok();
+            let written = written.and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok()).map(|age| Time(0) + age);
+            let imagined = imagined.clone();
+            let is_due = move |journal: &mut Transaction<'_>| {
+                Ok(match journal.actions(&ActionQuery::Id(&id), 1)?.pop() {
+                    Some(action) => action.payloads.is_empty() || imagined.contains(&id),
+                    None => written.is_some_and(|at| at < before.min(journal.now - STRAY_PACK_AGE_MIN)),
+                })
+            };
+            if self.journal().read(is_due).await? {
+                match if dry_run { Ok(()) } else { std::fs::remove_file(entry.path()) } {
+                    Err(error) if error.kind() != ErrorKind::NotFound => return Err(cannot(error)),
+                    _ => count += 1,
+                }
+            }
+        }
+        Ok(count)
+    }
+}
+
+impl Transaction<'_> {
+    /// Prunes those of the actions that are still as they were seen, and counts them.
+    fn prune(&mut self, seen: &[Action]) -> Result<usize, StoreError> {
+        let mut count = 0;
+        for seen in seen {
+            let mut action = self.action(seen.id())?;
+            if action.changed == seen.changed && action.accepts(&Event::Pruned) {
+                self.apply(&mut action, &Event::Pruned, None)?;
+                self.tables.drop_payloads(&subject_of(&action))?;
+                count += 1;
+            }
+        }
+        Ok(count)
+    }
+}

@@ -1,0 +1,141 @@
+//! Pages of actions and of runs. A page looks at a bounded number of actions, so it may be short and still not the last.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use pawl_core::{Action, ActionId, Json, Raw, Time};
+
+use super::limits::{ACTIONS_PER_STEP, COUNTED_MAX, SEARCHED_MAX};
+use crate::journal::Transaction;
+use crate::store::{ActionQuery, Listing, StoreError};
+use crate::{Engine, Report, RunSummary};
+
+/// Which actions to find. Every part that is set must hold.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    pub listing: Listing,
+    pub tool: Option<String>,
+    /// Only the actions that this principal sent or joined.
+    pub caller: Option<String>,
+    /// Words that must all occur, in any case, in what is shown of the action. Secrets are not searched.
+    pub words: String,
+}
+
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// The [`Listing::before`] of the next page, if there may be one.
+    pub next: Option<(Time, ActionId)>,
+}
+
+pub struct RunCount {
+    pub summary: RunSummary,
+    /// It has more actions than were counted, so `first` and `caller` are those of the oldest that was.
+    pub partial: bool,
+}
+
+impl Engine {
+    /// At most `limit` actions, newest first.
+    pub async fn search_actions(&self, search: Search, limit: usize) -> Result<Page<Report>, StoreError> {
+        let Search { listing, tool, caller, words } = search;
+        if listing.before.is_none() {
+            self.sweep().await?;
+        }
+        let words: Vec<_> = words.to_lowercase().split_whitespace().map(str::to_owned).collect();
+        let pick = move |journal: &mut Transaction<'_>, action: Action| {
+            if tool.as_ref().is_some_and(|tool| *tool != action.opened.tool)
+                || caller.as_ref().is_some_and(|caller| !action.is_callers(caller))
+            {
+                return Ok(None);
+            }
+            Ok(Some(journal.report(action)?).filter(|report| words.is_empty() || mentions(report, &words)))
+        };
+        self.page(listing, limit, pick).await
+    }
+
+    /// At most `limit` runs, the one with the newest action first.
+    pub async fn recent_runs(
+        &self,
+        before: Option<(Time, ActionId)>,
+        limit: usize,
+    ) -> Result<Page<RunCount>, StoreError> {
+        let counted = parking_lot::Mutex::new(HashSet::new());
+        let pick = move |journal: &mut Transaction<'_>, action: Action| {
+            if counted.lock().contains(&action.opened.run) {
+                return Ok(None);
+            }
+            let listing = Listing { run: Some(action.opened.run.clone()), ..Listing::default() };
+            if journal.tables.actions(&ActionQuery::Listed(&listing), 1)?.first().map(|row| &row.id)
+                != Some(action.id())
+            {
+                counted.lock().insert(action.opened.run);
+                return Ok(None);
+            }
+            let mut rows = journal.tables.actions(&ActionQuery::Listed(&listing), COUNTED_MAX + 1)?;
+            let partial = rows.drain(COUNTED_MAX.min(rows.len())..).count() > 0;
+            let mut states = BTreeMap::new();
+            rows.iter().for_each(|row| *states.entry(row.state).or_default() += 1);
+            Ok(rows.pop().map(|oldest| {
+                let (run, caller, first) = (oldest.run, oldest.caller, oldest.created);
+                RunCount { summary: RunSummary { run, caller, first, last: action.created, states }, partial }
+            }))
+        };
+        self.page(Listing { before, ..Listing::default() }, limit, pick).await
+    }
+
+    /// What `pick` makes of the listed actions, until there are `limit` of them or enough have been looked at.
+    pub(super) async fn page<T: Send + 'static>(
+        &self,
+        mut listing: Listing,
+        limit: usize,
+        pick: impl Fn(&mut Transaction<'_>, Action) -> Result<Option<T>, StoreError> + Send + Sync + 'static,
+    ) -> Result<Page<T>, StoreError> {
+        let (pick, mut items, mut looked) = (Arc::new(pick), Vec::new(), 0);
+        loop {
+            let (pick, from, wanted) = (pick.clone(), listing.clone(), limit - items.len());
+            // Most pages want every action that they meet, so the first step reads no more than that.
+            let count = if looked == 0 { wanted.min(ACTIONS_PER_STEP) } else { ACTIONS_PER_STEP };
+            let step = move |journal: &mut Transaction<'_>| {
+                let mut actions = journal.actions(&ActionQuery::Listed(&from), count + 1)?.into_iter();
+                let (mut items, mut last) = (Vec::new(), None);
+                for action in actions.by_ref().take(count) {
+                    last = Some((action.created, action.id().clone()));
+                    items.extend(pick(journal, action)?);
+                    if items.len() == wanted {
+                        break;
+                    }
+                }
+                Ok(Page { items, next: actions.next().and(last) })
+            };
+            let found = self.journal().read(step).await?;
+            items.extend(found.items);
+            (looked, listing.before) = (looked + count, found.next);
+            if listing.before.is_none() || items.len() == limit || looked >= SEARCHED_MAX {
+                return Ok(Page { items, next: listing.before });
+            }
+        }
+    }
+}
+
+fn mentions(report: &Report, words: &[String]) -> bool {
+    let (action, details) = (&report.action, &report.details);
+    let names = [&action.opened.id.0, &action.opened.tool, &action.opened.run, &action.opened.caller];
+    let mut text = format!("{}\n{}\n{}\n", action.state, report.ask(), report.why().unwrap_or_default());
+    for name in names.into_iter().chain(&action.approvers).chain(&action.decided_by) {
+        text.extend([name, "\n"]);
+    }
+    [&details.args, &details.result].into_iter().flatten().map(Raw::to_json).for_each(|value| spell(&value, &mut text));
+    let text = text.to_lowercase();
+    words.iter().all(|word| text.contains(word))
+}
+
+/// Adds a value's names and scalars as a person reads them, with no escapes.
+fn spell(value: &Json, text: &mut String) {
+    match value {
+        Json::Array(items) => items.iter().for_each(|item| spell(item, text)),
+        Json::Object(members) => members.iter().for_each(|(name, member)| {
+            text.extend([name, "\n"]);
+            spell(member, text);
+        }),
+        scalar => text.extend([&scalar.to_text(), "\n"]),
+    }
+}
