@@ -107,6 +107,8 @@ pub struct Worker {
     clocks: Vec<Clock>,
     holders: JoinSet<Result<(), Error>>,
     held: HashMap<Id, Unit>,
+    /// Units that met an error, and when. They are passed over for a while, so that they hold up no others.
+    resting: HashMap<Unit, Instant>,
     stopping: watch::Sender<bool>,
     leases_read: Option<Instant>,
     trouble: Option<Trouble>,
@@ -133,6 +135,7 @@ impl Worker {
             ids,
             holders: JoinSet::new(),
             held: HashMap::new(),
+            resting: HashMap::new(),
             stopping: watch::Sender::new(false),
             leases_read: None,
             trouble: None,
@@ -175,10 +178,13 @@ impl Worker {
             };
             while let Some(holder) = ended.take().or_else(|| self.holders.try_join_next_with_id()) {
                 let (id, held) = holder.unwrap_or_else(|error| (error.id(), Ok(())));
-                self.held.remove(&id);
+                let unit = self.held.remove(&id);
                 match held {
                     Ok(()) => self.trouble = None,
-                    Err(error) => self.bear(error)?,
+                    Err(error) => {
+                        self.resting.extend(unit.map(|unit| (unit, Instant::now())));
+                        self.bear(error)?;
+                    }
                 }
             }
         }
@@ -189,17 +195,13 @@ impl Worker {
         let Shared { engine, options, .. } = &*self.shared.clone();
         let lapsed = self.leases_read.is_none_or(|read| read.elapsed() >= LEASE_LOOK_INTERVAL);
         self.leases_read = if lapsed { Some(Instant::now()) } else { self.leases_read };
-        let outlook = engine.outlook(self.ids.clone(), options.concurrency, lapsed).await?;
+        self.resting.retain(|_, since| since.elapsed() < TROUBLE_REST);
+        let outlook = engine.outlook(self.ids.clone(), options.concurrency + self.resting.len(), lapsed).await?;
         for due in outlook.due {
-            if self.holders.len() < options.concurrency && !self.held.values().any(|unit| *unit == due.unit) {
+            let passed_over = self.resting.contains_key(&due.unit) || self.held.values().any(|unit| *unit == due.unit);
+            if self.holders.len() < options.concurrency && !passed_over {
                 let (shared, unit, stop) = (self.shared.clone(), due.unit.clone(), self.stopping.subscribe());
-                let holder = self.holders.spawn(async move {
-                    let held = holder::hold(&shared, due, stop).await;
-                    if matches!(held, Err(Error::Store(_))) {
-                        sleep(TROUBLE_REST).await;
-                    }
-                    held
-                });
+                let holder = self.holders.spawn(async move { holder::hold(&shared, due, stop).await });
                 self.held.insert(holder.id(), unit);
             }
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use pawl_core::{Owner, Reason, Refusal, Time};
+use pawl_core::{Digest, Key, Owner, Reason, Refusal, Time};
 use serde::{Deserialize, Serialize};
 
 use super::limits::INTERRUPTIONS_MAX;
@@ -54,6 +54,13 @@ pub enum Taken {
     Gone,
     /// The first message has outlasted too many holders. The unit was left for the next worker.
     SetAside(Message),
+}
+
+impl Fence {
+    /// What a transaction that checks it locks.
+    pub(crate) fn scope(&self, key: &Key) -> Digest {
+        Unit::parse(&self.unit).scope(key)
+    }
 }
 
 impl Engine {
@@ -109,7 +116,7 @@ impl Engine {
         fence: &Fence,
         work: impl Fn(&mut Transaction<'_>, &Fence) -> Result<(), StoreError> + Send + 'static,
     ) -> Result<bool, StoreError> {
-        let (scopes, fence) = (vec![Unit::parse(&fence.unit).scope(self.key())], fence.clone());
+        let (scopes, fence) = (vec![fence.scope(self.key())], fence.clone());
         let work = move |journal: &mut Transaction<'_>| {
             if journal.holds(&fence)? { work(journal, &fence).map(|()| true) } else { Ok(false) }
         };
@@ -120,7 +127,7 @@ impl Engine {
 impl Transaction<'_> {
     /// Whether the lease is held. If it is, nobody can take it over before this transaction ends.
     pub(crate) fn holds(&mut self, fence: &Fence) -> Result<bool, StoreError> {
-        self.tables.lock(Unit::parse(&fence.unit).scope(&self.terms.key))?;
+        self.tables.lock(fence.scope(&self.terms.key))?;
         let lease = self.record::<Lease>(&format!("{LEASES}{}", fence.unit))?;
         Ok(lease.is_some_and(|lease| lease.token == fence.token && self.now < lease.until))
     }
