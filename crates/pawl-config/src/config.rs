@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use pawl_core::{Json, Policy, ToolPolicy};
 use pawl_engine::{Setup, StoreAt};
 use pawl_mcp::Upstream;
-use pawl_tools::Files;
 
 use crate::document::{Document, Node};
 use crate::error::{ConfigError, Result};
@@ -88,8 +87,7 @@ impl Config {
         given: BTreeMap<String, ToolPolicy>,
     ) -> Result<Self> {
         let root = document.root().only(keys::TOP)?;
-        let built_in = root.get("files").map(|_| Files::policies()).unwrap_or_default();
-        let policy = policy::read(root, built_in.into_iter().chain(given))?;
+        let policy = policy::read(root, sources::built_in_policies(root).into_iter().chain(given))?;
         let folder = path.parent().unwrap_or(path).to_owned();
         Ok(Self { document, variables, policy, path: path.to_owned(), folder })
     }
@@ -183,23 +181,38 @@ impl Config {
         self.document.root()
     }
 
-    pub(crate) fn own_files(&self) -> Vec<PathBuf> {
+    fn own_files(&self) -> Vec<PathBuf> {
         [self.path.clone(), self.lock_path()].into_iter().chain(self.variables.file().cloned()).collect()
     }
 
+    /// What no tool may reach: the settings, the pins, the env file, the store and `.pawl`.
+    pub fn guarded_files(&self) -> Vec<PathBuf> {
+        let mut files = self.own_files();
+        files.push(self.folder.join(".pawl"));
+        let mut resolver = self.resolver();
+        if let (Ok(StoreAt::Sqlite(store)), Ok(())) = (self.store(&mut resolver), resolver.complete()) {
+            files.extend(["", "-wal", "-shm", "-journal"].map(|suffix| {
+                let mut file = store.clone();
+                file.as_mut_os_string().push(suffix);
+                file
+            }));
+        }
+        files
+    }
+
+    fn store(&self, resolver: &mut Resolver<'_>) -> Result<StoreAt> {
+        let Some(node) = self.root().get("store") else { return Ok(Setup::new(&self.folder).store) };
+        let at = resolver.filled(node)?;
+        match at.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => Ok(StoreAt::Postgres(at)),
+            Some(_) => Err(node.error("`store` is the path of a file, or a postgres:// URL.")),
+            None => Ok(StoreAt::Sqlite(path::resolve(&self.folder, &at))),
+        }
+    }
+
     /// The store and its key.
-    pub(crate) fn journal(&self, resolver: &mut Resolver<'_>) -> Result<(StoreAt, Option<String>)> {
-        let mut filled = |key| self.root().get(key).map(|node| Ok((node, resolver.filled(node)?))).transpose();
-        let (store, key) = (filled("store")?, filled("journal_key")?);
-        let store = match store {
-            None => Setup::new(&self.folder).store,
-            Some((node, at)) => match at.split_once("://") {
-                Some(("postgres" | "postgresql", _)) => StoreAt::Postgres(at),
-                Some(_) => return Err(node.error("`store` is the path of a file, or a postgres:// URL.")),
-                None => StoreAt::Sqlite(path::resolve(&self.folder, &at)),
-            },
-        };
-        Ok((store, key.map(|(_, key)| key)))
+    fn journal(&self, resolver: &mut Resolver<'_>) -> Result<(StoreAt, Option<String>)> {
+        Ok((self.store(resolver)?, self.root().get("journal_key").map(|key| resolver.filled(key)).transpose()?))
     }
 
     pub(crate) fn resolver(&self) -> Resolver<'_> {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use pawl_core::Definition;
+use pawl_core::{Definition, ToolPolicy};
 use pawl_engine::{Grant, Outcome, Read, Source, SourceSettings};
 use pawl_mcp::Upstream;
 use pawl_tools::{Declared, Files, SettingError, Surroundings};
@@ -21,6 +21,14 @@ pub(crate) struct Sources {
     pub upstreams: Vec<Upstream>,
 }
 
+/// The settings that the built-in tools come with.
+pub(crate) fn built_in_policies(root: Node<'_>) -> Vec<(String, ToolPolicy)> {
+    let policies = root.get("files").into_iter().flat_map(|_| Files::policies());
+    #[cfg(feature = "context")]
+    let policies = policies.chain(root.get("context").into_iter().flat_map(|_| pawl_tools::ContextPack::policies()));
+    policies.collect()
+}
+
 pub(crate) fn read(config: &Config, resolver: &mut Resolver<'_>) -> Result<Sources> {
     let root = config.root();
     let upstreams = root.entries_of("servers")?.into_iter().map(|server| servers::read(server, config, resolver));
@@ -29,6 +37,9 @@ pub(crate) fn read(config: &Config, resolver: &mut Resolver<'_>) -> Result<Sourc
     if let Some(files) = root.get("files") {
         let folder = path::read(files.only(keys::FOLDER)?.need("root")?, config.folder())?;
         all.push(Arc::new(Files::new(folder, config.policy.limits)));
+    }
+    if let Some(context) = root.get("context") {
+        all.push(context_pack(context.only(keys::FOLDER)?, config)?);
     }
     for document in root.entries_of("openapi")? {
         all.push(openapi(document, config, resolver)?);
@@ -68,6 +79,17 @@ fn declared(tool: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Res
     Ok(Some(or_unavailable(made, format!("[tools.{name}]"), name)))
 }
 
+#[cfg(feature = "context")]
+fn context_pack(node: Node<'_>, config: &Config) -> Result<Arc<dyn Source>> {
+    let root = path::read(node.need("root")?, config.folder())?;
+    Ok(Arc::new(pawl_tools::ContextPack::new(root, config.guarded_files())))
+}
+
+#[cfg(not(feature = "context"))]
+fn context_pack(node: Node<'_>, _: &Config) -> Result<Arc<dyn Source>> {
+    Err(needs_feature(node, "context"))
+}
+
 #[cfg(feature = "http")]
 fn openapi(node: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Result<Arc<dyn Source>> {
     let (name, settings) = (node.key(), node.parse()?);
@@ -97,7 +119,7 @@ pub(crate) fn build<T>(
         let filled = resolver.fill(table, text).and_then(|filled| resolver.complete().map(|()| filled));
         filled.map_err(|error| error.message().to_owned())
     };
-    let (limits, own_files) = (config.policy.limits, &config.own_files());
+    let (limits, own_files) = (config.policy.limits, &config.guarded_files());
     let made = make(&Surroundings { folder: config.folder(), vars: config.vars(), limits, own_files, expand: &expand });
     let resolver = resolver.into_inner();
     outer.values.extend(resolver.values);

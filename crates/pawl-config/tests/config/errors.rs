@@ -79,6 +79,13 @@ fn settings_that_contradict_each_other_are_refused() {
 }
 
 #[test]
+fn a_command_may_not_write_the_key_or_the_store() {
+    for place in [".pawl", "data", "data/j.db-wal"] {
+        refused(&format!("store = 'data/j.db'\n[tools.a.command]\nrun = ['ls']\nwrite = ['{place}']"), 4, "Pawl");
+    }
+}
+
+#[test]
 fn expressions_are_checked_at_load() {
     let rule = |when| format!("[vars]\nsmall = 20\n[[rules]]\ntools = ['a']\nthen = 'allow'\nwhen = '{when}'");
     refused(&rule("args.amount <="), 6, "not a CEL expression");

@@ -15,6 +15,7 @@ const MANUAL: &str = include_str!("../../../../docs/configuration.md");
 const TABLES: &[(&str, &str)] = &[
     ("", "zzz = 1"),
     ("properties.limits", "limits.zzz = 1"),
+    ("properties.context", "context.zzz = 1"),
     ("properties.files", "files.zzz = 1"),
     ("definitions.server", "servers.a.zzz = 1"),
     ("definitions.word", "servers.a.command = [{ zzz = 1 }]"),
