@@ -1,0 +1,111 @@
+//! One process's way to the disk, with all that can go wrong before, in and after a commit.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use pawl_core::Owner;
+use pawl_engine::store::{Access, ActionRow, Job, Store, StoreError};
+use serde_json::Value;
+
+use crate::history::{Fact, Link, Row};
+use crate::limits::STALL_MS_MAX;
+use crate::tables::Transaction;
+use crate::world::{Harm, Life, World};
+
+/// How long a waiter goes without looking, if nobody commits.
+const POLL: Duration = Duration::from_millis(250);
+
+/// What a task of a crashed process unwinds with.
+struct Crashed;
+
+#[derive(Clone)]
+pub(crate) struct Connection {
+    pub(crate) world: Arc<World>,
+    pub(crate) life: Arc<Life>,
+}
+
+#[async_trait]
+impl Store for Connection {
+    fn owner(&self) -> Owner {
+        Owner(self.life.process.to_string())
+    }
+
+    fn submit(&self, mut job: Box<dyn Job>) {
+        if !self.life.goes_on() {
+            // The engine's own tasks cannot be aborted from outside, so each ends here, which drops its locks.
+            std::panic::resume_unwind(Box::new(Crashed));
+        }
+        let this = self.clone();
+        tokio::spawn(async move {
+            if let Some(Some(committed)) = this.life.during(this.transact(&mut job)).await {
+                job.finish(committed);
+            }
+        });
+    }
+
+    async fn changed(&self) {
+        _ = tokio::time::timeout(POLL, self.world.committed.notified()).await;
+    }
+
+    async fn close(&self) {}
+}
+
+impl Connection {
+    /// `None` if the process crashes.
+    async fn transact(&self, job: &mut Box<dyn Job>) -> Option<Result<(), StoreError>> {
+        let (world, failed) = (&self.world, || Some(Err(StoreError::Unavailable("the disk failed".into()))));
+        if job.access() == Access::Read {
+            world.pause(0, 3).await;
+            return if world.injects(Harm::Commit, 3, "read fails") { failed() } else { Some(self.run(job, true)) };
+        }
+        self.wait("commit is slow").await;
+        world.survives(&self.life, 8, "crash before a commit").then_some(())?;
+        if world.injects(Harm::Commit, 20, "transaction runs twice") {
+            _ = self.run(job, false);
+        }
+        if world.injects(Harm::Commit, 20, "commit fails") {
+            _ = self.run(job, false);
+            return failed();
+        }
+        let committed = self.run(job, true);
+        world.committed.notify_waiters();
+        world.survives(&self.life, 8, "crash after a commit").then_some(())?;
+        self.wait("process stalls after a commit").await;
+        if world.injects(Harm::Commit, 20, "commit is ambiguous") { failed() } else { Some(committed) }
+    }
+
+    async fn wait(&self, stall: &'static str) {
+        let stalls = self.world.injects(Harm::Stall, 10, stall);
+        self.world.pause(0, if stalls { STALL_MS_MAX } else { 15 }).await;
+    }
+
+    fn run(&self, job: &mut Box<dyn Job>, commits: bool) -> Result<(), StoreError> {
+        let mut disk = self.world.disk.lock();
+        let mut transaction = Transaction::begin(&self.world, &mut disk, job.access() != Access::Read);
+        job.run(&mut transaction)
+            .inspect_err(|error| self.world.note(Fact::Unverified { problem: error.to_string() }))?;
+        if commits {
+            transaction.commit().into_iter().for_each(|row| self.world.note(Fact::Stored(self.describe(row))));
+        }
+        Ok(())
+    }
+
+    fn describe(&self, row: ActionRow) -> Row {
+        let body: Value = serde_json::from_str(&row.body).unwrap_or_default();
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        let (opened, undoes) = (&body["opened"], &body["opened"]["undoes"]);
+        let undoes = text(&undoes["target"]).zip(undoes["step"].as_u64());
+        Row {
+            process: self.life.process,
+            id: row.id.0,
+            state: row.state.to_string(),
+            reason: text(&body["reason"]),
+            run: row.run,
+            caller: row.caller,
+            link: (text(&opened["repeats"]).map(Link::Repeats))
+                .or(text(&opened["edits"]).map(Link::Edits))
+                .or(undoes.map(|(target, step)| Link::Undoes { target, step })),
+        }
+    }
+}
