@@ -3,6 +3,7 @@
 
 mod library;
 
+pub use library::actors;
 pub use library::{Action, Called, Resolution, State, Undo};
 pub use library::{Agent, AgentBuilder, Facts, Plan};
 pub use library::{Builder, Error, Pawl};
@@ -23,3 +24,8 @@ pub mod model {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+/// The same for the page on actors.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/actors.md")]
+struct Actors;

@@ -130,8 +130,9 @@ async fn send(here: &Invocation, args: SendArgs) -> Result<(), Failure> {
     let agent: String = Document::read(&locate(&args.agent))?.root().required("id")?;
     let unit = pawl_actors::unit(&agent, &args.unit).map_err(|refusal| Failure::usage(refusal.why))?;
     let text = if args.message == "-" { standard_input()? } else { args.message };
-    let sent =
-        here.with_engine(async |engine| Ok(engine.send(&unit, &text, args.key.as_deref(), &user()).await?)).await?;
+    let sent = here
+        .with_engine(async |engine| Ok(engine.send_message(&unit, &text, args.key.as_deref(), &user()).await?))
+        .await?;
     let worker = format!("worker {} --until-idle", shell_word(&args.agent.to_string_lossy()));
     let next = terminal::next(&[(here.command(&worker), "handle it, if no worker is running")]);
     print_sent(here, if sent.replayed { "sent before" } else { "queued" }, &sent, &next)

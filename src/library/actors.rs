@@ -79,7 +79,12 @@ impl<'a> IntoFuture for Sending<'a> {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let unit = pawl_actors::unit(self.agent, self.unit).map_err(Error::refused)?;
-            self.pawl.engine().send(&unit, self.text, self.key, SENDER).await.map(Sent::of).map_err(Error::engine)
+            self.pawl
+                .engine()
+                .send_message(&unit, self.text, self.key, SENDER)
+                .await
+                .map(Sent::of)
+                .map_err(Error::engine)
         })
     }
 }

@@ -49,6 +49,10 @@ impl Pawl {
         &self.0.engine
     }
 
+    pub(super) fn observer(&self) -> Option<Arc<dyn Observer>> {
+        self.0.observer.clone()
+    }
+
     pub(super) fn resolve_agent(&self, agent: &Agent) -> Result<pawl_agent::Agent, Error> {
         let Shared { config, roles, .. } = &*self.0;
         agent.resolve(&Surroundings {

@@ -1,6 +1,7 @@
 //! The library's own types. Each wraps what is inside, so that the inner crates can change without breaking a user.
 
 mod action;
+pub mod actors;
 mod agent;
 mod builder;
 mod error;

@@ -76,7 +76,7 @@ pub(super) fn check_text(text: &str) -> Result<(), Refusal> {
 
 impl Engine {
     /// Adds a message to a unit's inbox, and returns once it is on disk. A `key` adds it at most once, for ever.
-    pub async fn send(&self, unit: &Unit, text: &str, key: Option<&str>, by: &str) -> Result<Sent, Error> {
+    pub async fn send_message(&self, unit: &Unit, text: &str, key: Option<&str>, by: &str) -> Result<Sent, Error> {
         check_text(text)?;
         key.map(|key| check_name("key", key)).transpose()?;
         if self.masker().text(&unit.name) != unit.name {

@@ -1,0 +1,13 @@
+//! Units, workers and schedules, judged by what reaches a recipient. With a URL in `PAWL_TEST_POSTGRES`, each test
+//! has a fresh schema there in place of a SQLite file.
+#![cfg(test)]
+#![cfg(all(unix, feature = "cli"))]
+
+mod failing;
+mod inbox;
+mod leases;
+mod library;
+mod project;
+mod recipient;
+mod schedules;
+mod waiting;

@@ -1,0 +1,240 @@
+//! A scratch project with one agent, and the `pawl` processes that work on it.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use pawl_engine::Engine;
+use pawl_engine::units::Unit;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::recipient::Recipient;
+
+/// Only a test that has failed waits this long.
+const PATIENCE: Duration = Duration::from_secs(240);
+
+/// It looks its task up, and notes it. A task that begins with `pay` is then paid, which needs a person, and noted again.
+pub(crate) const AGENT: &str = r#"id = "clerk"
+tools = ["look", "note", "pay"]
+
+[[gather]]
+as = "found"
+call = "look"
+args = "{'text': task}"
+
+[reason]
+rules = """[{'call': 'note', 'args': {'text': task}}] + (task.startsWith('pay') ?
+  [{'call': 'pay', 'args': {'text': task}}, {'call': 'note', 'args': {'text': task + ' is paid'}}] : [])"""
+"#;
+
+pub(crate) fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE, "this never came: {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+pub(crate) fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+}
+
+pub(crate) fn unit(name: &str) -> Unit {
+    Unit::new("clerk", name).unwrap()
+}
+
+pub(crate) struct Project {
+    folder: TempDir,
+    pub recipient: Recipient,
+    logs: AtomicU32,
+}
+
+impl Project {
+    pub(crate) fn new() -> Self {
+        let project = Self { folder: TempDir::new().unwrap(), recipient: Recipient::start(), logs: 0.into() };
+        let mut config = std::env::var("PAWL_TEST_POSTGRES").map_or_else(|_| String::new(), |url| store_at(&url));
+        config += "env_file = \".env\"\n";
+        for (tool, tier) in [("look", "read"), ("note", "irreversible"), ("pay", "irreversible")] {
+            config += &format!(
+                "[tools.{tool}]\ntier = '{tier}'\nschema = {{ type = 'object', properties.text.type = 'string' }}\n\
+                 http = {{ url = '{}/{tool}', body = 'args', headers.Authorization = '${{SHOP_TOKEN}}' }}\n",
+                project.recipient.url
+            );
+        }
+        project.write("pawl.toml", &(config + "[[rules]]\ntools = ['note']\nthen = 'allow'\n"));
+        project.write(".env", "SHOP_TOKEN=token-of-the-shop\n");
+        project.write("agent.toml", AGENT);
+        project
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    /// Sets a key at the top of `pawl.toml`.
+    pub(crate) fn set(&self, line: &str) {
+        self.write("pawl.toml", &format!("{line}\n{}", fs::read_to_string(self.path("pawl.toml")).unwrap()));
+    }
+
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
+        command.args(args).current_dir(self.folder.path()).stdin(Stdio::null());
+        command
+    }
+
+    pub(crate) fn output(&self, args: &[&str]) -> Output {
+        self.command(args).output().unwrap()
+    }
+
+    /// What a command that must succeed prints with `--json`.
+    pub(crate) fn pawl(&self, args: &[&str]) -> Value {
+        let output = self.command(args).arg("--json").output().unwrap();
+        assert!(output.status.success(), "{args:?}: {output:?}");
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    /// The exit code of a command that must fail, and what it says.
+    pub(crate) fn refused(&self, args: &[&str]) -> (i32, String) {
+        let output = self.output(args);
+        assert!(!output.status.success(), "{args:?}: {output:?}");
+        (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    pub(crate) fn send(&self, unit: &str, text: &str) -> String {
+        self.pawl(&["send", ".", unit, text])["id"].as_str().unwrap().to_owned()
+    }
+
+    /// Sends many from one process.
+    pub(crate) fn send_all(&self, messages: impl IntoIterator<Item = (String, String)>) {
+        self.with_engine(async |engine| {
+            for (name, text) in messages {
+                engine.send_message(&unit(&name), &text, None, "test").await.unwrap();
+            }
+        });
+    }
+
+    pub(crate) async fn engine(&self) -> Engine {
+        let config = pawl_config::Config::find(Some(self.folder.path())).unwrap();
+        Engine::open(config.setup().unwrap().setup).await.unwrap()
+    }
+
+    pub(crate) fn with_engine<T>(&self, work: impl AsyncFnOnce(&Engine) -> T) -> T {
+        runtime().block_on(async {
+            let engine = self.engine().await;
+            let value = work(&engine).await;
+            engine.close().await;
+            value
+        })
+    }
+
+    /// Runs a worker until it is idle, and gives its tally.
+    pub(crate) fn drain(&self, options: &[&str]) -> Value {
+        self.worker(&[&["--until-idle"], options].concat()).finish()
+    }
+
+    pub(crate) fn worker(&self, options: &[&str]) -> Worker {
+        self.spawn(self.command(&[&["worker", ".", "--json"], options].concat()))
+    }
+
+    pub(crate) fn spawn(&self, mut command: Command) -> Worker {
+        let log = self.path(&format!("worker-{}.log", self.logs.fetch_add(1, Ordering::Relaxed)));
+        Worker { child: command.stdout(Stdio::piped()).stderr(File::create(&log).unwrap()).spawn().unwrap(), log }
+    }
+
+    /// Each message that is not handled, as `STATE TEXT`.
+    pub(crate) fn messages(&self) -> Vec<String> {
+        let line = |message: &Value| ["state", "text"].map(|key| message[key].as_str().unwrap()).join(" ");
+        self.pawl(&["messages"]).as_array().unwrap().iter().map(line).collect()
+    }
+
+    /// The id of the one action in this state, once there is one.
+    pub(crate) fn action(&self, state: &str) -> String {
+        let list = || self.pawl(&["list", "--state", state]).as_array().unwrap().clone();
+        until(state, || !list().is_empty());
+        let [action] = &list()[..] else { panic!("several actions are {state}") };
+        action["id"].as_str().unwrap().to_owned()
+    }
+
+    /// Stops a worker. On SQLite it tries until the worker is stopped outside a write, which would keep all others out.
+    pub(crate) fn pause(&self, worker: &Worker) {
+        until("a pause between writes", || {
+            worker.signal(Signal::STOP);
+            let stopped = rustix::process::WaitOptions::UNTRACED;
+            rustix::process::waitpid(Some(Pid::from_child(&worker.child)), stopped).unwrap();
+            let path = self.path(".pawl/journal.db");
+            let open = || rusqlite::Connection::open(&path).unwrap();
+            let free = !path.exists() || open().execute_batch("PRAGMA busy_timeout = 0; BEGIN IMMEDIATE").is_ok();
+            if !free {
+                worker.signal(Signal::CONT);
+            }
+            free
+        });
+    }
+
+    pub(crate) fn assert_all_handled(&self) {
+        assert_eq!(self.messages(), [""; 0]);
+        assert_eq!(self.pawl(&["verify"])["ok"], true);
+    }
+}
+
+fn store_at(url: &str) -> String {
+    static MADE: AtomicU32 = AtomicU32::new(0);
+    let time = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let schema = format!("actors_{time}_{}_{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
+    format!("store = '{url}{}schema={schema}'\n", if url.contains('?') { '&' } else { '?' })
+}
+
+/// A process that is killed when this is dropped.
+pub(crate) struct Worker {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Worker {
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+
+    pub(crate) fn wait_to_say(&self, words: &str) {
+        until(words, || self.log().contains(words));
+    }
+
+    /// Its exit code, or none if a signal ended it.
+    pub(crate) fn wait(&mut self) -> Option<i32> {
+        until("the worker's exit", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap().code()
+    }
+
+    pub(crate) fn finish(mut self) -> Value {
+        assert_eq!(self.wait(), Some(0));
+        serde_json::from_reader(self.child.stdout.take().unwrap()).unwrap()
+    }
+
+    pub(crate) fn stop(self) -> Value {
+        self.wait_to_say("working");
+        self.signal(Signal::TERM);
+        self.finish()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("{}:\n{}", self.log.display(), self.log());
+        }
+    }
+}
