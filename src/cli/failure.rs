@@ -39,7 +39,11 @@ impl From<State> for Exit {
 
 impl From<Reason> for Exit {
     fn from(reason: Reason) -> Self {
-        if matches!(reason, Reason::HeldByUnknown | Reason::Unsettled) { Self::Unknown } else { Self::NotDone }
+        match reason {
+            Reason::HeldByUnknown | Reason::Unsettled => Self::Unknown,
+            Reason::Misconfigured => Self::Usage,
+            _ => Self::NotDone,
+        }
     }
 }
 

@@ -96,7 +96,7 @@ pub struct ToolPolicy {
     pub repeat: Option<Repeat>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<CallPlan>,
-    /// The part of the `before` read's `result` that counts, for one that also holds times or counters.
+    /// The part of the `before` read's `result` that counts, for one that also holds times, counters or other records.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep: Option<Expr>,
     /// Required arguments that a caller may leave for a person to fill.

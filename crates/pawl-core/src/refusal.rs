@@ -69,6 +69,7 @@ reasons! {
     TaskDrift "task_drift" "The task differs from the one that the run began with.",
     GatherFailed "gather_failed" "What the agent needs could not be read, or is malformed.",
     InvalidPlan "invalid_plan" "The plan is not a list of calls.",
+    Misconfigured "misconfigured" "The configuration does not fit the tools on offer.",
     WrongState "wrong_state" "That cannot be done to an action in this state.",
     Busy "busy" "Other work holds what it needs. Try again.",
     Pruned "pruned" "Its arguments and result were pruned from the journal.",

@@ -104,7 +104,13 @@ impl Engine {
             undoes: None,
             observed: None,
         };
-        let scopes = [identity.scopes(), draws.iter().map(|draw| draw.charge.account).collect()].concat();
+        let mut scopes = identity.scopes();
+        scopes.extend(
+            draws
+                .iter()
+                .map(|draw| draw.charge.account)
+                .chain(call.caller.fence.iter().map(|fence| fence.scope(self.key()))),
+        );
         let start = Start { timeout: call.tool.timeout(), draws, probed, fence: call.caller.fence.clone() };
         let (observed, masker) = (call.observed.clone(), call.masker.clone());
         let running = Running::of(call, &details, self.deadline(start.timeout));

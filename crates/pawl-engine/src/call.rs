@@ -51,7 +51,14 @@ pub struct Forecast {
 
 impl Engine {
     /// Puts one call through the gate. Dropping the future cancels a read, and only detaches from a started change.
-    pub async fn call(&self, call: Call) -> Reply {
+    pub async fn call(&self, mut call: Call) -> Reply {
+        let watched = self.0.watch.call(&mut call);
+        let reply = self.answer(call).await;
+        watched.replied(&reply);
+        reply
+    }
+
+    async fn answer(&self, call: Call) -> Reply {
         let mut checked = match self.check_call(call).await {
             Ok(checked) => checked,
             Err(refusal) => return Reply::Refused(refusal),
@@ -139,7 +146,7 @@ impl Engine {
             }
             let mut report = self.outcome(&earlier.id).await?;
             report.replayed = report.action.state.is_settled();
-            report.edited = earlier.edited;
+            report.edited |= earlier.edited;
             return Ok(report);
         }
     }

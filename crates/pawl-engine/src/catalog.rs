@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use pawl_core::limits::STRAGGLER_WAIT;
 use pawl_core::{Definition, Digest, Mode, Reason, Refusal, cut, did_you_mean};
 
-use crate::{Caller, Engine, Source, Tool};
+use crate::{Caller, Confirm, Engine, Source, Tool};
 
 /// The tools that Pawl itself offers or records.
 pub const OWN_TOOLS: [&str; 3] = ["pawl_status", "pawl_repeat", crate::undo::RESTORE];
@@ -18,6 +18,8 @@ pub const OWN_TOOLS: [&str; 3] = ["pawl_status", "pawl_repeat", crate::undo::RES
 pub(crate) struct Catalog {
     pub(crate) shelves: Vec<Shelf>,
     pins: Option<BTreeMap<String, Digest>>,
+    confirm: Option<Confirm>,
+    confirmed: tokio::sync::OnceCell<()>,
 }
 
 /// One source, and its tools as they were last listed.
@@ -43,8 +45,23 @@ pub struct Offer {
 }
 
 impl Catalog {
-    pub(crate) fn new(sources: Vec<Arc<dyn Source>>, pins: Option<BTreeMap<String, Digest>>) -> Self {
-        Self { shelves: sources.into_iter().map(|source| Shelf { source, listed: RwLock::default() }).collect(), pins }
+    pub(crate) fn new(
+        sources: Vec<Arc<dyn Source>>,
+        pins: Option<BTreeMap<String, Digest>>,
+        confirm: Option<Confirm>,
+    ) -> Self {
+        Self {
+            shelves: sources.into_iter().map(|source| Shelf { source, listed: RwLock::default() }).collect(),
+            pins,
+            confirm,
+            confirmed: Default::default(),
+        }
+    }
+
+    /// A rule or budget that misspells its tool would silently guard nothing.
+    pub(crate) async fn confirm(&self) -> Result<(), Refusal> {
+        let Some(confirm) = self.confirm.as_ref().filter(|_| !self.confirmed.initialized()) else { return Ok(()) };
+        self.confirmed.get_or_try_init(confirm).await.copied().map_err(|why| Refusal::new(Reason::Misconfigured, why))
     }
 
     /// Those with this name, as last listed.

@@ -20,7 +20,7 @@ use crate::store::{Store, StoreError};
 use crate::{Deadline, Setup, StoreAt};
 
 /// The item that tells whether a key is the one that the journal was written with.
-const KEY_CHECK: &str = "key";
+pub(crate) const KEY_CHECK: &str = "key";
 
 /// The gate, the journal and the tools. Clones share them.
 #[derive(Clone)]
@@ -33,6 +33,7 @@ pub(crate) struct Inner {
     pub(crate) own_files: OwnFiles,
     pub(crate) told: Arc<Told>,
     pub(crate) notes: Arc<Notes>,
+    pub(crate) watch: crate::audit::Watch,
     /// Raised when this process proposes an action, which it should then be the one to claim.
     pub(crate) proposed: Notify,
     names: Names,
@@ -78,7 +79,8 @@ impl Names {
 impl Engine {
     /// Opens the store, making it if need be. It starts no server.
     pub async fn open(setup: Setup) -> Result<Self, StoreError> {
-        let Setup { policy, sources, store, key, folder, mut own_files, env_values, pins, notify_on, seed } = setup;
+        let Setup { policy, sources, store, key, folder, mut own_files, env_values, pins, notify_on, confirm, seed } =
+            setup;
         let folder = folder.canonicalize().map_err(|error| cannot_use(&folder, &error))?;
         let entropy = seed.map_or_else(|| home::random().map(Vec::from), |seed| Ok(seed.to_be_bytes().to_vec()));
         let names = Names { seed: Key::new(&entropy.map_err(|error| cannot_use(&folder, &error))?), made: 0.into() };
@@ -105,11 +107,12 @@ impl Engine {
         introduce(&journal, in_use).await?;
         Ok(Self(Arc::new(Inner {
             journal,
-            catalog: Catalog::new(sources, pins),
+            catalog: Catalog::new(sources, pins, confirm),
             own_files: OwnFiles::new(&disk.folder, own_files),
             disk,
             told: Arc::default(),
             notes: Arc::default(),
+            watch: Default::default(),
             proposed: Notify::new(),
             names,
             simulated: seed.is_some(),
@@ -155,7 +158,7 @@ impl Engine {
 
     /// Takes what was pruned out of the SQLite store's files, where it lingers in the log and in free space.
     pub async fn scrub(&self) -> Result<(), StoreError> {
-        let Some(file) = self.0.file.clone() else { return Ok(()) };
+        let Some(file) = self.0.file.clone() else { return self.journal().store.scrub().await };
         let scrubbed = tokio::task::spawn_blocking(move || Sqlite::scrub(&file)).await;
         scrubbed.unwrap_or_else(|error| Err(StoreError::Unavailable(error.to_string())))
     }

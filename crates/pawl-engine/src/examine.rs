@@ -8,7 +8,7 @@ use pawl_core::{ActionId, Binding, ExprError, Grantor, Json, Mode, Probed, Raw, 
 
 use crate::checked::Checked;
 use crate::locks::{Locks, Wanted};
-use crate::own_reads::Unread;
+use crate::own_reads::{Unread, View};
 use crate::{Details, Engine, PlannedCall, snapshot};
 
 /// What is to be done with the findings.
@@ -91,6 +91,8 @@ impl Engine {
         before.iter().for_each(|before| checked.masker.learn(before));
         (details.check, details.before) = (check, before.as_ref().map(Raw::from));
 
+        details.view = View::of(&details, Some(&tool.policy)).map(|view| view.digest());
+
         let (call, action) = (checked.clone(), action_value(id));
         let scope = call.scope(policy).with("before", before.as_ref()).with("action", &action);
         checked.tolerate(policy, gate::check_denials(tool.rules(policy), &scope))?;
@@ -147,7 +149,8 @@ impl Engine {
         let args = plan.args(&call.scope(self.policy())).map_err(|error| failed(error.0))?;
         let check = PlannedCall { call: plan.call.clone(), args };
         hold.locks.take(&self.0.disk.home, &Wanted::call(&check), patience).await?;
-        let before = self.read_state(&check, call.tool.policy.keep.as_ref(), &call.caller.name).await;
+        let view = View { check: check.clone(), keep: call.tool.policy.keep.clone(), args: call.raw.clone() };
+        let before = self.read_state(&view, &call.caller.name).await;
         let before = before.map_err(|unread| match unread {
             // It could be read when the action was proposed.
             Unread::Answered(why) if purpose == Purpose::Claim => {

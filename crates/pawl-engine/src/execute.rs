@@ -4,15 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pawl_core::limits::{LATE_ANSWER_WAIT, OUTCOME_RETRIES_MAX};
-use pawl_core::{Action, Digest, Event, Expr, Json, Masker, Raw, Reason, Scope, Settler, State, result};
+use pawl_core::{Action, Digest, Event, Json, Masker, Raw, Reason, Scope, Settler, State, result};
 
 use crate::checked::Checked;
 use crate::examine::{action_value, plan_calls};
 use crate::journal::{Payload, Transaction, Work};
 use crate::locks::Locks;
+use crate::own_reads::View;
 use crate::store::{ActionQuery, StoreError};
 use crate::tool::survive;
-use crate::{Context, Deadline, Details, Engine, Grant, Outcome, PlannedCall, Report, Tool, kill_point, snapshot};
+use crate::{Context, Deadline, Details, Engine, Grant, Outcome, Report, Tool, kill_point, snapshot};
 
 /// An action whose `started` this process has just written. It leaves its transaction only if that commits, and is
 /// the one thing from which a [`Grant`] is made.
@@ -43,8 +44,7 @@ pub(crate) struct Running {
 /// What an action acts on.
 #[derive(Default)]
 pub(crate) struct Watch {
-    pub(crate) check: Option<PlannedCall>,
-    pub(crate) keep: Option<Expr>,
+    pub(crate) view: Option<View>,
     pub(crate) roots: Option<Vec<String>>,
     /// `Some` while its undo waits for the result; it holds the value of `before`.
     pub(crate) undo_from: Option<Option<Raw>>,
@@ -54,8 +54,7 @@ impl Running {
     pub(crate) fn of(call: &Checked, details: &Details, deadline: Deadline) -> Self {
         let policy = &call.tool.policy;
         let watch = Watch {
-            check: details.check.clone(),
-            keep: policy.keep.clone(),
+            view: View::of(details, Some(policy)),
             roots: details.snapshot.as_ref().map(|snapshot| snapshot.roots.clone()),
             undo_from: (details.undo.is_none() && !policy.undo.is_empty()).then(|| details.before.clone()),
         };
@@ -119,8 +118,17 @@ impl Engine {
         committed
     }
 
-    /// The only caller of [`Source::change`](crate::Source::change). `locks` are held until the outcome is recorded.
-    pub(crate) async fn execute(&self, started: Started, running: Running, locks: Locks) -> Report {
+    /// `locks` are held until the outcome is recorded.
+    pub(crate) async fn execute(&self, started: Started, mut running: Running, locks: Locks) -> Report {
+        let watched = self.0.watch.sending(&started.action, &mut running.context);
+        let report = self.deliver(started, running).await;
+        drop(locks);
+        watched.concluded(&report.action);
+        report
+    }
+
+    /// The only caller of [`Source::change`](crate::Source::change).
+    async fn deliver(&self, started: Started, running: Running) -> Report {
         kill_point("after_intent");
         let (tool, opened) = (running.tool.clone(), &started.action.opened);
         let call = tool.permit(running.raw.clone(), &opened.caller, running.context.clone());
@@ -151,9 +159,7 @@ impl Engine {
         };
         kill_point("after_effect");
         let finding = self.assess(&started.action, &running, outcome, false).await;
-        let report = self.conclude(started, finding).await;
-        drop(locks);
-        report
+        self.conclude(started, finding).await
     }
 
     /// Works out the undo, and looks at the target again. After a late answer or a resend it does not look: others
@@ -182,8 +188,8 @@ impl Engine {
         if late || running.resend {
             return finding;
         }
-        if let Some(check) = &watch.check {
-            let after = self.state_of(check, watch.keep.as_ref(), &action.opened.caller).await.ok();
+        if let Some(view) = &watch.view {
+            let after = self.state_of(view, &action.opened.caller).await.ok();
             after.iter().for_each(|after| finding.masker.learn(after));
             details.after = after.as_ref().map(Raw::from);
         }

@@ -56,7 +56,7 @@ pub use kill::kill_point;
 pub use plan::{PlanRefusal, steps};
 pub use report::{Reply, Report, format_time};
 pub use runs::{PRUNED, Record};
-pub use setup::{Caller, Fence, Setup, StoreAt};
+pub use setup::{Caller, Confirm, Fence, Setup, StoreAt};
 pub use source::{Context, Outcome, Source, SourceSettings};
 pub use store::{Listing, StoreError};
 pub use tool::Tool;

@@ -1,8 +1,33 @@
 //! The reads that Pawl makes on its own account: `before`, the same after an action, and probes.
 
-use pawl_core::{Digest, Expr, Json, Probe, Probed, Scope, Tier, result};
+use pawl_core::{Digest, Expr, Json, Probe, Probed, Raw, Scope, Tier, ToolPolicy, result};
 
-use crate::{Context, Engine, Outcome, PlannedCall, Tool};
+use crate::{Context, Details, Engine, Outcome, PlannedCall, Tool};
+
+/// How an action's target is looked at: its `before` read, and the part of that which counts.
+#[derive(Clone)]
+pub(crate) struct View {
+    pub(crate) check: PlannedCall,
+    pub(crate) keep: Option<Expr>,
+    /// The action's arguments, which `keep` may name.
+    pub(crate) args: Raw,
+}
+
+impl View {
+    pub(crate) fn of(details: &Details, policy: Option<&ToolPolicy>) -> Option<Self> {
+        Some(Self {
+            check: details.check.clone()?,
+            keep: policy.and_then(|policy| policy.keep.clone()),
+            args: details.args.clone()?,
+        })
+    }
+
+    /// The same for two views whose values can be compared.
+    pub(crate) fn digest(&self) -> Digest {
+        let args = self.keep.as_ref().filter(|keep| keep.names("args")).map(|_| self.args.to_json().canonical());
+        Digest::of(&[Raw::of(&(&self.check, &self.keep, args)).get().as_bytes()])
+    }
+}
 
 /// Why a read gave no value.
 pub(crate) enum Unread {
@@ -30,26 +55,17 @@ impl Engine {
     }
 
     /// The value of a `before` read, or the part of it that the tool keeps.
-    pub(crate) async fn read_state(
-        &self,
-        check: &PlannedCall,
-        keep: Option<&Expr>,
-        caller: &str,
-    ) -> Result<Json, Unread> {
-        let result = self.ask(check, caller).await?;
-        let Some(keep) = keep else { return Ok(result) };
-        let scope = Scope::default().with("result", &result).with("vars", &self.policy().vars);
+    pub(crate) async fn read_state(&self, view: &View, caller: &str) -> Result<Json, Unread> {
+        let result = self.ask(&view.check, caller).await?;
+        let Some(keep) = &view.keep else { return Ok(result) };
+        let args = view.args.to_json();
+        let scope = Scope::default().with("result", &result).with("args", &args).with("vars", &self.policy().vars);
         keep.evaluate(&scope).map_err(|error| Unread::Answered(error.0))
     }
 
     /// The same, for comparing. What an action deleted cannot be read, and the tool's error is then its state.
-    pub(crate) async fn state_of(
-        &self,
-        check: &PlannedCall,
-        keep: Option<&Expr>,
-        caller: &str,
-    ) -> Result<Json, String> {
-        match self.read_state(check, keep, caller).await {
+    pub(crate) async fn state_of(&self, view: &View, caller: &str) -> Result<Json, String> {
+        match self.read_state(view, caller).await {
             Ok(state) => Ok(state),
             Err(Unread::Answered(error)) => Ok(Json::object([("pawl/error", error.into())])),
             Err(Unread::Unanswered(why)) => Err(why),

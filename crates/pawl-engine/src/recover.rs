@@ -150,19 +150,19 @@ impl Engine {
         };
         let Ok(call) = self.check_against(tool.clone(), call_of(action, args.clone()), false) else { return Ok(()) };
         let (id, timeout) = (action.id().clone(), tool.timeout());
-        // Nothing may leave once the recipient could have forgotten the key.
+        // It must have a whole time-out in which to arrive before the recipient could forget the key.
         let forgotten = started + window.0;
         let now = self.now().await?;
         // After the clock was set back, the journal's stands still, and cannot say how much of the window is left.
         if !self.0.simulated && now > Time(jiff::Timestamp::now().as_microsecond()) + CLOCK_LEAD_MAX {
             return Ok(());
         }
-        let left = Duration::from_micros((forgotten.0 - now.0).try_into().unwrap_or(0));
-        let running = Running { resend: true, ..Running::of(&call, details, self.deadline(timeout.min(left / 2))) };
+
+        let running = Running { resend: true, ..Running::of(&call, details, self.deadline(timeout)) };
         let resend = move |journal: &mut Transaction<'_>| {
             let mut action = journal.action(&id)?;
             if action.state != State::Unknown
-                || journal.now >= forgotten
+                || journal.now + timeout > forgotten
                 || journal.may_start(None)?.is_err()
                 || action.opened.epoch < journal.epoch()?
             {

@@ -80,7 +80,11 @@ impl Engine {
         check_name("run's name", run)?;
         let subject = format!("{SUBJECTS}{run}");
         let payload = record.payload.clone().map(|payload| self.store_payload(&subject, payload)).transpose()?;
-        let scopes = vec![self.key().digest("run", &[run.as_bytes()])];
+        let scopes = fence
+            .iter()
+            .map(|fence| fence.scope(self.key()))
+            .chain([self.key().digest("run", &[run.as_bytes()])])
+            .collect();
         let append = move |journal: &mut Transaction<'_>| {
             let last = journal.tables.events(&EventQuery::LastOf(&subject), 1)?.pop().map_or(0, |row| row.version);
             if fence.as_ref().map(|fence| journal.holds(fence)).transpose()? == Some(false) {

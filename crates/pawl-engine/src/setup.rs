@@ -25,9 +25,14 @@ pub struct Setup {
     pub pins: Option<BTreeMap<String, Digest>>,
     /// An action that enters one of these states is queued in the outbox, in the same transaction.
     pub notify_on: Vec<State>,
+    /// Holds the policy against what the sources offer. No call passes until it has succeeded once.
+    pub confirm: Option<Confirm>,
     /// Makes ids repeatable, for simulation. Two engines must never share one.
     pub seed: Option<u64>,
 }
+
+/// Its error names the setting at fault.
+pub type Confirm = Box<dyn Fn() -> futures_util::future::BoxFuture<'static, Result<(), String>> + Send + Sync>;
 
 /// Where the journal is kept.
 pub enum StoreAt {
@@ -53,6 +58,7 @@ impl Setup {
             env_values: Vec::new(),
             pins: None,
             notify_on: Vec::new(),
+            confirm: None,
             seed: None,
         }
     }

@@ -95,14 +95,18 @@ pub enum Outcome {
 /// What a door hands to a source along with a call, such as the client's `_meta` and the way back for progress. The
 /// engine neither reads nor stores it, so it is empty for Pawl's own reads and for an action that waited.
 #[derive(Clone, Default)]
-pub struct Context(Option<Arc<dyn Any + Send + Sync>>);
+pub struct Context {
+    value: Option<Arc<dyn Any + Send + Sync>>,
+    /// The span that the recipient should take as its parent.
+    pub trace: Option<crate::audit::Trace>,
+}
 
 impl Context {
     pub fn new(value: impl Any + Send + Sync) -> Self {
-        Self(Some(Arc::new(value)))
+        Self { value: Some(Arc::new(value)), trace: None }
     }
 
     pub fn get<T: Any>(&self) -> Option<&T> {
-        self.0.as_deref()?.downcast_ref()
+        self.value.as_deref()?.downcast_ref()
     }
 }

@@ -7,6 +7,7 @@ mod observed;
 mod prune;
 mod pulse;
 mod search;
+mod trace;
 mod when;
 
 pub use budgets::Bar;
@@ -15,4 +16,6 @@ pub use observed::{Observed, Stop};
 pub use prune::Pruning;
 pub use pulse::Pulse;
 pub use search::{Page, RunCount, Search};
+pub(crate) use trace::Watch;
+pub use trace::{Stage, Stretch, Trace};
 pub use when::When;

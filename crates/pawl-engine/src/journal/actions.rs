@@ -130,6 +130,7 @@ impl Transaction<'_> {
         if state == Some(action.state) {
             return Ok(());
         }
+        self.wake_units(state, action)?;
         if self.terms.notify_on.contains(&action.state) {
             self.enqueue_notice(action)?;
         }

@@ -49,6 +49,8 @@ details! {
     /// Its `before` read, and what that gave after the action.
     pub(crate) check: PlannedCall,
     pub(crate) after: Raw,
+    /// Equal for actions whose `before` values can be compared.
+    pub(crate) view: pawl_core::Digest,
     pub(crate) undo: Vec<PlannedCall>,
     /// Why there is no `undo`, for a tool that declares one.
     pub(crate) no_undo: String,

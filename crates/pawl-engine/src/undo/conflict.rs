@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pawl_core::limits::ROWS_PER_PAGE;
-use pawl_core::{Action, Json, Raw, Reason, State};
+use pawl_core::{Action, Digest, Json, Raw, Reason, State};
 
 use super::steps::{Attempts, step_content};
 use super::{UndoOptions, left};
 use crate::journal::{Reveal, Transaction};
+use crate::own_reads::View;
 use crate::snapshot::{Entry, Manifest, Snapshot, differences, is_within};
 use crate::store::{ActionQuery, Listing, StoreError};
-use crate::{Details, Engine, Error, PlannedCall};
+use crate::{Details, Engine, Error};
 
 const UNSEEN: &str = "The state in which it left its target was not seen, so later work cannot be ruled out.";
 
@@ -33,12 +34,12 @@ pub(super) struct Restore {
 #[derive(Default)]
 pub(super) struct Imagined {
     files: BTreeMap<String, Option<Entry>>,
-    states: Vec<(PlannedCall, String)>,
+    states: Vec<(Digest, String)>,
 }
 
 impl Imagined {
     pub(super) fn undo(&mut self, details: &Details, restore: Option<&Restore>) {
-        self.states.extend(details.check.clone().zip(canonical(&details.before)));
+        self.states.extend(details.view.zip(canonical(&details.before)));
         if let (Some(snapshot), Some(restore)) = (&details.snapshot, restore) {
             self.files.extend(restore.names.iter().map(|name| (name.clone(), snapshot.entries.get(name).cloned())));
             for folder in snapshot.missing_folders.iter().rev() {
@@ -78,8 +79,8 @@ impl Engine {
             format!("It is {}, so it may have changed nothing, and its undo could then do harm.", action.state)
         });
         let mut sight = Sight { untouched: watched, conflict: doubt, restore: None };
-        if let Some(check) = &details.check {
-            let (untouched, conflict) = self.look_at_state(action, details, check, attempts, imagined).await?;
+        if let Some(view) = &self.view_of(action, details) {
+            let (untouched, conflict) = self.look_at_state(action, details, view, attempts, imagined).await?;
             (sight.untouched, sight.conflict) = (untouched, conflict);
         }
         if let Some(snapshot) = &details.snapshot {
@@ -116,6 +117,10 @@ impl Engine {
         Ok(sight)
     }
 
+    pub(super) fn view_of(&self, action: &Action, details: &Details) -> Option<View> {
+        View::of(details, self.policy().tools.get(&action.opened.tool).map(|policy| &**policy))
+    }
+
     async fn scan_again(&self, snapshot: &Snapshot) -> Result<Manifest, Error> {
         let snapshot = snapshot.clone();
         let scan =
@@ -134,20 +139,17 @@ impl Engine {
         &self,
         action: &Action,
         details: &Details,
-        check: &PlannedCall,
+        view: &View,
         attempts: &Attempts,
         imagined: &Imagined,
     ) -> Result<(bool, Option<String>), Error> {
         let (before, after) = (canonical(&details.before), canonical(&details.after));
-        let keep = self.policy().tools.get(&action.opened.tool).and_then(|tool| tool.keep.as_ref());
-        let now = match imagined.states.iter().rev().find(|(other, _)| other == check) {
+        let check = &view.check;
+        let now = match imagined.states.iter().rev().find(|(other, _)| Some(*other) == details.view) {
             Some((_, state)) => Ok(state.clone()),
-            None => self
-                .state_of(check, keep, &action.opened.caller)
-                .await
-                .as_ref()
-                .map(Json::canonical)
-                .map_err(String::clone),
+            None => {
+                self.state_of(view, &action.opened.caller).await.as_ref().map(Json::canonical).map_err(String::clone)
+            }
         };
         let untouched = before.is_some() && after.as_ref().or(now.as_ref().ok()) == before.as_ref();
         let (now, after) = match (now, after) {
@@ -158,7 +160,10 @@ impl Engine {
             (Ok(now), Some(after)) => (now, after),
         };
         let own_doing = attempts.any() && (Some(&now) == before.as_ref() || attempts.afters.contains(&now));
-        if now == after || own_doing || self.restored_states(action, check, after).await?.contains(&now) {
+        // Once a step is done, the state that the action left is there only if somebody has made it again.
+        let as_left = !attempts.any_done()
+            && (now == after || self.restored_states(action, details.view, after).await?.contains(&now));
+        if as_left || own_doing {
             return Ok((untouched, None));
         }
         Ok((untouched, Some(format!("What `{}` reads has changed since the action.", check.call))))
@@ -169,23 +174,30 @@ impl Engine {
     async fn restored_states(
         &self,
         action: &Action,
-        check: &PlannedCall,
+        view: Option<Digest>,
         after: String,
     ) -> Result<Vec<String>, StoreError> {
         let listing = Listing { state: Some(State::Undone), since: Some(action.created), ..Listing::default() };
-        let check = check.clone();
+
         let gather = move |journal: &mut Transaction<'_>| {
             let mut states = vec![after.clone()];
             for later in journal.actions(&ActionQuery::Listed(&listing), ROWS_PER_PAGE)?.iter().rev() {
                 let details = journal.details(later, Reveal::Whole)?;
-                let follows = details.check.as_ref() == Some(&check)
-                    && canonical(&details.before).is_some_and(|before| states.contains(&before));
+                let follows =
+                    details.view == view && canonical(&details.before).is_some_and(|before| states.contains(&before));
                 let Some(last) = details.undo.filter(|_| follows).and_then(|calls| calls.len().checked_sub(1)) else {
                     continue;
                 };
-                let content = step_content(&journal.terms.key, later.id(), last);
-                if let Some(step) = journal.actions(&ActionQuery::Content(content), 1)?.pop() {
-                    states.extend(canonical(&journal.details(&step, Reveal::Whole)?.after));
+                let mut steps = Vec::new();
+                for position in (0..=last).rev() {
+                    let content = step_content(&journal.terms.key, later.id(), position);
+                    for step in journal.actions(&ActionQuery::Content(content), ROWS_PER_PAGE)? {
+                        steps.push(journal.details(&step, Reveal::Whole)?);
+                    }
+                }
+                // A forced undo may have left later work in place.
+                if steps.iter().all(|step| step.forced.is_none()) {
+                    states.extend(steps.first().and_then(|step| canonical(&step.after)));
                 }
             }
             Ok(states)

@@ -40,6 +40,10 @@ impl Attempts {
         self.states.iter().flatten().any(|state| state.may_have_had_effect())
     }
 
+    pub(super) fn any_done(&self) -> bool {
+        self.states.contains(&Some(State::Done))
+    }
+
     pub(super) fn any_abandoned(&self) -> bool {
         self.states.contains(&Some(State::Abandoned))
     }
@@ -140,8 +144,8 @@ impl Engine {
                     (call.args.to_json(), action_value(&step.opened.id), Json::from(options.by.as_str()));
                 let scope = Scope::default().with("args", &args).with("action", &this).with("caller", &caller);
                 step.probed = self.probe_first(tool, &scope.with("vars", &self.policy().vars), &options.by).await;
-                let keep = self.policy().tools.get(&target.opened.tool).and_then(|tool| tool.keep.clone());
-                let watch = Watch { check: details.check.clone(), keep, ..Watch::default() };
+
+                let watch = Watch { view: self.view_of(target, details), ..Watch::default() };
                 self.call_back(step, tool.clone(), call.args.clone(), watch).await?
             } else {
                 self.put_back(step, details, restore.take(), !calls.is_empty()).await?
