@@ -1,11 +1,12 @@
 //! Rust functions as tools.
 
+use std::collections::BTreeMap;
 use std::future::Future;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use pawl_agent::Pending;
-use pawl_core::{CallPlan, Definition, Expr, Json, Raw, Template, Tier, ToolPolicy, result};
+use pawl_core::{CallPlan, Definition, Expr, Json, Raw, Reason, Refusal, Template, Tier, ToolPolicy, result};
 use pawl_engine::{Grant, Outcome, Read, Source, SourceSettings};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -14,6 +15,9 @@ use serde::{Deserialize, Serialize};
 use super::Error;
 
 type Function = Arc<dyn Fn(&Raw) -> Pending<Outcome> + Send + Sync>;
+
+/// Refuses what a schema allows and a type does not, such as 2^40 for a `u32`, before a person is asked.
+type Fits = fn(&str) -> serde_json::Result<()>;
 
 tokio::task_local! {
     static ACTION_ID: String;
@@ -65,6 +69,7 @@ pub struct Tool {
     definition: Definition,
     tier: Tier,
     function: Function,
+    fits: Fits,
     undo: Option<Function>,
     ask: Option<String>,
 }
@@ -78,7 +83,8 @@ impl Tool {
         F: Future<Output = Result<R, ToolError>> + Send + 'static,
     {
         let definition = Definition::new(name, description, super::schema_of::<A>());
-        Self { definition, tier: Tier::Read, function: erase(function), undo: None, ask: None }
+        let fits = |args: &str| serde_json::from_str::<A>(args).map(drop);
+        Self { definition, tier: Tier::Read, function: erase(function), fits, undo: None, ask: None }
     }
 
     /// A change that `undo` can put back before anybody notices. By default it runs.
@@ -181,10 +187,9 @@ where
     Arc::new(move |args| {
         let called = serde_json::from_str(args.get()).map(&function);
         Box::pin(async move {
-            let unfit = |error| ToolError::Unsent(format!("The arguments do not fit the tool's type: {error}."));
             let answer = match called {
                 Ok(called) => called.await,
-                Err(error) => Err(unfit(error)),
+                Err(error) => Err(ToolError::Unsent(unfit(&error))),
             };
             match answer {
                 Ok(value) => Outcome::Done(result::of_value(&Raw::of(&value).to_json())),
@@ -196,11 +201,16 @@ where
     })
 }
 
+fn unfit(error: &serde_json::Error) -> String {
+    format!("The arguments do not fit the tool's type: {error}.")
+}
+
 /// The source of a program's Rust tools.
 pub(super) struct Functions {
     settings: SourceSettings,
     definitions: Arc<[Definition]>,
     functions: Vec<Function>,
+    fits: BTreeMap<String, Fits>,
 }
 
 impl Functions {
@@ -211,7 +221,13 @@ impl Functions {
         };
         let own = tools.iter().map(|tool| (tool.definition.clone(), tool.function.clone()));
         let (definitions, functions): (Vec<_>, _) = own.chain(tools.iter().filter_map(undo)).unzip();
-        Self { settings: SourceSettings::new("the program's own tools"), definitions: definitions.into(), functions }
+        let fits = tools.iter().map(|tool| (tool.name().to_owned(), tool.fits)).collect();
+        Self {
+            settings: SourceSettings::new("the program's own tools"),
+            definitions: definitions.into(),
+            functions,
+            fits,
+        }
     }
 
     async fn call(&self, tool: &str, args: &Raw) -> Outcome {
@@ -230,6 +246,11 @@ impl Source for Functions {
 
     async fn definitions(&self) -> Result<Arc<[Definition]>, String> {
         Ok(self.definitions.clone())
+    }
+
+    fn check(&self, tool: &str, args: &Json) -> Result<(), Refusal> {
+        let fits = self.fits.get(tool).map_or(Ok(()), |fits| fits(&args.to_string()));
+        fits.map_err(|error| Refusal::new(Reason::InvalidArguments, unfit(&error)))
     }
 
     fn is_pinned(&self) -> bool {

@@ -121,3 +121,16 @@ fn a_models_secret_arguments_are_neither_shown_nor_stored_in_the_clear() {
     assert!(seen.iter().all(|text| !text.contains("4111-1111")));
     assert_eq!(shop.recipient.heard().pop().unwrap().body["card"], "4111-1111");
 }
+
+#[test]
+fn a_pruned_run_never_begins_again() {
+    let (shop, id) = by_rules();
+    shop.folder.json(0, &["prune", "--before", "0s"]);
+    shop.folder.json(0, &["approve", &id]);
+    shop.run("", &[]).exits(0);
+    shop.folder.json(0, &["prune", "--before", "0s"]);
+    let run = shop.run("", &[]).exits(1).json();
+    assert_eq!(run["reason"], "pruned");
+    assert_has(run["why"].as_str().unwrap(), "applied");
+    assert_eq!(shop.recipient.paths(), ["/look/gathered", "/note/planned", "/refund/planned"]);
+}

@@ -79,6 +79,7 @@ fn a_malformed_manifest_writes_nothing_and_names_the_fault() {
         (format!(r#"{{"records": [{good},"#), "not JSON"),
         (r#"{"rows": []}"#.to_owned(), "records"),
         (String::new(), "not JSON"),
+        ("// A comment\n{}".to_owned(), "not JSON"),
     ] {
         let folder = with_manifest(&manifest);
         let run = folder.json(1, &["run", "."]);

@@ -116,3 +116,28 @@ fn what_a_model_wrote_cannot_act_on_the_terminal() {
     assert_has(&ran.out, "One\\u{1b}[2J\nTwo\\u{202e}\n");
     assert!(!ran.err.contains('\u{1b}'), "{}", ran.err);
 }
+
+#[test]
+fn the_manuals_agent_file_works() {
+    let manual = include_str!("../../docs/agents.md");
+    let agent = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+    let folder = folder("");
+    folder.write("agent.toml", agent);
+    let verdict = |why: &str| says(&json!({"urgent": true, "why": why}).to_string());
+    let double = Double::answering([verdict("Fire."), verdict("The shop is on fire.")]);
+    let run = folder.json(0, &["run", ".", "--task", "a.txt", "--model", "openai:m", "--base-url", &double.url]);
+    assert_eq!((&run["rounds"], folder.read("work/urgent/a.txt")), (&json!(2), Some("a".into())));
+}
+
+#[test]
+fn a_server_that_is_down_stops_only_the_agents_that_need_it() {
+    let folder = folder("[reason]\nrules = '[]'");
+    folder.edit(
+        "pawl.toml",
+        "[files]",
+        "[servers.shop]\ncommand = ['./absent']\n[tools.refund]\ntier = 'read'\n[files]",
+    );
+    assert_eq!(folder.json(0, &["run", "."])["outcome"], "silent");
+    folder.edit("agent.toml", "files_*", "*");
+    assert_eq!(folder.json(1, &["run", "."])["reason"], "tool_unavailable");
+}

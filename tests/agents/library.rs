@@ -151,3 +151,65 @@ async fn a_run_can_be_spawned_and_an_agent_file_can_be_run() {
     let run = tokio::spawn(async move { pawl.run(&agent, "").await }).await.unwrap().unwrap();
     assert_eq!(folder.json(0, &["run", ".", "--run", &run.id])["actions"][0]["id"], run.actions[0].id);
 }
+
+#[tokio::test]
+async fn the_command_can_approve_a_living_programs_proposal() {
+    let folder = Folder::new(&[("pawl.toml", "")]);
+    let bench = Bench::on(Pawl::builder().config(folder.path(""))).await;
+    let id = action(bench.pawl.call("r", "refund", refund(1, 5)).await).id;
+    let (_folder, approved) = tokio::task::spawn_blocking(move || {
+        let approved = folder.json(0, &["approve", &id]);
+        (folder, approved)
+    })
+    .await
+    .unwrap();
+    assert_eq!((&approved["state"], bench.log()), (&json!("done"), vec!["refund 1 5".into()]));
+}
+
+#[tokio::test]
+async fn a_run_that_is_dropped_in_the_middle_of_a_change_resumes_with_its_outcome() {
+    let [entered, release] = [(); 2].map(|()| Arc::new(tokio::sync::Semaphore::new(0)));
+    let gates = (entered.clone(), release.clone());
+    let slow = move |_: Id| {
+        let (entered, release) = gates.clone();
+        async move {
+            entered.add_permits(1);
+            release.acquire().await.unwrap().forget();
+            Ok(())
+        }
+    };
+    let tool = Tool::reversible("slow", "Takes its time.", slow, async |_, ()| Ok(()));
+    let pawl = Pawl::builder().in_memory().tool(tool).open().await.unwrap();
+    let (agent, model) = scripted([Reply::call("slow", json!({"id": 1})), Reply::text("Done.")]);
+    let agent = agent.build();
+    tokio::select! {
+        run = pawl.run(&agent, "Go.").id("r").into_future() => panic!("{run:?}"),
+        permit = entered.acquire() => permit.unwrap().forget(),
+    }
+    release.add_permits(2);
+    assert_eq!(pawl.resume(&agent, "r").await.unwrap().outcome, Outcome::Applied);
+    assert_eq!((entered.available_permits(), model.requests().len()), (0, 2));
+    assert!(pawl.undo("r", "ana").await.unwrap().complete);
+}
+
+#[test]
+fn without_default_features_the_library_is_lean() {
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    cargo.args([
+        "tree",
+        "--offline",
+        "-p",
+        "pawl",
+        "--no-default-features",
+        "--edges",
+        "normal,build",
+        "--prefix",
+        "none",
+    ]);
+    let output = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
+    let tree = String::from_utf8(output.stdout).unwrap();
+    assert!(tree.contains("pawl-engine"), "{}", String::from_utf8_lossy(&output.stderr));
+    for heavy in ["axum", "hyper", "reqwest", "postgres", "genai", "tree-sitter", "clap"] {
+        assert!(!tree.contains(heavy), "{heavy} in\n{tree}");
+    }
+}

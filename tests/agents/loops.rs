@@ -120,6 +120,7 @@ async fn nothing_unchecked_runs() {
         (Reply::call("note", note(1, "a")).stopped(Stop::CutOff), "cut off"),
         (Reply::call("note", json!({"id": "1", "text": "a"})), "args.id"),
         (Reply::call("note", json!({"id": 1})), "text"),
+        (Reply::call("note", r#"{"id": 18446744073709551616, "text": "a"}"#), "invalid_arguments"),
         (Reply::call("note", json!({"id": 1, "text": "a", "Text": "b"})), "`Text`"),
         (Reply::call("note", json!(note(1, "a").to_string())), "must be an object"),
         (Reply::call("note", "[".repeat(100_000) + &"]".repeat(100_000)), "invalid_arguments"),

@@ -159,3 +159,38 @@ fn a_proposal_that_would_change_nothing_is_dropped() {
     );
     assert_eq!(folder.json(3, &["run", ".", "--task", "other"])["outcome"], "waiting");
 }
+
+#[tokio::test]
+async fn a_proposal_that_a_budget_makes_is_labelled_and_capped_too() {
+    let bench = Bench::with(|builder| builder.settings("[[budgets]]\ntools = ['note']\nmax = 1\nper = 'run'")).await;
+    let plan = (1..=3).fold(Plan::default(), |plan, id| plan.call("note", note(id, "a")));
+    let agent = Agent::builder("notes", ["note"]).rules(move |_| Ok(plan.clone())).ordered(false).max_proposals(1);
+    let run = bench.run(agent.labeller(async |arg, _| (arg == "id").then(|| "Blue kettle".to_owned()))).await;
+    assert_eq!((run.outcome, run.cut.len(), bench.log().len()), (Outcome::Waiting, 1, 1));
+    let proposals = bench.pawl.proposals().await.unwrap();
+    assert!(proposals.len() == 1 && proposals[0].ask.contains("id 2: Blue kettle"), "{proposals:?}");
+}
+
+#[tokio::test]
+async fn a_step_that_nobody_answered_is_proposed_again() {
+    let bench = Bench::with(|builder| builder.settings("proposal_ttl = '1ms'")).await;
+    let agent = refunding(&[1]).build();
+    let first = bench.pawl.run(&agent, "").await.unwrap();
+    while bench.pawl.action(&first.actions[0].id).await.unwrap().state != State::Expired {
+        tokio::task::yield_now().await;
+    }
+    let second = bench.pawl.resume(&agent, &first.id).await.unwrap();
+    assert!(second.outcome == Outcome::Waiting && second.actions[0].id != first.actions[0].id, "{second:?}");
+}
+
+#[tokio::test]
+async fn a_read_that_is_declared_as_a_change_can_be_gathered() {
+    let bench = Bench::new().await;
+    let rules = |facts: &pawl::Facts| Ok(Plan::default().call("note", note(1, &facts.gathered::<String>("paid")?)));
+    let agent = Agent::builder("paying", ["*"]).gather("paid", "refund", "{'id': 1, 'amount': 5}").rules(rules).build();
+    assert_eq!(ending(&bench.pawl.run(&agent, "").dry_run().await.unwrap()), (Outcome::Error, "gather_failed"));
+    let run = bench.pawl.run(&agent, "").await.unwrap();
+    bench.pawl.approve(&run.actions[0].id, "ana").await.unwrap();
+    assert_eq!(bench.pawl.resume(&agent, &run.id).await.unwrap().outcome, Outcome::Applied);
+    assert_eq!(bench.log(), ["refund 1 5", "note 1 paid"]);
+}

@@ -44,7 +44,7 @@ impl Machine<'_> {
         };
         match gather.schema.as_ref().map_or(Ok(()), |schema| schema.check(&value, &gather.name)) {
             Ok(()) => Ok(value),
-            Err(why) => Err(failed(not_json(&value).unwrap_or(why))),
+            Err(why) => Err(failed(why + &syntax_error(gather, &value).unwrap_or_default())),
         }
     }
 
@@ -59,9 +59,8 @@ impl Machine<'_> {
     }
 }
 
-/// Text that was meant as JSON is better described by its syntax error than as "a string".
-fn not_json(value: &Json) -> Option<String> {
-    let text = value.as_str()?.trim_start_matches('\u{feff}');
-    let meant = text.trim().is_empty() || text.trim_start().starts_with(['{', '[']);
-    Json::parse_lenient(text).err().filter(|_| meant).map(|error| format!("it is not JSON: {error}"))
+/// A result that fails to parse is taken as text, and the syntax error may be all that is wrong with it.
+fn syntax_error(gather: &Gather, value: &Json) -> Option<String> {
+    let text = value.as_str().filter(|_| matches!(gather.from, Origin::Call(_)))?;
+    Json::parse_lenient(text.trim_start_matches('\u{feff}')).err().map(|error| format!(" It is not JSON: {error}."))
 }

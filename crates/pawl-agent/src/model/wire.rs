@@ -25,7 +25,7 @@ fn wire_name(name: &str) -> String {
 }
 
 pub(super) fn request(kind: AdapterKind, request: &Request) -> (ChatRequest, ChatOptions) {
-    let mut chat = ChatRequest::new(request.messages.iter().filter_map(|each| message(kind, each)).collect());
+    let mut chat = ChatRequest::new(request.messages.iter().map(|each| message(kind, each)).collect());
     if kind == AdapterKind::Anthropic {
         chat.messages = results_together(chat.messages);
     }
@@ -54,18 +54,17 @@ pub(super) fn request(kind: AdapterKind, request: &Request) -> (ChatRequest, Cha
     (chat, options)
 }
 
-fn message(kind: AdapterKind, message: &Message) -> Option<ChatMessage> {
+fn message(kind: AdapterKind, message: &Message) -> ChatMessage {
     match message {
-        Message::User(text) => Some(ChatMessage::user(text)),
-        Message::Tool { id, tool, text } => {
-            Some(ChatMessage::from(ToolResponse::new(id, text).with_fn_name(wire_name(tool))))
-        }
+        Message::User(text) => ChatMessage::user(text),
+        Message::Tool { id, tool, text } => ToolResponse::new(id, text).with_fn_name(wire_name(tool)).into(),
         Message::Assistant(reply) => {
             let memo = reply.memo.as_deref().and_then(|memo| serde_json::from_str(memo).ok());
             let signed = memo.filter(|(from, _): &(AdapterKind, _)| *from == kind).map(|(_, parts)| parts);
-            // Providers reject an empty message.
-            let parts = Some(signed.unwrap_or_else(|| parts(reply))).filter(|parts| !parts.is_empty())?;
-            Some(ChatMessage::assistant(MessageContent::from_parts(parts)))
+            // Providers reject an empty message, and some reject two of the user's in a row.
+            let empty = reply.text.trim().is_empty() && reply.calls.is_empty();
+            let parts = if empty { vec!["(no reply)".into()] } else { signed.unwrap_or_else(|| parts(reply)) };
+            ChatMessage::assistant(MessageContent::from_parts(parts))
         }
     }
 }

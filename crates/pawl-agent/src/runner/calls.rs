@@ -57,7 +57,7 @@ impl Sitting<'_> {
             };
         } else if waits && !may_propose {
             return Ok(Answer::Cut);
-        } else if waits {
+        } else if waits || self.has_budget(&call.tool) {
             sent.labels = self.labels(call).await;
         }
         if self.start.dry_run && (waits || forecast.tier != Tier::Read) {
@@ -73,8 +73,18 @@ impl Sitting<'_> {
             }
             failed @ Reply::Read(_) => Ok(Answer::Read { failed: true, result: failed.to_result() }),
             Reply::Refused(refusal) => refused(refusal),
+            // A budget can make a proposal that no forecast shows.
+            Reply::Action(report) if !may_propose && report.action.state == State::Proposed => {
+                let answer = self.withdraw(report.action.id(), call, told).await?;
+                Ok(if matches!(answer, Answer::Withdrawn(_)) { Answer::Cut } else { answer })
+            }
             Reply::Action(report) => Ok(self.acted(&report, call, told)),
         }
+    }
+
+    fn has_budget(&self, tool: &str) -> bool {
+        let changes = self.machine.tool(tool).is_some_and(|tool| tool.tier != Tier::Read);
+        changes && self.engine.policy().budgets.iter().any(|budget| budget.tools.matches(tool))
     }
 
     /// An action that this run made for `call`, and did not live to record.
