@@ -1,6 +1,11 @@
 //! What the engine asks of a database: rows in and rows out, in transactions. A store decides nothing.
 
+#[cfg(feature = "postgres")]
+pub mod postgres;
 pub(crate) mod sqlite;
+
+use std::path::Path;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use pawl_core::{ActionId, Digest, Owner, State, Time};
@@ -20,8 +25,18 @@ pub trait Store: Send + Sync {
     /// Returns when any process may have written something, and in any case soon.
     async fn changed(&self);
 
+    /// Frees the space in which dropped payloads linger.
+    async fn scrub(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// Finishes the jobs that are queued.
     async fn close(&self);
+}
+
+/// Opens the journal in a SQLite file, making it if need be.
+pub fn open_sqlite(path: &Path, owner: Owner) -> Result<Arc<dyn Store>, StoreError> {
+    Ok(Arc::new(sqlite::Sqlite::open(Some(path), owner)?))
 }
 
 /// One transaction.
@@ -31,8 +46,8 @@ pub trait Job: Send {
     /// What to [`Tables::lock`] before it runs.
     fn scopes(&self) -> &[Digest];
 
-    /// Does the work. It may be rolled back and run again, so it has no other effect. After an error, nothing that it
-    /// wrote may be kept.
+    /// Does the work. It may be rolled back and run again, or first be run on tables that answer nothing, so it has no
+    /// other effect. After an error, nothing that it wrote may be kept.
     fn run(&mut self, tables: &mut dyn Tables) -> Result<(), StoreError>;
 
     /// `Ok` says that the last run is on disk. After an error it may or may not be.
@@ -66,13 +81,14 @@ pub trait Tables {
 
     fn is_alive(&mut self, owner: &Owner) -> Result<bool, StoreError>;
 
-    /// Keeps other writers that lock `scope` waiting until this transaction ends.
+    /// Keeps other writers that lock `scope` waiting until this transaction ends. One that is not among the job's
+    /// [`Job::scopes`] may cost it another run.
     fn lock(&mut self, scope: Digest) -> Result<(), StoreError>;
 
     /// The end of the chain that this transaction appends to. A store may keep several, so that writers need not queue.
     fn head(&mut self) -> Result<Head, StoreError>;
 
-    /// Fails if the subject already has an event of that version.
+    /// The job fails, now or at its commit, if the subject already has an event of that version.
     fn append(&mut self, event: EventRow) -> Result<(), StoreError>;
 
     fn events(&mut self, query: &EventQuery<'_>, limit: usize) -> Result<Vec<EventRow>, StoreError>;

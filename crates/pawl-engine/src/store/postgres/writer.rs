@@ -1,0 +1,188 @@
+//! Runs the jobs that write. All that are queued share a transaction, which usually takes two round trips: one to
+//! lock and read, and one to write and commit.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Shared;
+use super::connection::{Connection, Request, Role};
+use super::failure::Failure;
+use super::lease;
+use super::limits::{BREAKS_MAX, JOBS_PER_TRANSACTION_MAX, LOCKS_MAX, LOOK_UP_WAIT, RACES_LOST_MAX, RECONNECT_PAUSE};
+use super::locks::{COMMIT, Manner, ROLL_BACK};
+use super::pool::{Entry, Pool, Shift};
+use super::scout::Scout;
+use super::tables::Snapshot;
+use crate::store::{Access, StoreError};
+
+const COUNT: &str = "UPDATE receipts SET commits = $3 WHERE owner = $1 AND connection = $2";
+/// Writing the receipt waits for a transaction that is committing, and dooms one that has not got so far.
+const LOOK_UP: &str = "UPDATE receipts SET commits = commits WHERE owner = $1 AND connection = $2 RETURNING commits";
+
+pub(super) struct Writer {
+    shared: Arc<Shared>,
+    /// Where a job goes whose scope is busy, so that the others need not wait with it. That pool's writer has none.
+    patient: Option<Arc<Pool>>,
+    link: Option<Link>,
+}
+
+struct Link {
+    connection: Connection,
+    receipt: i64,
+    commits: i64,
+}
+
+/// Why a transaction is not known to have committed.
+enum Setback {
+    /// A job locked a scope that was not held. Its entry now names it.
+    Unlocked,
+    /// A job failed after it had written, and has been finished.
+    Spoiled,
+    Failed(Failure),
+    /// The commit was sent, and not answered.
+    InDoubt(Failure),
+}
+
+impl From<Failure> for Setback {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl Writer {
+    pub(super) fn serve(shared: Arc<Shared>, patient: Option<Arc<Pool>>, shift: &mut Shift) {
+        let mut writer = Self { shared, patient, link: None };
+        while let Some((entries, _)) = shift.next(JOBS_PER_TRANSACTION_MAX) {
+            writer.write(entries, shift);
+        }
+    }
+
+    fn write(&mut self, mut entries: Vec<Entry>, shift: &mut Shift) {
+        let (address, mut scout) = (self.shared.address.clone(), Scout::default());
+        entries.iter_mut().for_each(|entry| scout.watch(&mut *entry.job));
+        let (mut races, mut breaks) = (0, 0);
+        let result = loop {
+            if entries.is_empty() {
+                return;
+            }
+            let mut link = match self.link.take().map_or_else(|| self.connect(), Ok) {
+                Ok(link) => link,
+                Err(failure) => break Err(failure.explain(&address)).inspect_err(|error| shift.fail_queued(error)),
+            };
+            let setback = self.transact(&mut link, &mut entries, &scout, races >= RACES_LOST_MAX).err();
+            let (receipt, commits) = (link.receipt, link.commits);
+            let usable = match setback {
+                None => true,
+                Some(Setback::InDoubt(_) | Setback::Failed(Failure::Broken(_))) => false,
+                Some(_) => link.connection.script(ROLL_BACK).is_ok(),
+            };
+            self.link = usable.then_some(link);
+            let failure = match setback {
+                None => break Ok(()),
+                Some(Setback::Spoiled) => continue,
+                Some(Setback::Unlocked) => Failure::Race(String::new()),
+                Some(Setback::Failed(failure)) => failure,
+                Some(Setback::InDoubt(failure)) => match self.look_up(receipt) {
+                    Ok(counted) if counted == commits => break Ok(()),
+                    Ok(_) => failure,
+                    Err(error) => break Err(error),
+                },
+            };
+            match failure {
+                Failure::Race(_) if races < RACES_LOST_MAX => races += 1,
+                Failure::Broken(_) if breaks < BREAKS_MAX => breaks += 1,
+                // One job is at fault, and there is no telling which.
+                Failure::Race(_) | Failure::Row(_) if entries.len() > 1 => {
+                    return entries.into_iter().for_each(|entry| self.write(vec![entry], shift));
+                }
+                failure => break Err(failure.explain(&address)),
+            }
+        };
+        shift.rest();
+        let mut jobs: Vec<_> = entries.into_iter().map(|entry| entry.job).collect();
+        if result.is_ok() {
+            self.shared.overlap.finish(jobs.extract_if(.., |job| job.access() == Access::Lazy).collect());
+            self.shared.committed.notify_waiters();
+        }
+        jobs.into_iter().for_each(|job| job.finish(result.clone()));
+    }
+
+    fn connect(&self) -> Result<Link, Failure> {
+        let mut connection = Connection::open(&self.shared.address, Role::Writer)?;
+        let receipt = lease::begin(&mut connection)?;
+        self.shared.keep_lease()?;
+        Ok(Link { connection, receipt, commits: 0 })
+    }
+
+    /// Leaves in `entries` those that are still this writer's to finish.
+    fn transact(&self, link: &mut Link, entries: &mut Vec<Entry>, scout: &Scout, alone: bool) -> Result<(), Setback> {
+        let Shared { address, space, overlap, .. } = &*self.shared;
+        let keys: BTreeSet<_> = entries.iter().flat_map(|entry| &entry.locks).copied().collect();
+        let manner = match &self.patient {
+            _ if alone || keys.len() > LOCKS_MAX => Manner::Alone,
+            Some(_) => Manner::Trying,
+            None => Manner::Waiting,
+        };
+        let looking = overlap.look();
+        let (mut snapshot, mut busy) = Snapshot::begin(&mut link.connection, &space.script(manner, &keys), scout)?;
+        let lane = busy.pop().and_then(|lane| u32::try_from(lane).ok());
+        snapshot.lane = Some(lane.ok_or_else(|| Failure::Broken("every lane is in use".into()))?);
+        let busy = HashSet::<i64>::from_iter(busy);
+        if let Some(patient) = &self.patient {
+            let blocked = entries.extract_if(.., |entry| entry.locks.iter().any(|key| busy.contains(key)));
+            blocked.for_each(|entry| patient.submit(entry));
+        }
+
+        let holds = |key: &i64| manner == Manner::Alone || (keys.contains(key) && !busy.contains(key));
+        let (mut at, mut unlocked) = (0, false);
+        while let Some(entry) = entries.get_mut(at) {
+            let writes = snapshot.writes;
+            let ran = snapshot.run(&mut link.connection, &mut *entry.job);
+            // The others run all the same, so that one more try will do for them all.
+            for key in ran.locked.iter().map(|scope| space.key(scope)).filter(|key| !holds(key)) {
+                entry.locks.push(key);
+                unlocked = true;
+            }
+            match (ran.failure, ran.result) {
+                (Some(failure), _) => return Err(failure.into()),
+                (None, Err(error)) if !unlocked => {
+                    entries.remove(at).job.finish(Err(error));
+                    if snapshot.writes > writes {
+                        return Err(Setback::Spoiled);
+                    }
+                }
+                (None, _) => at += 1,
+            }
+        }
+        drop(looking);
+        if unlocked {
+            return Err(Setback::Unlocked);
+        } else if snapshot.writes == 0 {
+            return Ok(link.connection.script(ROLL_BACK).map(drop)?);
+        }
+        link.commits += 1;
+        let count = Request::Query(COUNT, vec![&address.owner.0, &link.receipt, &link.commits]);
+        match snapshot.unsent.send(&mut link.connection, vec![count, Request::Script(COMMIT)]) {
+            Ok(_) => Ok(()),
+            Err(refused @ (Failure::Race(_) | Failure::Row(_))) => Err(refused.into()),
+            Err(failure) => Err(Setback::InDoubt(failure)),
+        }
+    }
+
+    /// How many transactions a lost connection committed. It can commit no more after this.
+    fn look_up(&self, receipt: i64) -> Result<i64, StoreError> {
+        let (address, give_up) = (&self.shared.address, Instant::now() + LOOK_UP_WAIT);
+        let why = loop {
+            let asked = Connection::open(address, Role::Writer)
+                .and_then(|mut connection| connection.value(LOOK_UP, &[&address.owner.0, &receipt]));
+            match asked {
+                Ok(Some(commits)) => return Ok(commits),
+                Ok(None) => break format!("{} has lost this process's receipts", address.name()),
+                Err(failure) if Instant::now() >= give_up => break failure.explain(address).to_string(),
+                Err(_) => std::thread::sleep(RECONNECT_PAUSE),
+            }
+        };
+        Err(StoreError::Unavailable(format!("a commit was not answered, and cannot be looked up: {why}")))
+    }
+}
