@@ -1,0 +1,13 @@
+//! The built-in tools, through the real binary. Effects are counted at the recipient.
+#![cfg(test)]
+#![cfg(unix)]
+
+mod coding;
+mod commands;
+mod context;
+mod files;
+mod http;
+mod openapi;
+mod project;
+#[path = "../../crates/pawl-tools/src/http/recipient.rs"]
+mod recipient;
