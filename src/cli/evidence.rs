@@ -1,19 +1,179 @@
 //! `evidence`, `public-key`, `prune`, and `verify` of a file.
 
+use std::path::Path;
+use std::sync::Arc;
+
+use pawl_engine::audit::{Extent, Pruning, When};
+use pawl_engine::{Engine, StoreAt};
+use pawl_web::evidence::{self, PublicKey};
+use serde_json::json;
+
 use super::failure::{Exit, Failure};
 use super::invocation::Invocation;
+use super::terminal::{self, BAD, GOOD, PLAIN, block, count, paint};
+
+/// Evidence takes about a kilobyte for each action.
+const EVIDENCE_BYTES_MAX: u64 = 1 << 30;
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
-
-pub(crate) async fn run(_here: &Invocation, command: Command) -> Result<Exit, Failure> {
-    match command {}
+pub(crate) enum Command {
+    /// Print signed evidence of a run or a span of time, with no arguments or results
+    #[command(group = clap::ArgGroup::new("extent").required(true))]
+    Evidence {
+        /// The run's name
+        #[arg(group = "extent")]
+        run: Option<String>,
+        /// Every action made since: a duration ago (4h), a date, or an RFC 3339 time
+        #[arg(long, value_name = "T", group = "extent")]
+        since: Option<When>,
+    },
+    /// Print the key that checks evidence
+    PublicKey,
+    /// Drop the arguments, results and snapshots of old actions, which then cannot be undone
+    Prune {
+        /// Those settled before: a duration ago (90d), a date, or an RFC 3339 time
+        #[arg(long, value_name = "T")]
+        before: When,
+        /// Count them, and drop nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
-pub(crate) async fn verify_file(
-    _here: &Invocation,
-    _file: &std::path::Path,
-    _key: Option<&str>,
-) -> Result<Exit, Failure> {
-    Err(Failure::usage("This build does not check evidence."))
+pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> {
+    let work = async |engine: &Engine| {
+        Ok(match command {
+            Command::Evidence { run, since } => {
+                let extent = match since {
+                    Some(since) => Extent::Since(since.at(engine.now().await?)),
+                    None => Extent::Run(run.unwrap_or_default()),
+                };
+                terminal::json(&evidence::sign(engine.key(), &engine.evidence(extent, None).await?))
+            }
+            Command::PublicKey if here.json => {
+                terminal::json(&json!({ "public_key": PublicKey::of(engine.key()).to_string() }))
+            }
+            Command::PublicKey => PublicKey::of(engine.key()).to_string(),
+            Command::Prune { before, dry_run } => {
+                let pruning = engine.prune(before.at(engine.now().await?), dry_run).await?;
+                if here.json { terminal::json(&pruning) } else { pruned(&pruning, dry_run) }
+            }
+        })
+    };
+    terminal::print(&(here.with_engine(work).await? + "\n")).map(|()| Exit::Done)
+}
+
+fn pruned(pruning: &Pruning, dry_run: bool) -> String {
+    let Pruning { actions, runs, snapshots, notifications, kept } = *pruning;
+    let parts =
+        [(actions, "action"), (runs, "agent run"), (snapshots, "snapshot"), (notifications, "unsent notification")];
+    let parts: Vec<_> =
+        parts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).collect();
+    let done = match (parts.is_empty(), dry_run) {
+        (true, _) => "There is nothing to prune from before that time.".to_owned(),
+        (false, true) => format!("This would prune {}.", parts.join(", ")),
+        (false, false) => format!("Pruned {}.", parts.join(", ")),
+    };
+    match kept {
+        0 => done,
+        _ => {
+            format!("{done}\nKept {}: unsettled, or needed by an undo or an unfinished run.", count(kept, "old action"))
+        }
+    }
+}
+
+pub(crate) async fn verify_file(here: &Invocation, file: &Path, key: Option<&str>) -> Result<Exit, Failure> {
+    let text = read(file)?;
+    let given = key.map(|key| key.parse::<PublicKey>().map_err(Failure::usage)).transpose()?;
+    let engine = match journal_at_hand(here).await {
+        Err(_) if given.is_some() && here.config.is_none() => None,
+        opened => opened?,
+    };
+    let checked = check(&text, given, engine.as_ref()).await;
+    if let Some(engine) = engine {
+        engine.close().await;
+    }
+    let Checked { actions, compared, problems } = checked?;
+    let ok = problems.is_empty();
+    let journal = match compared {
+        true => "The journal here still holds all of it.",
+        false => "Its journal is not at hand, so that was not checked.",
+    };
+    terminal::print(&match ok {
+        _ if here.json => {
+            terminal::json(&json!({ "ok": ok, "actions": actions, "journal_checked": compared, "problems": problems }))
+                + "\n"
+        }
+        true => format!(
+            "{} The evidence of {} is as it was signed. {journal}\n",
+            paint(GOOD, "ok"),
+            count(actions, "action")
+        ),
+        false => format!(
+            "{} {}\n{}",
+            paint(BAD, "failed"),
+            if compared {
+                "The evidence is as it was signed, and the journal does not agree with it:"
+            } else {
+                "The evidence cannot be trusted:"
+            },
+            problems.iter().map(|problem| block(&terminal::escape(problem), 2, |_| PLAIN)).collect::<String>()
+        ),
+    })?;
+    Ok(if ok { Exit::Done } else { Exit::NotDone })
+}
+
+struct Checked {
+    actions: usize,
+    /// The journal that signed it was at hand.
+    compared: bool,
+    problems: Vec<String>,
+}
+
+async fn check(text: &str, given: Option<PublicKey>, engine: Option<&Engine>) -> Result<Checked, Failure> {
+    let own = engine.map(|engine| PublicKey::of(engine.key()));
+    let key = given.or(own).ok_or_else(|| {
+        Failure::usage(
+            "Give --public-key, from `pawl public-key` where the journal is. The key inside a file proves nothing.",
+        )
+    })?;
+    let verified = match evidence::verify(text, key) {
+        Ok(verified) => verified,
+        Err(problem) => return Ok(Checked { actions: 0, compared: false, problems: vec![problem] }),
+    };
+    let mut checked = Checked { actions: verified.actions, compared: own == Some(key), problems: Vec::new() };
+    if let Some(engine) = engine.filter(|_| checked.compared) {
+        checked.problems = engine.check_anchors(verified.anchors).await?;
+        // An anchor vouches for what came before it only if the chain is whole.
+        checked.problems.extend(engine.verify(Arc::new(drop)).await?.problems);
+    }
+    Ok(checked)
+}
+
+/// `None` where there is no configuration, or it has never been used: checking a file makes no journal.
+async fn journal_at_hand(here: &Invocation) -> Result<Option<Engine>, Failure> {
+    let config = match here.config() {
+        Err(_) if here.config.is_none() => return Ok(None),
+        config => config?,
+    };
+    let setup = config.setup()?.setup;
+    let has_key = setup.key.is_some() || config.folder().join(".pawl/key").exists();
+    if !has_key && matches!(&setup.store, StoreAt::Sqlite(path) if !config.folder().join(path).exists()) {
+        return Ok(None);
+    }
+    Ok(Some(Engine::open(setup).await?))
+}
+
+/// PowerShell's `>` writes UTF-16, so that is read too.
+fn read(file: &Path) -> Result<String, Failure> {
+    let cannot = |why: &dyn std::fmt::Display| Failure::usage(format!("{} cannot be read: {why}.", file.display()));
+    if std::fs::metadata(file).map_err(|error| cannot(&error))?.len() > EVIDENCE_BYTES_MAX {
+        return Err(cannot(&"it is over 1 GiB. Export a shorter time"));
+    }
+    Ok(match std::fs::read(file).map_err(|error| cannot(&error))?.as_slice() {
+        [0xff, 0xfe, rest @ ..] => {
+            String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect::<Vec<_>>())
+        }
+        bytes => String::from_utf8_lossy(bytes).into_owned(),
+    })
 }

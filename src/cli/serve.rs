@@ -1,11 +1,304 @@
 //! `serve` and `inbox`.
 
+use std::fs::{self, File};
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use pawl_config::{Assembled, Config, Principal, Role};
+use pawl_engine::Engine;
+use pawl_mcp::Gateway;
+use pawl_web::{Notifier, Served, Server, Telemetry};
+use serde_json::json;
+
 use super::failure::{Exit, Failure};
-use super::invocation::Invocation;
+use super::invocation::{Invocation, user};
+use super::terminal::{self, BOLD, COMMAND, DIM, Table};
+
+/// P-A-W-L on a telephone's keys.
+const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 7295);
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    /// Serve the gateway at /mcp, the inbox at /, and REST at /api/v1
+    Serve(Listen),
+    /// Open the inbox in a browser, signed in, and serve it if nothing else does
+    Inbox(InboxArgs),
+}
 
-pub(crate) fn run(_here: &Invocation, command: Command) -> Result<Exit, Failure> {
-    match command {}
+#[derive(clap::Args)]
+pub(crate) struct Listen {
+    /// An address and port, or a port of 127.0.0.1. Beyond loopback, it needs principals [default: 127.0.0.1:7295]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// Where people reach it through a proxy, such as https://pawl.example.com [default: $PAWL_URL]
+    #[arg(long)]
+    url: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct InboxArgs {
+    #[command(flatten)]
+    listen: Listen,
+    /// The principal to sign in as [default: the one with your name, or the only approver]
+    #[arg(long = "as", value_name = "NAME")]
+    name: Option<String>,
+    /// Print the link, and open no browser
+    #[arg(long)]
+    no_open: bool,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let port = text.trim_start_matches(':').parse().ok().map(|port| SocketAddr::new(DEFAULT_ADDRESS.ip(), port));
+    port.or_else(|| text.to_socket_addrs().ok()?.min()).ok_or("give an address and a port, such as 127.0.0.1:7295")
+}
+
+pub(crate) fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
+    let runtime = runtime.map_err(|error| Failure::usage(format!("Pawl cannot start: {error}.")))?;
+    let ended = runtime.block_on(Box::pin(async {
+        match command {
+            Command::Serve(listen) => serve(here, &here.config()?, listen, None).await,
+            Command::Inbox(args) => inbox(here, args).await,
+        }
+    }));
+    runtime.shutdown_background();
+    ended
+}
+
+/// Sends this configuration's notifications, with links to the inbox wherever it is served.
+pub(crate) fn notifier(config: &Config, engine: &Engine) -> Result<Notifier, Failure> {
+    let url = public_url(config, None)?.or_else(|| Serving::find(config)).unwrap_or_else(|| url_of(DEFAULT_ADDRESS));
+    Ok(Notifier::new(engine.clone(), config.notifications()?, &url))
+}
+
+async fn inbox(here: &Invocation, InboxArgs { listen, name, no_open }: InboxArgs) -> Result<Exit, Failure> {
+    let config = here.config()?;
+    let visitor = Visitor { token: token_of(&config.principals()?, name)?, opens: !no_open };
+    let Some(url) = Serving::find(&config).filter(|_| listen.listen.is_none()) else {
+        return serve(here, &config, listen, Some(visitor)).await;
+    };
+    let engine = Engine::open(config.setup()?.setup).await?;
+    let link = visitor.link(&engine, &url);
+    engine.close().await;
+    terminal::print(&if here.json {
+        terminal::json(&json!({ "url": url, "link": link })) + "\n"
+    } else {
+        format!("{link}\n")
+    })?;
+    visitor.open(&link);
+    Ok(Exit::Done)
+}
+
+async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Option<Visitor>) -> Result<Exit, Failure> {
+    let (principals, notifications) = (config.principals()?, config.notifications()?);
+    let (public, open) = (public_url(config, listen.url)?, principals.is_empty());
+    let names = Vec::from_iter(public.as_deref().and_then(host_of).map(str::to_owned));
+    if open && names.iter().any(|name| !is_loopback(name)) {
+        return Err(Failure::usage(
+            "Behind a proxy, anybody could call tools. Add [principals] to pawl.toml, or give no URL.",
+        ));
+    }
+    let Assembled { setup, upstreams } = config.setup()?;
+    let mut signals = Signals::new().map_err(|error| Failure::usage(format!("Pawl cannot start: {error}.")))?;
+    let wanted = listen.listen.unwrap_or(DEFAULT_ADDRESS);
+    let server = match Server::bind(wanted, principals.clone()).await {
+        // A person only wants the page, and another project's may have the usual port.
+        Err(_) if visitor.is_some() && listen.listen.is_none() => {
+            Server::bind(SocketAddr::new(wanted.ip(), 0), principals).await
+        }
+        bound => bound,
+    };
+    let server = server.map_err(|error| {
+        let advice = if error.kind() == std::io::ErrorKind::AddrInUse { ". Choose another with --listen" } else { "" };
+        Failure::usage(format!("Pawl cannot listen on {wanted}: {error}{advice}."))
+    })?;
+    let engine = Engine::open(setup).await?;
+    let own = url_of(server.address());
+    let url = public.unwrap_or(own.clone());
+    let _serving = Serving::announce(config, &url);
+    let link = visitor.as_ref().map(|visitor| visitor.link(&engine, &url));
+    terminal::print(&greeting(here, &own, &url, link.as_deref(), open))?;
+    visitor.zip(link).iter().for_each(|(visitor, link)| visitor.open(link));
+
+    let telemetry = Telemetry::start(&engine, &|name| config.variable(name));
+    let notifying = tokio::spawn(Notifier::new(engine.clone(), notifications, &url).run());
+    let gateway = Gateway::new(engine.clone(), upstreams, engine.policy().limits);
+    let (stop, stopped) = tokio::sync::oneshot::channel();
+    let orderly = async {
+        let served = Served { engine: &engine, gateway, telemetry: &telemetry, user: &user(), names };
+        server.serve(served, async { _ = stopped.await }).await;
+        notifying.abort();
+        engine.close().await;
+        telemetry.flush().await;
+    };
+    let impatient = async {
+        signals.next().await;
+        _ = stop.send(());
+        signals.next().await;
+    };
+    Ok(tokio::select! { () = orderly => Exit::Done, () = impatient => Exit::Unknown })
+}
+
+fn greeting(here: &Invocation, own: &str, url: &str, link: Option<&str>, open: bool) -> String {
+    if here.json {
+        return terminal::json(&json!({ "listen": own, "url": url, "link": link })) + "\n";
+    }
+    let mut table = Table::default();
+    let hint = if open && link.is_none() { format!("sign in with: {}", here.command("inbox")) } else { String::new() };
+    table.row([(BOLD, "Inbox".into()), (COMMAND, link.map_or(format!("{url}/"), str::to_owned)), (DIM, hint)]);
+    table.row([(BOLD, "MCP".into()), (COMMAND, format!("{url}/mcp"))]);
+    table.row([(BOLD, "REST".into()), (COMMAND, format!("{url}/api/v1/openapi.json"))]);
+    format!("Pawl is listening on {own}\n{}", table.render(2))
+}
+
+/// An address that stands for every interface is reached by loopback.
+fn url_of(address: SocketAddr) -> String {
+    match address {
+        SocketAddr::V4(any) if any.ip().is_unspecified() => format!("http://127.0.0.1:{}", any.port()),
+        SocketAddr::V6(any) if any.ip().is_unspecified() => format!("http://[::1]:{}", any.port()),
+        _ => format!("http://{address}"),
+    }
+}
+
+fn host_of(url: &str) -> Option<&str> {
+    let host = url.strip_prefix("https://").or(url.strip_prefix("http://"))?;
+    Some(host)
+        .filter(|host| !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._:[]".contains(c)))
+}
+
+fn is_loopback(host: &str) -> bool {
+    ["localhost", "127.0.0.1", "[::1]"]
+        .iter()
+        .filter_map(|name| host.strip_prefix(name))
+        .any(|port| port.is_empty() || port.starts_with(':'))
+}
+
+fn public_url(config: &Config, given: Option<String>) -> Result<Option<String>, Failure> {
+    let url = given.or_else(|| config.variable("PAWL_URL")).filter(|url| !url.is_empty());
+    match url.as_deref().map(|url| url.trim_end_matches('/')) {
+        Some(url) if host_of(url).is_none() => Err(Failure::usage(
+            "--url and PAWL_URL take a scheme and a host with no path, such as https://pawl.example.com.",
+        )),
+        url => Ok(url.map(str::to_owned)),
+    }
+}
+
+/// Somebody who is about to open the page.
+struct Visitor {
+    token: Token,
+    opens: bool,
+}
+
+enum Token {
+    Local,
+    Declared(String),
+    /// The page asks for one.
+    Unknown,
+}
+
+fn token_of(principals: &[Principal], name: Option<String>) -> Result<Token, Failure> {
+    let people = || principals.iter().filter(|principal| principal.role != Role::Agent);
+    let named = |name: &str| people().find(|principal| principal.name == name);
+    let approvers: Vec<_> = people().filter(|principal| principal.role == Role::Approver).collect();
+    let found = match name {
+        Some(name) => Some(named(&name).ok_or_else(|| {
+            let hint = pawl_core::did_you_mean(&name, people().map(|principal| principal.name.as_str()));
+            Failure::usage(format!("No approver or auditor in pawl.toml is named `{name}`.{hint}"))
+        })?),
+        None if principals.is_empty() => return Ok(Token::Local),
+        None => named(&user()).or(approvers.first().copied().filter(|_| approvers.len() == 1)),
+    };
+    Ok(found.map_or(Token::Unknown, |principal| Token::Declared(principal.token.clone())))
+}
+
+impl Visitor {
+    /// The token is in the fragment, which a browser sends to no server.
+    fn link(&self, engine: &Engine, url: &str) -> String {
+        let token = match &self.token {
+            Token::Local => pawl_web::local_token(engine, &user()),
+            Token::Declared(token) => token.clone(),
+            Token::Unknown => return format!("{url}/"),
+        };
+        let spell = |c: char| {
+            if c.is_ascii_alphanumeric() || "-_.".contains(c) { c.into() } else { format!("%{:02X}", u32::from(c)) }
+        };
+        format!("{url}/#token={}", token.chars().map(spell).collect::<String>())
+    }
+
+    /// The link is printed too, so a machine with no browser loses nothing.
+    fn open(&self, link: &str) {
+        let usual = if cfg!(target_os = "macos") {
+            "open"
+        } else if cfg!(windows) {
+            "explorer"
+        } else {
+            "xdg-open"
+        };
+        let browser = std::env::var_os("BROWSER").filter(|browser| !browser.is_empty()).unwrap_or(usual.into());
+        let mut command = tokio::process::Command::new(browser);
+        // Its own group, so that stopping Pawl with Ctrl-C does not stop the browser.
+        #[cfg(unix)]
+        command.process_group(0);
+        if self.opens {
+            _ = command.arg(link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        }
+    }
+}
+
+/// Says where this folder's server is. The lock ends with the process, so a token is never sent to whatever has the
+/// port afterwards.
+struct Serving {
+    _locked: File,
+}
+
+impl Serving {
+    fn path(config: &Config, name: &str) -> PathBuf {
+        config.folder().join(".pawl").join(name)
+    }
+
+    fn announce(config: &Config, url: &str) -> Option<Self> {
+        let lock = File::create(Self::path(config, "serving.lock")).ok()?;
+        lock.try_lock().ok()?;
+        writeln!(File::create(Self::path(config, "serving")).ok()?, "{url}").ok()?;
+        Some(Self { _locked: lock })
+    }
+
+    fn find(config: &Config) -> Option<String> {
+        let held = File::open(Self::path(config, "serving.lock")).ok()?.try_lock_shared();
+        let url = fs::read_to_string(Self::path(config, "serving")).ok()?.trim().to_owned();
+        (matches!(held, Err(fs::TryLockError::WouldBlock)) && host_of(&url).is_some()).then_some(url)
+    }
+}
+
+/// Asks to stop. They are caught from the moment that this is made.
+#[cfg(unix)]
+struct Signals([tokio::signal::unix::Signal; 2]);
+
+#[cfg(unix)]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+    }
+}
+
+#[cfg(not(unix))]
+struct Signals;
+
+#[cfg(not(unix))]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        Ok(Self)
+    }
+
+    async fn next(&mut self) {
+        _ = tokio::signal::ctrl_c().await;
+    }
 }

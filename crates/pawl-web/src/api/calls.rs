@@ -1,0 +1,70 @@
+//! What an agent does: list its tools, call one, and learn the outcome.
+
+use std::time::Duration;
+
+use pawl_core::{Json, Raw, State};
+use pawl_engine::{Call, Reply};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::route::{Answer, Answered, Asked, Nothing};
+use super::shapes;
+use crate::limits::ANSWER_WAIT_S_MAX;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Calling {
+    /// The tool's name.
+    call: String,
+    #[schemars(with = "Option<Map<String, Value>>")]
+    args: Option<Raw>,
+    /// Makes a resend of this call the same action, for ever.
+    key: Option<String>,
+    /// Without one, the caller's calls of one day are one run.
+    run: Option<String>,
+}
+
+pub(super) async fn call(Asked { app, who, body, headers, .. }: Asked<Nothing, Calling>) -> Answered<shapes::Reply> {
+    let args = body.args.unwrap_or_else(|| Raw::from(&Json::object([])));
+    let context = crate::telemetry::context(&headers);
+    let call = Call { key: body.key, run: body.run, context, ..Call::new(body.call, args, who.caller()) };
+    let reply = Box::pin(app.engine.call(call.clone())).await;
+    // The server drops this future if the caller leaves, so one who is still here is told.
+    if let Reply::Action(report) = &reply {
+        app.engine.hand_over(report).written();
+    }
+    Ok(Answer::like(&app.engine.show_reply(&call, &reply)))
+}
+
+pub(super) async fn tools(Asked { app, who, .. }: Asked) -> Answered<Vec<Map<String, Value>>> {
+    let offer = app.engine.tools(&who.caller()).await;
+    Ok(Answer::like(&offer.tools.iter().map(|tool| tool.listing()).collect::<Vec<_>>()))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Following {
+    /// Waits this many seconds, 50 at most, while it is pending. If it was edited, the answer is what it became.
+    wait_s: Option<u64>,
+}
+
+pub(super) async fn action(Asked { app, who, id, query, .. }: Asked<Following>) -> Answered<shapes::Action> {
+    let (engine, caller) = (&app.engine, who.confined().map(|_| who.caller()));
+    let id = engine.find(&id, caller.as_ref()).await?;
+    let report = match query.wait_s {
+        None => engine.report(&id).await?,
+        Some(wait_s) => {
+            let waited = engine.wait_while(&id, State::is_pending, Duration::from_secs(wait_s.min(ANSWER_WAIT_S_MAX)));
+            match app.unless_closing(waited).await {
+                Some(report) => report?,
+                None => engine.report(&id).await?,
+            }
+        }
+    };
+    // What a person sees does not start the repeat window.
+    if caller.is_some() {
+        engine.hand_over(&report).written();
+    }
+    Ok(Answer::like(&report))
+}

@@ -1,0 +1,133 @@
+//! What an approver does. A request with a field that Pawl does not know is refused: a misspelt `args` must not
+//! approve the call as it stands.
+
+use axum::http::StatusCode;
+use pawl_core::{Raw, Reason, Refusal};
+use pawl_engine::{Error, Resolution, Selection, UndoOptions, UndoOutcome};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use super::route::{Answer, Answered, Asked, Nothing};
+use super::shapes;
+use crate::limits::WORDS_BYTES_MAX;
+use crate::problem::Problem;
+
+/// Carries a decision through even if its sender leaves, as one who closes the tab does.
+async fn decide<T, R>(work: impl Future<Output = Result<R, Error>> + Send + 'static) -> Answered<T>
+where
+    R: Serialize + Send + 'static,
+{
+    let lost = |_| {
+        Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "interrupted",
+            "Pawl stopped part of the way. Look at the action.",
+        )
+    };
+    Ok(Answer::like(&tokio::spawn(Box::pin(work)).await.map_err(lost)??))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Approval {
+    /// Runs these arguments in place of the proposal's, or fills its slots.
+    #[serde(default, deserialize_with = "present")]
+    #[schemars(with = "Map<String, Value>", skip_serializing_if = "Option::is_none")]
+    args: Option<Raw>,
+}
+
+/// `"args": null` is an edit that went wrong, and not an approval.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Raw>, D::Error> {
+    Raw::deserialize(deserializer).map(Some)
+}
+
+pub(super) async fn approve(Asked { app, who, id, body, .. }: Asked<Nothing, Approval>) -> Answered<shapes::Action> {
+    decide(async move { app.engine.approve(&app.engine.find(&id, None).await?, &who.name, body.args).await }).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Denial {
+    /// The agent is told this.
+    why: Option<String>,
+}
+
+pub(super) async fn deny(Asked { app, who, id, body, .. }: Asked<Nothing, Denial>) -> Answered<shapes::Action> {
+    if body.why.as_ref().is_some_and(|why| why.len() > WORDS_BYTES_MAX) {
+        return Err(Problem::invalid(format!("`why` has at most {WORDS_BYTES_MAX} bytes.")));
+    }
+    decide(async move { app.engine.deny(&app.engine.find(&id, None).await?, &who.name, body.why).await }).await
+}
+
+pub(super) async fn probe(Asked { app, id, .. }: Asked) -> Answered<shapes::Action> {
+    decide(async move { app.engine.settle(&app.engine.find(&id, None).await?).await }).await
+}
+
+/// Exactly one of these is true.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Settlement {
+    /// It took effect.
+    done: bool,
+    /// It did not, and may be sent again.
+    unsent: bool,
+    /// It cannot be found out.
+    abandon: bool,
+}
+
+pub(super) async fn resolve(Asked { app, who, id, body, .. }: Asked<Nothing, Settlement>) -> Answered<shapes::Action> {
+    let resolution = match (body.done, body.unsent, body.abandon) {
+        (true, false, false) => Resolution::Done,
+        (false, true, false) => Resolution::Unsent,
+        (false, false, true) => Resolution::Abandon,
+        _ => return Err(Problem::invalid("Set exactly one of `done`, `unsent` and `abandon` to true.")),
+    };
+    decide(async move { app.engine.resolve(&app.engine.find(&id, None).await?, &who.name, resolution).await }).await
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Undoing {
+    /// Says what would be put back, and changes nothing.
+    dry_run: bool,
+    /// Goes ahead despite a conflict.
+    force: bool,
+}
+
+pub(super) async fn undo(Asked { app, who, id, body, .. }: Asked<Nothing, Undoing>) -> Answered<shapes::Undo> {
+    let options = UndoOptions { by: who.name, dry_run: body.dry_run, force: body.force };
+    decide(async move { app.engine.undo(Selection::One(app.engine.find(&id, None).await?), &options).await }).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct UndoingRun {
+    run: String,
+    /// Says what would be put back, and changes nothing.
+    #[serde(default)]
+    dry_run: bool,
+    /// Goes ahead despite a conflict.
+    #[serde(default)]
+    force: bool,
+    /// The ids that a dry run showed. If the undo would now put back any other action, it is refused.
+    previewed: Option<Vec<String>>,
+}
+
+pub(super) async fn undo_run(Asked { app, who, body, .. }: Asked<Nothing, UndoingRun>) -> Answered<shapes::Undo> {
+    let UndoingRun { run, dry_run, force, previewed } = body;
+    let (selection, options) =
+        (Selection::Run(super::history::run_name(run)?), UndoOptions { by: who.name, dry_run, force });
+    decide(async move {
+        if let Some(previewed) = previewed {
+            let now = app.engine.undo(selection.clone(), &UndoOptions { dry_run: true, ..options.clone() }).await?;
+            let mut due = now.actions.iter().filter(|action| action.undo.outcome == UndoOutcome::WouldUndo);
+            if due.any(|action| !previewed.contains(&action.report.action.id().0)) {
+                let why = "The run has changed since the preview, so nothing was touched. Preview it again.";
+                return Err(Refusal::new(Reason::TargetChanged, why).into());
+            }
+        }
+        app.engine.undo(selection, &options).await
+    })
+    .await
+}

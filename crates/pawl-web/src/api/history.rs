@@ -1,0 +1,113 @@
+//! Pages of actions and runs, and a run's evidence.
+
+use pawl_core::limits::NAME_BYTES_MAX;
+use pawl_core::{ActionId, State, Time};
+use pawl_engine::audit::{Extent, Search, When};
+use pawl_engine::{Engine, Listing, RunSummary};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::route::{Answer, Answered, Asked};
+use super::shapes;
+use crate::limits::{PAGE_ITEMS_DEFAULT, PAGE_ITEMS_MAX, WORDS_BYTES_MAX};
+use crate::problem::Problem;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Filter {
+    #[schemars(with = "Option<shapes::State>")]
+    state: Option<State>,
+    run: Option<String>,
+    /// A duration ago (`4h`), a date, or an RFC 3339 time.
+    since: Option<String>,
+    tool: Option<String>,
+    /// Words that must all occur in its id, question, arguments, result or names, in any case.
+    q: Option<String>,
+    /// The most actions on a page.
+    #[schemars(range(min = 1, max = PAGE_ITEMS_MAX))]
+    limit: Option<usize>,
+    /// From the `Link` of the page before.
+    cursor: Option<String>,
+}
+
+pub(super) async fn actions(Asked { app, who, query, .. }: Asked<Filter>) -> Answered<Vec<shapes::Action>> {
+    let (engine, words) = (&app.engine, query.q.unwrap_or_default());
+    if words.len() > WORDS_BYTES_MAX {
+        return Err(Problem::invalid(format!("`q` has at most {WORDS_BYTES_MAX} bytes.")));
+    }
+    let listing = Listing {
+        state: query.state,
+        run: query.run.map(run_name).transpose()?,
+        since: since(engine, query.since).await?,
+        before: place(engine, query.cursor)?,
+    };
+    let search = Search { listing, tool: query.tool, caller: who.confined(), words };
+    let page = engine.search_actions(search, limit(query.limit)?).await?;
+    Ok(Answer::like(&page.items).followed_by(cursor(engine, page.next)))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Paging {
+    /// The most runs on a page.
+    #[schemars(range(min = 1, max = PAGE_ITEMS_MAX))]
+    limit: Option<usize>,
+    /// From the `Link` of the page before.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Run {
+    #[serde(flatten)]
+    #[schemars(with = "shapes::RunSummary")]
+    summary: RunSummary,
+    /// Only its newest thousand actions were counted.
+    partial: bool,
+}
+
+pub(super) async fn runs(Asked { app, query, .. }: Asked<Paging>) -> Answered<Vec<Run>> {
+    let page = app.engine.recent_runs(place(&app.engine, query.cursor)?, limit(query.limit)?).await?;
+    let runs: Vec<_> = page.items.into_iter().map(|run| Run { summary: run.summary, partial: run.partial }).collect();
+    Ok(Answer::from(runs).followed_by(cursor(&app.engine, page.next)))
+}
+
+pub(super) async fn evidence(Asked { app, who, id, .. }: Asked) -> Answered<shapes::Evidence> {
+    let evidence = app.engine.evidence(Extent::Run(id), who.confined()).await?;
+    Ok(Answer::like(&crate::evidence::sign(app.engine.key(), &evidence)))
+}
+
+pub(super) fn run_name(name: String) -> Result<String, Problem> {
+    if name.len() > NAME_BYTES_MAX || name.contains(char::is_control) {
+        return Err(Problem::invalid(format!(
+            "A run's name has at most {NAME_BYTES_MAX} bytes, and no control characters."
+        )));
+    }
+    Ok(name)
+}
+
+pub(super) async fn since(engine: &Engine, text: Option<String>) -> Result<Option<Time>, Problem> {
+    let Some(text) = text else { return Ok(None) };
+    // The `+` of an offset becomes a space unless it is escaped, which few think of.
+    let when = text.parse::<When>().or_else(|_| text.replace(' ', "+").parse());
+    Ok(Some(when.map_err(|why| Problem::invalid(format!("For `since`, {why}.")))?.at(engine.now().await?)))
+}
+
+fn limit(given: Option<usize>) -> Result<usize, Problem> {
+    let limit = Some(given.unwrap_or(PAGE_ITEMS_DEFAULT)).filter(|limit| (1..=PAGE_ITEMS_MAX).contains(limit));
+    limit.ok_or_else(|| Problem::invalid(format!("`limit` is from 1 to {PAGE_ITEMS_MAX}.")))
+}
+
+/// A page may end at another agent's action, so its place is encrypted.
+fn cursor(engine: &Engine, place: Option<(Time, ActionId)>) -> Option<String> {
+    place.and_then(|(created, id)| engine.key().seal(b"cursor", &format!("cursor {} {id}", created.0)))
+}
+
+fn place(engine: &Engine, cursor: Option<String>) -> Result<Option<(Time, ActionId)>, Problem> {
+    let open = |cursor: &str| {
+        let text = engine.key().unseal(cursor)?;
+        let (created, id) = text.strip_prefix("cursor ")?.split_once(' ')?;
+        Some((Time(created.parse().ok()?), ActionId(id.to_owned())))
+    };
+    let unknown = || Problem::invalid("That `cursor` is not one of Pawl's. Follow the `Link` of the page before.");
+    cursor.map(|cursor| open(&cursor).ok_or_else(unknown)).transpose()
+}

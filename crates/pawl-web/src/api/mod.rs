@@ -1,0 +1,63 @@
+//! The REST API. One table gives the router, each route's roles, and the OpenAPI document.
+
+mod calls;
+mod decisions;
+mod history;
+mod openapi;
+mod overview;
+mod route;
+mod shapes;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::Method;
+use axum::routing::get;
+use pawl_config::Role::{self, Agent, Approver, Auditor};
+
+pub(crate) use self::overview::Pulses;
+use self::route::Route;
+use crate::app::App;
+use crate::problem::json;
+
+const BASE: &str = "/api/v1";
+const ANY: &[Role] = &[Agent, Approver, Auditor];
+pub(crate) const PEOPLE: &[Role] = &[Approver, Auditor];
+
+fn routes() -> Vec<Route> {
+    const GET: Method = Method::GET;
+    const POST: Method = Method::POST;
+    vec![
+        Route::new(POST, "/calls", &[Agent], calls::call).named("call", "Put one call through the gate"),
+        Route::new(GET, "/tools", &[Agent], calls::tools).named("listTools", "List the tools that the caller may use"),
+        Route::new(GET, "/actions", ANY, history::actions).named("listActions", "List or search actions, newest first"),
+        Route::new(GET, "/actions/{id}", ANY, calls::action).named("getAction", "Show one action"),
+        Route::new(POST, "/actions/{id}/approve", &[Approver], decisions::approve)
+            .named("approve", "Approve a proposal, and wait for its outcome"),
+        Route::new(POST, "/actions/{id}/deny", &[Approver], decisions::deny).named("deny", "Deny a proposal"),
+        Route::new(POST, "/actions/{id}/probe", &[Approver], decisions::probe)
+            .named("probe", "Try to settle an unknown action by its probe, or by a resend that is deduplicated"),
+        Route::new(POST, "/actions/{id}/resolve", &[Approver], decisions::resolve)
+            .named("resolve", "Settle an unknown action on a person's word"),
+        Route::new(POST, "/actions/{id}/undo", &[Approver], decisions::undo).named("undo", "Put back one action"),
+        Route::new(GET, "/runs", PEOPLE, history::runs).named("listRuns", "List runs, the last active first"),
+        Route::new(POST, "/runs/undo", &[Approver], decisions::undo_run)
+            .named("undoRun", "Put back a run, newest first"),
+        Route::new(GET, "/runs/{id}/evidence", ANY, history::evidence)
+            .named("getEvidence", "Export a run's signed evidence"),
+        Route::new(GET, "/budgets", PEOPLE, overview::budgets)
+            .named("listBudgets", "Show what is spent of each budget"),
+        Route::new(GET, "/observed", PEOPLE, overview::observed)
+            .named("getObserved", "Count what `enforce` would have stopped under `observe`"),
+        Route::new(GET, "/pulse", PEOPLE, overview::pulse)
+            .named("getPulse", "Count what is unsettled, or wait for news"),
+        Route::new(GET, "/me", ANY, overview::me).named("getMe", "Show who the token belongs to"),
+    ]
+}
+
+pub(crate) fn router() -> Router<Arc<App>> {
+    let routes = routes();
+    let document = openapi::document(&routes);
+    let router = Router::new().route(&format!("{BASE}/openapi.json"), get(async move || json(&document)));
+    routes.into_iter().fold(router, |router, route| router.route(&format!("{BASE}{}", route.path), route.handler))
+}

@@ -1,0 +1,183 @@
+//! What the page shows around the actions: who is signed in, what is new, budgets, and the summary of `observe`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use pawl_core::{Excess, Mode, ToolPolicy};
+use pawl_engine::{Engine, StoreError, audit, format_time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::route::{Answered, Asked};
+use crate::limits::{ANSWER_WAIT_S_MAX, PULSE_LIFE, SWEEP_INTERVAL};
+use crate::principals::role_name;
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Me {
+    name: String,
+    #[schemars(extend("enum" = ["agent", "approver", "auditor"]))]
+    role: &'static str,
+    #[schemars(extend("enum" = ["enforce", "propose", "observe"]))]
+    mode: &'static str,
+    /// The tools that have a probe. It is empty for an agent.
+    probed: Vec<String>,
+    /// The tools whose recipient deduplicates a resend. It is empty for an agent.
+    idempotent: Vec<String>,
+    /// The key that checks evidence.
+    public_key: String,
+}
+
+pub(super) async fn me(Asked { app, who, .. }: Asked) -> Answered<Me> {
+    let policy = app.engine.policy();
+    let tools = |has: fn(&ToolPolicy) -> bool| {
+        let tools = policy.tools.iter().filter(|(_, tool)| who.confined().is_none() && has(tool));
+        tools.map(|(name, _)| name.clone()).collect()
+    };
+    let me = Me {
+        name: who.name.clone(),
+        role: role_name(who.role),
+        mode: match policy.mode {
+            Mode::Enforce => "enforce",
+            Mode::Propose => "propose",
+            Mode::Observe => "observe",
+        },
+        probed: tools(|tool| tool.probe.is_some()),
+        idempotent: tools(|tool| tool.idempotent.is_some()),
+        public_key: crate::evidence::PublicKey::of(app.engine.key()).to_string(),
+    };
+    Ok(me.into())
+}
+
+/// The last look at the store, which every open page shares.
+#[derive(Default)]
+pub(crate) struct Pulses(Mutex<Option<Look>>);
+
+struct Look {
+    pulse: audit::Pulse,
+    at: Instant,
+    swept: Instant,
+}
+
+impl Pulses {
+    pub(crate) async fn latest(&self, engine: &Engine, age_max: Duration) -> Result<audit::Pulse, StoreError> {
+        let mut last = self.0.lock().await;
+        let swept = match &*last {
+            Some(look) if look.at.elapsed() < age_max => return Ok(look.pulse.clone()),
+            Some(look) if look.swept.elapsed() < SWEEP_INTERVAL => look.swept,
+            _ => engine.sweep().await.map(|()| Instant::now())?,
+        };
+        Ok(last.insert(Look { pulse: engine.pulse().await?, at: Instant::now(), swept }).pulse.clone())
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Listening {
+    /// Waits, for 50 seconds at most, until the revision is another than this.
+    after: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Pulse {
+    /// It changes when an action is made, and when an unsettled one moves on.
+    revision: String,
+    /// How many actions are in each unsettled state, up to a thousand.
+    unsettled: BTreeMap<String, usize>,
+    /// The store's clock.
+    #[schemars(extend("format" = "date-time"))]
+    now: String,
+}
+
+pub(super) async fn pulse(Asked { app, query, .. }: Asked<Listening>) -> Answered<Pulse> {
+    let give_up = Instant::now() + Duration::from_secs(ANSWER_WAIT_S_MAX);
+    let mut pulse = app.pulses.latest(&app.engine, Duration::ZERO).await?;
+    while query.after == Some(pulse.revision.to_string())
+        && Instant::now() < give_up
+        && app.unless_closing(tokio::time::sleep(PULSE_LIFE)).await.is_some()
+    {
+        pulse = app.pulses.latest(&app.engine, PULSE_LIFE).await?;
+    }
+    let unsettled = pulse.unsettled.iter().map(|(state, count)| (state.to_string(), *count)).collect();
+    Ok(Pulse { revision: pulse.revision.to_string(), unsettled, now: format_time(app.engine.now().await?) }.into())
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Budget {
+    tools: Vec<String>,
+    /// What is added up. Without it, actions are counted.
+    sum: Option<String>,
+    by: Option<String>,
+    /// An exact decimal.
+    max: String,
+    /// A length of time, or `run`.
+    per: String,
+    #[schemars(extend("enum" = ["propose", "deny"]))]
+    then: &'static str,
+    /// The fullest of the accounts that recent actions drew on.
+    accounts: Vec<Account>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Account {
+    /// The value of `by`, and the run. It is null for a budget with one account.
+    label: Option<String>,
+    /// An exact decimal.
+    spent: String,
+}
+
+pub(super) async fn budgets(Asked { app, .. }: Asked) -> Answered<Vec<Budget>> {
+    let budgets =
+        app.engine.policy().budgets.iter().zip(app.engine.budget_bars().await?).map(|(budget, bars)| Budget {
+            tools: budget.tools.patterns().to_vec(),
+            sum: budget.sum.as_ref().map(|sum| sum.source().to_owned()),
+            by: budget.by.as_ref().map(|by| by.source().to_owned()),
+            max: budget.max.to_string(),
+            per: budget.per.to_string(),
+            then: if budget.then == Excess::Deny { "deny" } else { "propose" },
+            accounts: bars.into_iter().map(|bar| Account { label: bar.label, spent: bar.spent.to_string() }).collect(),
+        });
+    Ok(budgets.collect::<Vec<_>>().into())
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Period {
+    /// A duration ago, a date, or an RFC 3339 time. The default is `7d`.
+    since: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Observed {
+    /// How many actions and reads were looked at.
+    calls: u64,
+    /// There were more calls than that.
+    partial: bool,
+    /// The commonest first.
+    stops: Vec<Stop>,
+}
+
+/// The calls to one tool that would have been stopped for one reason.
+#[derive(Serialize, JsonSchema)]
+struct Stop {
+    tool: String,
+    reason: &'static str,
+    why: &'static str,
+    count: u64,
+    /// The id of the newest of them, unless they are reads.
+    example: Option<String>,
+}
+
+pub(super) async fn observed(Asked { app, query, .. }: Asked<Period>) -> Answered<Observed> {
+    let since = super::history::since(&app.engine, query.since.or(Some("7d".into()))).await?;
+    let audit::Observed { calls, stops, partial } = app.engine.observed(since.unwrap_or_default()).await?;
+    let stops = stops.into_iter().map(|audit::Stop { tool, reason, count, example }| Stop {
+        tool,
+        reason: reason.code(),
+        why: reason.sentence(),
+        count,
+        example: example.map(|id| id.0),
+    });
+    Ok(Observed { calls, partial, stops: stops.collect() }.into())
+}

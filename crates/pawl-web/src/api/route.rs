@@ -1,0 +1,158 @@
+//! One route: who may use it, and how its request is read. Its part of the OpenAPI document comes from the same types.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use axum::body::{Body, to_bytes};
+use axum::extract::{FromRequestParts, Path, Request, State};
+use axum::http::header::{CONTENT_LENGTH, LINK};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
+use axum::response::Response;
+use axum::routing::{MethodFilter, MethodRouter, on};
+use pawl_config::Role;
+use pawl_core::{Raw, cut};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::app::App;
+use crate::limits::BODY_WAIT;
+use crate::principals::Who;
+use crate::problem::{Problem, json};
+
+/// A request that may be made, and has been read.
+pub(super) struct Asked<Q = Nothing, B = Nothing> {
+    pub(super) app: Arc<App>,
+    pub(super) who: Who,
+    /// The `{id}` in its path.
+    pub(super) id: String,
+    pub(super) query: Q,
+    pub(super) body: B,
+    pub(super) headers: HeaderMap,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Nothing {}
+
+/// JSON of the shape `T`.
+pub(super) struct Answer<T> {
+    value: Raw,
+    /// The cursor of the next page.
+    next: Option<String>,
+    shape: PhantomData<fn() -> T>,
+}
+
+pub(super) type Answered<T> = Result<Answer<T>, Problem>;
+
+impl<T> Answer<T> {
+    /// For what the engine serialises, and `T` only describes.
+    pub(super) fn like(value: &impl Serialize) -> Self {
+        Self { value: Raw::of(value), next: None, shape: PhantomData }
+    }
+
+    pub(super) fn followed_by(self, next: Option<String>) -> Self {
+        Self { next, ..self }
+    }
+}
+
+impl<T: Serialize> From<T> for Answer<T> {
+    fn from(value: T) -> Self {
+        Self::like(&value)
+    }
+}
+
+pub(super) struct Route {
+    pub(super) method: Method,
+    pub(super) path: &'static str,
+    pub(super) roles: &'static [Role],
+    pub(super) name: &'static str,
+    pub(super) summary: &'static str,
+    pub(super) query: fn(&mut SchemaGenerator) -> Schema,
+    pub(super) body: fn(&mut SchemaGenerator) -> Schema,
+    pub(super) answer: fn(&mut SchemaGenerator) -> Schema,
+    pub(super) handler: MethodRouter<Arc<App>>,
+}
+
+impl Route {
+    pub(super) fn new<Q, B, A, F>(
+        method: Method,
+        path: &'static str,
+        roles: &'static [Role],
+        handle: fn(Asked<Q, B>) -> F,
+    ) -> Self
+    where
+        Q: DeserializeOwned + JsonSchema + Send + 'static,
+        B: DeserializeOwned + JsonSchema + Send + 'static,
+        A: JsonSchema + 'static,
+        F: Future<Output = Answered<A>> + Send + 'static,
+    {
+        let handler = move |State(app): State<Arc<App>>, request: Request| async move {
+            let (mut parts, body) = request.into_parts();
+            let who = app.principals.identify(&parts.headers)?;
+            who.require(roles)?;
+            let id = if path.contains("{id}") { id(&mut parts).await? } else { String::new() };
+            let query = query(&parts.uri)?;
+            let body = read(&parts.headers, body, app.engine.policy().limits.message_bytes_max).await?;
+            let answer = handle(Asked { app, who, id, query, body, headers: parts.headers }).await?;
+            Ok::<_, Problem>(respond(&answer.value, answer.next, &parts.uri))
+        };
+        let handler = on(if method == Method::GET { MethodFilter::GET } else { MethodFilter::POST }, handler);
+        let (query, body, answer) = (Q::json_schema, B::json_schema, SchemaGenerator::subschema_for::<A>);
+        Self { method, path, roles, name: "", summary: "", query, body, answer, handler }
+    }
+
+    pub(super) fn named(self, name: &'static str, summary: &'static str) -> Self {
+        Self { name, summary, ..self }
+    }
+}
+
+async fn id(parts: &mut Parts) -> Result<String, Problem> {
+    let id = Path::<String>::from_request_parts(parts, &()).await;
+    id.map(|Path(id)| id).map_err(|_| Problem::invalid("The path is not UTF-8."))
+}
+
+/// A parameter with no value is one that is not given.
+fn given(uri: &Uri, except: &str) -> form_urlencoded::Serializer<'static, String> {
+    let pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let mut given = form_urlencoded::Serializer::new(String::new());
+    given.extend_pairs(pairs.filter(|(name, value)| !value.is_empty() && name != except));
+    given
+}
+
+fn query<Q: DeserializeOwned>(uri: &Uri) -> Result<Q, Problem> {
+    serde_urlencoded::from_str(&given(uri, "").finish())
+        .map_err(|error| Problem::invalid(format!("The query cannot be read: {}.", cut(&error.to_string()))))
+}
+
+/// An empty body is `{}`.
+async fn read<B: DeserializeOwned>(headers: &HeaderMap, body: Body, bytes_max: usize) -> Result<B, Problem> {
+    let too_long = || {
+        let why =
+            format!("The body was cut short, or is over {bytes_max} bytes, which `limits.message_bytes_max` sets.");
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", why)
+    };
+    if headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok()) > Some(bytes_max) {
+        return Err(too_long());
+    }
+    let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "The body took too long to arrive.");
+    let bytes = tokio::time::timeout(BODY_WAIT, to_bytes(body, bytes_max)).await.map_err(too_slow)?;
+    let bytes = bytes.map_err(|_| too_long())?;
+    let text = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {
+        [] => b"{}",
+        text @ [b'{', ..] => text,
+        _ => return Err(Problem::invalid("The body must be a JSON object.")),
+    };
+    serde_json::from_slice(text)
+        .map_err(|error| Problem::invalid(format!("The body cannot be read: {}.", cut(&error.to_string()))))
+}
+
+fn respond(value: &Raw, next: Option<String>, uri: &Uri) -> Response {
+    let mut response = json(value);
+    let link = next.map(|next| {
+        format!("<{}?{}>; rel=\"next\"", uri.path(), given(uri, "cursor").append_pair("cursor", &next).finish())
+    });
+    response.headers_mut().extend(link.and_then(|link| Some((LINK, HeaderValue::try_from(link).ok()?))));
+    response
+}

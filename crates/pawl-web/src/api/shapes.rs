@@ -1,0 +1,175 @@
+//! The shapes of what the engine serialises, for the OpenAPI document. Tests hold real answers to them.
+#![expect(dead_code, reason = "these types describe JSON, and are never made")]
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::Value;
+
+pub(super) struct State;
+
+impl JsonSchema for State {
+    fn schema_name() -> Cow<'static, str> {
+        "State".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "enum": pawl_core::State::ALL })
+    }
+}
+
+#[derive(JsonSchema)]
+#[schemars(rename_all = "snake_case")]
+pub(super) enum Tier {
+    Read,
+    Reversible,
+    External,
+    Irreversible,
+}
+
+/// A call that changes something, and all that has become of it. Secrets are masked.
+#[derive(JsonSchema)]
+pub(super) struct Action {
+    id: String,
+    run: String,
+    tool: String,
+    /// Null once it is pruned.
+    args: Value,
+    state: State,
+    /// A stable code for why it is in its state.
+    reason: Option<String>,
+    /// The tool's result, as an MCP `CallToolResult`.
+    result: Value,
+    /// The call was matched to an earlier action, and this is that one's outcome.
+    replayed: bool,
+    caller: String,
+    /// The last person who decided anything about it.
+    decided_by: Option<String>,
+    tier: Tier,
+    /// The question for a person.
+    ask: String,
+    /// Why it is in its state, for a person.
+    why: Option<String>,
+    #[schemars(extend("format" = "date-time"))]
+    created: String,
+    /// When it entered its state.
+    #[schemars(extend("format" = "date-time"))]
+    changed: String,
+    #[schemars(extend("format" = "date-time"))]
+    expires: Option<String>,
+    approvers: Vec<String>,
+    approvals_missing: u8,
+    /// The arguments that a person must fill, each with its schema.
+    slots: Option<BTreeMap<String, Value>>,
+    /// The value of its `before` read.
+    before: Value,
+    /// The change to its file, as a unified diff.
+    diff: Option<String>,
+    /// The JSON-RPC error that came in place of a result.
+    error: Value,
+    /// What `enforce` would have stopped it for.
+    observed: Option<Refusal>,
+    /// The state that a late answer showed to be wrong.
+    overrode: Option<State>,
+    /// The proposal that a person edited into it.
+    edits: Option<String>,
+    /// The action that a person edited it into.
+    successor: Option<String>,
+    /// The action that it does again on purpose.
+    repeats: Option<String>,
+    repeat: Option<String>,
+    /// The action that it puts back.
+    undoes: Option<String>,
+}
+
+#[derive(JsonSchema)]
+struct Refusal {
+    reason: String,
+    why: String,
+}
+
+/// A read or a refusal. It has no id, since nothing was recorded.
+#[derive(JsonSchema)]
+pub(super) struct Unrecorded {
+    run: String,
+    tool: String,
+    args: Value,
+    #[schemars(extend("enum" = ["done", "failed", "refused"]))]
+    state: String,
+    reason: Option<String>,
+    result: Value,
+    replayed: bool,
+    caller: String,
+    decided_by: (),
+    why: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+pub(super) enum Reply {
+    Action(Box<Action>),
+    Unrecorded(Box<Unrecorded>),
+}
+
+/// What an undo did, or would do.
+#[derive(JsonSchema)]
+pub(super) struct Undo {
+    /// Every action that may have had an effect is undone, or would be.
+    complete: bool,
+    dry_run: bool,
+    /// Newest first.
+    actions: Vec<Undoing>,
+}
+
+#[derive(JsonSchema)]
+struct Undoing {
+    #[schemars(flatten)]
+    action: Action,
+    undo: UndoResult,
+}
+
+#[derive(JsonSchema)]
+struct UndoResult {
+    #[schemars(extend("enum" = ["undone", "would_undo", "already_undone", "no_effect", "left", "unknown"]))]
+    outcome: String,
+    /// Why it is left, if it is.
+    #[schemars(flatten)]
+    refusal: Option<Refusal>,
+    /// The calls that put it back.
+    calls: Vec<PlannedCall>,
+    /// The paths that are put back.
+    paths: Vec<String>,
+}
+
+#[derive(JsonSchema)]
+struct PlannedCall {
+    call: String,
+    args: Value,
+}
+
+/// The actions of one run, counted.
+#[derive(JsonSchema)]
+pub(super) struct RunSummary {
+    run: String,
+    caller: String,
+    #[schemars(extend("format" = "date-time"))]
+    first: String,
+    #[schemars(extend("format" = "date-time"))]
+    last: String,
+    states: BTreeMap<String, u64>,
+}
+
+/// A signed record with no arguments or results. The manual's page on evidence gives its format.
+#[derive(JsonSchema)]
+pub(super) struct Evidence {
+    format: String,
+    run: Option<String>,
+    caller: Option<String>,
+    counts: BTreeMap<String, u64>,
+    actions: Vec<BTreeMap<String, Value>>,
+    records: Vec<BTreeMap<String, Value>>,
+    anchors: Vec<BTreeMap<String, Value>>,
+    public_key: String,
+    signature: String,
+}

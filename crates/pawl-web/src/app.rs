@@ -1,0 +1,107 @@
+//! Every route, behind the checks that all requests pass.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use pawl_config::Role;
+use pawl_core::Raw;
+use pawl_engine::Engine;
+use pawl_mcp::{Gateway, HostGuard};
+use tokio::sync::watch;
+
+use crate::api::{self, Pulses};
+use crate::limits::HEALTH_WAIT;
+use crate::principals::Principals;
+use crate::problem::{Problem, json};
+use crate::telemetry::Metrics;
+use crate::{page, telemetry};
+
+/// Trusted Types with no policy make the browser refuse any markup that a script is handed as a string.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+
+const HEADERS: [(&str, &str); 7] = [
+    ("content-security-policy", POLICY),
+    ("x-frame-options", "DENY"),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+/// What every route shares.
+pub(crate) struct App {
+    pub(crate) engine: Engine,
+    pub(crate) principals: Principals,
+    pub(crate) pulses: Pulses,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) closing: watch::Sender<bool>,
+}
+
+impl App {
+    /// `None` if a shutdown begins first.
+    pub(crate) async fn unless_closing<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
+        let mut closing = self.closing.subscribe();
+        tokio::select! {
+            value = wait => Some(value),
+            _ = closing.wait_for(|closing| *closing) => None,
+        }
+    }
+}
+
+pub(crate) fn router(app: Arc<App>, gateway: Gateway, guard: HostGuard) -> Router {
+    let mcp = pawl_mcp::router(gateway).route_layer(from_fn_with_state(app.clone(), admit_agent));
+    let not_found = async || {
+        Problem::new(StatusCode::NOT_FOUND, "unknown_route", "There is no such route. /api/v1/openapi.json lists them.")
+    };
+    let not_allowed =
+        async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "unknown_route", "The route takes another method.");
+    let guarded = api::router()
+        .route("/metrics", get(telemetry::scrape))
+        .route_layer(from_fn(refuse_other_sites))
+        .merge(page::router())
+        .fallback(not_found)
+        .method_not_allowed_fallback(not_allowed)
+        .with_state(app.clone());
+    // A load balancer asks by address, whatever name Pawl is served under, and learns nothing else.
+    let health = Router::new().route("/healthz", get(health)).with_state(app.clone());
+    guard.layer(guarded.merge(mcp)).merge(health).layer(from_fn_with_state(app, finish))
+}
+
+async fn admit_agent(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Result<Response, Problem> {
+    let who = app.principals.anonymous().map_or_else(|| app.principals.identify(request.headers()), Ok)?;
+    who.require(&[Role::Agent])?;
+    request.extensions_mut().insert(who.caller());
+    Ok(next.run(request).await)
+}
+
+/// No cookie carries a token, so another site could act only as the anonymous agent. A browser sends no `Origin` with a
+/// `GET`, and this header tells of those too.
+async fn refuse_other_sites(request: Request, next: Next) -> Result<Response, Problem> {
+    if request.headers().get("sec-fetch-site").is_some_and(|site| site == "cross-site" || site == "same-site") {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", "Other web pages may not call Pawl."));
+    }
+    Ok(next.run(request).await)
+}
+
+async fn finish(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let part = ["/api", "/mcp", "/metrics", "/healthz"].into_iter().find(|part| request.uri().path().starts_with(part));
+    let mut response = next.run(request).await;
+    for (name, value) in HEADERS {
+        response.headers_mut().entry(HeaderName::from_static(name)).or_insert(HeaderValue::from_static(value));
+    }
+    app.metrics.count_request(part.unwrap_or("/"), response.status());
+    response
+}
+
+async fn health(State(app): State<Arc<App>>) -> Response {
+    let ok = !*app.closing.borrow() && matches!(tokio::time::timeout(HEALTH_WAIT, app.engine.now()).await, Ok(Ok(_)));
+    let status = if ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (status, json(&Raw::of(&serde_json::json!({ "ok": ok })))).into_response()
+}

@@ -1,0 +1,24 @@
+//! Pawl for a team: the server with its principals, REST API and inbox page; notifications; signed evidence; and
+//! telemetry. This crate is internal to `pawl`, which holds the only API that is promised.
+
+mod api;
+mod app;
+pub mod evidence;
+mod limits;
+mod notifier;
+mod page;
+mod principals;
+mod problem;
+mod server;
+mod telemetry;
+
+pub use notifier::Notifier;
+pub use principals::local_token;
+pub use server::{Served, Server};
+pub use telemetry::Telemetry;
+
+/// Tells whoever runs Pawl. Standard output may be a protocol's.
+fn warn(message: &str) {
+    use std::io::Write;
+    _ = writeln!(std::io::stderr(), "pawl: {}", pawl_spelling::escape(message));
+}

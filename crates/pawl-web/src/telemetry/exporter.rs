@@ -1,0 +1,100 @@
+//! Posts spans to an OTLP collector, as OpenTelemetry's usual variables say.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+use pawl_engine::audit::Stretch;
+use percent_encoding::percent_decode_str;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, Url};
+
+use crate::limits::{SPANS_QUEUED_MAX, SPANS_TIMEOUT};
+use crate::warn;
+
+pub(super) struct Exporter {
+    client: Client,
+    url: Url,
+    resource: Vec<(String, String)>,
+    queued: Mutex<Vec<Stretch>>,
+    /// Held while a batch is on its way, so that the last flush waits for it.
+    posting: tokio::sync::Mutex<()>,
+    failing: AtomicBool,
+}
+
+/// `name=value,…`, with values percent-encoded.
+fn pairs(text: Option<String>) -> Vec<(String, String)> {
+    let pair = |pair: &str| {
+        let (name, value) = pair.split_once('=')?;
+        Some((name.trim().to_owned(), percent_decode_str(value.trim()).decode_utf8_lossy().into_owned()))
+    };
+    text.unwrap_or_default().split(',').filter_map(pair).collect()
+}
+
+impl Exporter {
+    /// `None` if no collector is named. An error never quotes a value, which may be a secret.
+    pub(super) fn new(variable: &dyn Fn(&str) -> Option<String>) -> Result<Option<Self>, String> {
+        let variable = |name: &str| variable(&format!("OTEL_{name}")).filter(|value| !value.trim().is_empty());
+        let is = |name, word| variable(name).is_some_and(|value| value.trim().eq_ignore_ascii_case(word));
+        let setting =
+            |name| variable(&format!("EXPORTER_OTLP_TRACES_{name}")).or(variable(&format!("EXPORTER_OTLP_{name}")));
+        let base =
+            variable("EXPORTER_OTLP_ENDPOINT").map(|base| format!("{}/v1/traces", base.trim().trim_end_matches('/')));
+        let url = variable("EXPORTER_OTLP_TRACES_ENDPOINT").or(base);
+        let Some(url) = url.filter(|_| !is("SDK_DISABLED", "true") && !is("TRACES_EXPORTER", "none")) else {
+            return Ok(None);
+        };
+        if setting("PROTOCOL").is_some_and(|protocol| protocol.trim() == "grpc") {
+            return Err(
+                "Pawl speaks OTLP over HTTP. Set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf, and port 4318".into()
+            );
+        }
+        let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or("the OTLP endpoint must be an http:// or https:// URL")?;
+        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/x-protobuf"))]);
+        for (name, value) in pairs(setting("HEADERS")) {
+            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+            headers.extend([header.ok_or("OTEL_EXPORTER_OTLP_HEADERS holds a header that HTTP does not allow")?]);
+        }
+        let mut resource = pairs(variable("RESOURCE_ATTRIBUTES"));
+        let named = resource.extract_if(.., |(name, _)| name == "service.name").last().map(|(_, name)| name);
+        resource.push(("service.name".into(), variable("SERVICE_NAME").or(named).unwrap_or("pawl".into())));
+        let client = client(&url, headers).map_err(|error| error.without_url().to_string())?;
+        let (queued, posting, failing) = Default::default();
+        Ok(Some(Self { client, url, resource, queued, posting, failing }))
+    }
+
+    pub(super) fn queue(&self, stretch: Stretch) {
+        let mut queued = self.queued.lock();
+        if queued.len() < SPANS_QUEUED_MAX && stretch.trace.as_ref().is_some_and(|trace| trace.sampled) {
+            queued.push(stretch);
+        }
+    }
+
+    /// Posts what is queued, once. A run of failures is told of once.
+    pub(super) async fn flush(&self) {
+        let _posting = self.posting.lock().await;
+        let batch = std::mem::take(&mut *self.queued.lock());
+        if batch.is_empty() {
+            return;
+        }
+        let posted = self.client.post(self.url.clone()).body(super::otlp::request(&self.resource, &batch)).send().await;
+        let failure = match posted {
+            Ok(answer) if answer.status().is_success() => return self.failing.store(false, Ordering::Relaxed),
+            Ok(answer) => format!("answered {}", answer.status()),
+            Err(error) => format!("cannot be reached ({})", error.without_url()),
+        };
+        if !self.failing.swap(true, Ordering::Relaxed) {
+            warn(&format!("spans are being dropped, because the OTLP collector {failure}"));
+        }
+    }
+}
+
+fn client(url: &Url, headers: HeaderMap) -> reqwest::Result<Client> {
+    #[allow(deprecated, reason = "the other provider takes minutes to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder =
+        Client::builder().default_headers(headers).timeout(SPANS_TIMEOUT).redirect(reqwest::redirect::Policy::none());
+    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+    if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) { builder.no_proxy() } else { builder }
+        .build()
+}

@@ -1,0 +1,90 @@
+//! Traces and metrics. Neither holds arguments or results.
+
+mod exporter;
+mod metrics;
+mod otlp;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use pawl_engine::audit::{Stretch, Trace};
+use pawl_engine::{Context, Engine};
+
+use self::exporter::Exporter;
+pub(crate) use self::metrics::Metrics;
+use self::metrics::{family, labels};
+use crate::app::App;
+use crate::limits::{PULSE_LIFE, SPANS_INTERVAL};
+use crate::problem::Problem;
+use crate::warn;
+
+/// Watches an engine's calls, and exports their spans if a collector is named.
+pub struct Telemetry {
+    pub(crate) metrics: Arc<Metrics>,
+    exporter: Option<Arc<Exporter>>,
+}
+
+impl Telemetry {
+    /// `variable` reads the environment. Settings that cannot be used cost the traces, and never the service.
+    pub fn start(engine: &Engine, variable: &dyn Fn(&str) -> Option<String>) -> Self {
+        let exporter = Exporter::new(variable).inspect_err(|why| warn(&format!("no traces are sent: {why}")));
+        let (metrics, exporter) = (Arc::new(Metrics::default()), exporter.ok().flatten().map(Arc::new));
+        let (counting, exporting) = (metrics.clone(), exporter.clone());
+        engine.watch(exporter.is_some(), move |stretch| {
+            counting.count(&stretch);
+            if let Some(exporter) = &exporting {
+                exporter.queue(stretch);
+            }
+        });
+        if let Some(exporter) = exporter.clone() {
+            tokio::spawn(async move {
+                loop {
+                    tokio::time::sleep(SPANS_INTERVAL).await;
+                    exporter.flush().await;
+                }
+            });
+        }
+        Self { metrics, exporter }
+    }
+
+    /// Exports the spans that are left.
+    pub async fn flush(&self) {
+        if let Some(exporter) = &self.exporter {
+            exporter.flush().await;
+        }
+    }
+}
+
+/// The trace that a request is part of.
+pub(crate) fn context(headers: &HeaderMap) -> Context {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let mut context = Context::default();
+    context.trace = header("traceparent").and_then(|parent| Trace::parse(parent, header("tracestate")));
+    context
+}
+
+fn state_name(stretch: &Stretch) -> String {
+    stretch.state.map_or("refused".into(), |state| state.to_string())
+}
+
+pub(crate) async fn scrape(State(app): State<Arc<App>>, headers: HeaderMap) -> Result<impl IntoResponse, Problem> {
+    if !app.principals.open {
+        app.principals.identify(&headers)?.require(crate::api::PEOPLE)?;
+    }
+    let (engine, mut text) = (&app.engine, String::new());
+    app.metrics.write(&mut text);
+    // The counters matter most when the store is down, so they are given without it.
+    let stored =
+        async { Ok::<_, Problem>((app.pulses.latest(engine, PULSE_LIFE).await?, engine.notices_waiting().await?)) };
+    let stored = stored.await.ok();
+    family(&mut text, ("pawl_store_up", "gauge", "Whether the store can be read."), [("", u8::from(stored.is_some()))]);
+    if let Some((pulse, notices)) = stored {
+        let unsettled = pulse.unsettled.iter().map(|(state, count)| (labels(&[("state", &state.to_string())]), count));
+        family(&mut text, ("pawl_actions", "gauge", "Unsettled actions in the store, up to 1000 a state."), unsettled);
+        family(&mut text, ("pawl_notifications_waiting", "gauge", "Notifications in the outbox."), [("", notices)]);
+    }
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
+}
