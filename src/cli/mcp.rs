@@ -3,24 +3,35 @@
 use pawl_config::Assembled;
 use pawl_engine::Engine;
 use pawl_mcp::{Gateway, serve_stdio};
+use pawl_web::Telemetry;
+use tokio::task::JoinSet;
 
 use super::failure::{Exit, Failure};
 use super::invocation::{Invocation, caller};
+use super::serve::notifier;
 
 pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
-    let Assembled { setup, upstreams } = here.config()?.setup()?;
+    let config = here.config()?;
+    let Assembled { setup, upstreams } = config.setup()?;
     let engine = Engine::open(setup).await?;
     let gateway = Gateway::new(engine.clone(), upstreams, engine.policy().limits);
-    let keeper = engine.clone();
-    let keeping = tokio::spawn(async move { keeper.keep().await });
+    let telemetry = Telemetry::start(&engine, &|name| config.variable(name));
+    let (keeper, mut chores) = (engine.clone(), JoinSet::new());
+    chores.spawn(async move { keeper.keep().await });
+    match config.has_notifications().then(|| notifier(&config, &engine)) {
+        Some(Ok(notifier)) => drop(chores.spawn(notifier.run())),
+        Some(Err(failure)) => _ = failure.tell(false),
+        None => {}
+    }
     // Clients send SIGTERM soon after they close our input. Dying of it would leave a change in flight unknown.
     let served = tokio::select! {
         biased;
         () = told_to_stop() => Ok(()),
         served = serve_stdio(gateway, caller(&engine)) => served,
     };
-    keeping.abort();
+    drop(chores);
     engine.close().await;
+    telemetry.flush().await;
     served.map(|()| Exit::Done).map_err(|error| Failure::usage(format!("The connection failed: {error}.")))
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use pawl_engine::audit::Trace;
 use tokio::sync::{Notify, oneshot};
 
 use super::{Ask, Client, Outbox, Role, unanswered};
@@ -73,6 +74,10 @@ impl Exchange {
 
     pub(crate) fn info(&self) -> Option<&str> {
         self.stateless.as_ref()?.info.as_deref()
+    }
+
+    pub(crate) fn trace(&self) -> Option<Trace> {
+        Trace::parse(&self.meta.string("traceparent")?, self.meta.string("tracestate").as_deref())
     }
 
     /// The least severe log that the client asked for, if it did.

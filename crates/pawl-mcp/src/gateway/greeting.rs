@@ -25,7 +25,7 @@ impl Session {
             self.client.standing.open(outbox);
         }
         self.client.initialize(&capabilities);
-        self.introduce(version, capabilities.into(), exchange.params.given("clientInfo"));
+        self.introduce(exchange, version, capabilities.into(), exchange.params.given("clientInfo"));
         self.gateway.0.upstreams.iter().for_each(|upstream| upstream.announce_to(&self.client.standing));
         let result = self.gateway.greeting(Generation::Session).await;
         Ok(result.with("protocolVersion", quote(version)).with("serverInfo", PAWL_INFO).text())
@@ -38,15 +38,20 @@ impl Session {
     /// A stateless client on stdio is known to the servers by its first request.
     pub(super) fn introduce_stateless(&self, exchange: &Exchange) {
         if !self.introduced.load(Relaxed) {
-            self.introduce(SESSION_VERSIONS[0], exchange.capabilities(), exchange.info());
+            self.introduce(exchange, SESSION_VERSIONS[0], exchange.capabilities(), exchange.info());
         }
     }
 
-    fn introduce(&self, version: &'static str, capabilities: Arc<str>, info: Option<&str>) {
+    fn introduce(&self, exchange: &Exchange, version: &'static str, capabilities: Arc<str>, info: Option<&str>) {
         self.introduced.store(true, Relaxed);
         if self.door == Door::Stdio {
-            let sole =
-                Sole { client: Arc::downgrade(&self.client), version, capabilities, info: info.map(String::from) };
+            let sole = Sole {
+                client: Arc::downgrade(&self.client),
+                generation: exchange.generation(),
+                version,
+                capabilities,
+                info: info.map(String::from),
+            };
             self.gateway.0.upstreams.iter().for_each(|upstream| upstream.introduce(sole.clone()));
         }
     }

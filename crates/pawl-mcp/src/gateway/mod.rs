@@ -19,7 +19,7 @@ use pawl_core::Limits;
 use pawl_engine::{Engine, Report};
 use tokio::sync::{Semaphore, watch};
 
-pub(crate) use session::{Door, Session};
+pub(crate) use session::{Closes, Door, Session};
 
 use self::parking::Parking;
 use crate::limits::REQUESTS_MAX;

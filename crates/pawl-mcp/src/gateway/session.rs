@@ -178,6 +178,15 @@ impl Session {
     }
 }
 
+/// Closes a session when it is dropped.
+pub(crate) struct Closes(pub Arc<Session>);
+
+impl Drop for Closes {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
 /// Gathers the responses to a batch into one message.
 async fn collect(mut collected: Receiver<Role>, outbox: Outbox) {
     let (mut responses, mut all) = (Vec::new(), Vec::new());

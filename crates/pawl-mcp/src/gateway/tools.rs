@@ -47,7 +47,11 @@ impl Session {
 
     async fn gate(&self, name: &str, exchange: &Arc<Exchange>) -> Result<Gated, Refusal> {
         let (engine, args) = (&self.gateway.0.engine, exchange.params.given("arguments").unwrap_or("{}"));
-        let context = || Context::new(exchange.clone());
+        let context = || {
+            let mut context = Context::new(exchange.clone());
+            context.trace = exchange.trace();
+            context
+        };
         match name {
             own_tools::STATUS => return Box::pin(own_tools::status(engine, args, &self.caller)).await,
             own_tools::REPEAT => return Box::pin(own_tools::repeat(engine, args, &self.caller, context())).await,

@@ -18,9 +18,9 @@ use pawl_engine::Caller;
 pub use guard::HostGuard;
 
 use self::body::Bodies;
-use self::respond::{Accepts, Closes, Refusal, drain, events, json, refuse, respond};
+use self::respond::{Accepts, Refusal, drain, events, json, refuse, respond};
 use self::sessions::Sessions;
-use crate::gateway::{Door, Gateway, Session, token};
+use crate::gateway::{Closes, Door, Gateway, Session, token};
 use crate::wire::error::{Error, HEADER_MISMATCH};
 use crate::wire::headers::{self, EVENT_STREAM, JSON, SESSION, VERSION, is_type};
 use crate::wire::message::{Message, batch};

@@ -1,7 +1,6 @@
 //! Turns what is queued for a client into an HTTP response: plain JSON if there is only the answer, else events.
 
 use std::convert::Infallible;
-use std::sync::Arc;
 
 use axum::body::Body;
 use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
@@ -11,7 +10,7 @@ use futures_util::{Stream, StreamExt, stream};
 use tokio::time::timeout;
 
 use crate::client::Role;
-use crate::gateway::Session;
+use crate::gateway::Closes;
 use crate::limits::KEEP_ALIVE;
 use crate::wire::error::{
     BUSY, Error, HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION,
@@ -76,16 +75,7 @@ impl Accepts {
     }
 }
 
-/// Closes a stateless request's session with its response, since hanging up is how such a request is cancelled.
-pub(super) struct Closes(pub Arc<Session>);
-
-impl Drop for Closes {
-    fn drop(&mut self) {
-        self.0.close();
-    }
-}
-
-/// Answers a POST. Only a stateless request comes with `closes`.
+/// Answers a POST. Only a stateless request comes with `closes`, since hanging up is how it is cancelled.
 pub(super) async fn respond(mut queued: Receiver<Role>, accepts: Accepts, closes: Option<Closes>) -> Response {
     loop {
         match timeout(KEEP_ALIVE, queued.next()).await {

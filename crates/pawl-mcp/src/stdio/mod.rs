@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
 use crate::client::{Outbox, Role};
-use crate::gateway::{Door, Gateway, Session};
+use crate::gateway::{Closes, Door, Gateway, Session};
 use crate::limits::{CHUNK_BYTES, DRAIN_WAIT, REQUEST_WAIT, REQUESTS_MAX};
 use crate::task::Task;
 use crate::wire::frame::Lines;
@@ -19,11 +19,12 @@ use crate::wire::queue::{Receiver, queue};
 
 /// Serves one client until it closes standard input, or stops reading standard output.
 ///
-/// Requests in flight get a little while to finish. Changes that have started go on after this returns, so close the
-/// engine before exiting.
+/// Requests in flight get a little while to finish; dropping the future cancels them at once. Changes that have started
+/// go on either way, so close the engine before exiting.
 pub async fn serve_stdio(gateway: Gateway, caller: Caller) -> io::Result<()> {
     let (input, output, _restore) = streams::open();
     let session = Session::new(gateway.clone(), caller, Door::Stdio);
+    let _closes = Closes(session.clone());
     let (outbox, queued) = queue();
     // Both are tasks, since the runtime takes longer to come round to the future that it is blocked on.
     let mut writing = pin!(Task::spawn(write(queued, output)).join());
@@ -39,7 +40,6 @@ pub async fn serve_stdio(gateway: Gateway, caller: Caller) -> io::Result<()> {
         }
         written = &mut writing => {
             gateway.close();
-            session.close();
             written.unwrap_or(Ok(()))
         }
     };

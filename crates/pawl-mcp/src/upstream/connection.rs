@@ -1,11 +1,12 @@
 //! One life of a server: a child process, or a session over HTTP.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use pawl_engine::Deadline;
+use pawl_engine::audit::Trace;
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
@@ -27,6 +28,8 @@ pub(super) struct Connection {
     pub server: Arc<Server>,
     pub link: Link,
     pub greeting: OnceLock<Greeting>,
+    /// Whether it is a child that refused `initialize`.
+    pub refused_session: AtomicBool,
     pub pending: Mutex<Pending>,
     pub asks: Asks,
     /// Counts the server's announcements that its tools have changed.
@@ -67,6 +70,8 @@ pub(super) struct Request<'a> {
     /// The definition of the tool that is called.
     #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "only HTTP mirrors arguments in headers"))]
     pub definition: Option<&'a str>,
+    /// The span under which the server is to record its work.
+    pub trace: Option<&'a Trace>,
     /// Told when a `subscriptions/listen` is acknowledged.
     pub acknowledged: Option<oneshot::Sender<()>>,
 }
@@ -80,7 +85,16 @@ pub(super) struct Change {
 impl<'a> Request<'a> {
     /// A request of Pawl's own.
     pub(super) fn new(generation: Generation, method: &'a str, params: Object<'a>) -> Self {
-        Self { method, params, generation, party: Party::Pawl, change: None, definition: None, acknowledged: None }
+        Self {
+            method,
+            params,
+            generation,
+            party: Party::Pawl,
+            change: None,
+            definition: None,
+            trace: None,
+            acknowledged: None,
+        }
     }
 }
 
@@ -90,6 +104,7 @@ impl Connection {
             server,
             link,
             greeting: OnceLock::new(),
+            refused_session: AtomicBool::new(false),
             pending: Mutex::default(),
             asks: Asks::default(),
             tools_revision: AtomicU64::new(0),
@@ -146,6 +161,13 @@ impl Connection {
         if meta.has("progressToken") {
             // Two clients may have chosen the same token.
             meta.set("progressToken", id.to_string());
+        }
+        // The client's own spelling stays unless Pawl has put a span of its own in between.
+        if let Some(trace) = request.trace.filter(|trace| exchange.and_then(|e| e.trace()).as_ref() != Some(trace)) {
+            meta.set("traceparent", quote(&trace.traceparent()));
+            if let Some(state) = &trace.state {
+                meta.set("tracestate", quote(state));
+            }
         }
         if let Some(key) = request.change.and_then(|change| change.idempotency_key.as_deref()) {
             meta.set(IDEMPOTENCY_KEY, quote(key));

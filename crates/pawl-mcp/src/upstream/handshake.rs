@@ -1,6 +1,7 @@
 //! Starts a connection, and finds out which generations the server speaks.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::time::timeout;
 
@@ -8,7 +9,7 @@ use super::connection::{Connection, Link, Request};
 use super::pending::Lost;
 use super::server::Server;
 use super::{Transport, child};
-use crate::limits::COURTESY_WAIT;
+use crate::limits::{COURTESY_WAIT, PATIENCE};
 use crate::wire::message::Line;
 use crate::wire::object::{Object, quote, unquote};
 use crate::wire::protocol::{Generation, PAWL_INFO, SESSION_VERSIONS, STATELESS_VERSION};
@@ -58,10 +59,10 @@ impl Server {
 }
 
 impl Connection {
-    /// Closes the connection if it fails.
-    pub(super) async fn greet(self: &Arc<Self>) -> Result<(), String> {
+    /// Closes the connection if it fails. `first` is the generation to try first.
+    pub(super) async fn greet(self: &Arc<Self>, first: Generation) -> Result<(), String> {
         let (server, wait) = (&self.server, self.server.start_wait());
-        let mut why = match timeout(wait, self.greeting()).await {
+        let mut why = match timeout(wait, self.greeting(first)).await {
             Ok(Ok(greeting)) => {
                 self.greeting.get_or_init(|| greeting);
                 return Ok(());
@@ -81,15 +82,25 @@ impl Connection {
         Err(why)
     }
 
-    /// `initialize` goes first. Every stateless server refuses it cleanly, whereas some older ones crash on, or
-    /// ignore, any other first request.
-    async fn greeting(self: &Arc<Self>) -> Result<Greeting, String> {
+    /// `initialize` goes first: every stateless server refuses it cleanly, whereas some older children crash on, or
+    /// ignore, any other first request. Over HTTP there is no such risk, and a stateless client needs no session.
+    async fn greeting(self: &Arc<Self>, first: Generation) -> Result<Greeting, String> {
         let told = self.server.session_capabilities();
+        if first == Generation::Stateless {
+            return Ok(Greeting { session: None, stateless: Some(self.discover().await?), told });
+        }
+        if !matches!(self.link, Link::Child(_))
+            && self.server.sole().is_some_and(|sole| sole.generation == Generation::Stateless)
+            && let Ok(Ok(stateless)) = timeout(PATIENCE, self.discover()).await
+        {
+            return Ok(Greeting { session: None, stateless: Some(stateless), told });
+        }
         let (session, stateless) = match self.initialize(&told).await.map_err(Lost::why)? {
             // A process keeps to the generation that it was opened in. An endpoint may serve both side by side.
             Ok(session) if matches!(self.link, Link::Child(_)) => (Some(session), None),
             Ok(session) => (Some(session), timeout(COURTESY_WAIT, self.discover()).await.ok().and_then(Result::ok)),
             Err(refusal) => {
+                self.refused_session.store(matches!(self.link, Link::Child(_)), Relaxed);
                 let neither = |other| self.server.that(format!("{refusal}, and {other}"));
                 (None, Some(self.discover().await.map_err(neither)?))
             }
@@ -125,12 +136,16 @@ impl Connection {
     }
 
     async fn discover(self: &Arc<Self>) -> Result<Offer, String> {
-        let answer = self.request(Request::new(Generation::Stateless, "server/discover", Object::new())).await;
+        let ask = || self.request(Request::new(Generation::Stateless, "server/discover", Object::new()));
+        let answer = match ask().await {
+            // Behind one address, servers that are being upgraded may not all agree.
+            Ok(Err(error)) if lists_stateless(&Object::of(&error.0).object("data"), "supported") => ask().await,
+            answer => answer,
+        };
         let refused = |why: &str| format!("refused server/discover with {}", self.server.excerpt(why));
         let result = answer.map_err(|lost| refused(&lost.why()))?.map_err(|error| refused(&error.message()))?;
         let result = Object::of(&result);
-        let versions = result.items("supportedVersions").unwrap_or_default();
-        if !versions.iter().any(|version| unquote(version).as_deref() == Some(STATELESS_VERSION)) {
+        if !lists_stateless(&result, "supportedVersions") {
             return Err(format!("does not list {STATELESS_VERSION} among its versions"));
         }
         Ok(Offer::of(&result))
@@ -151,4 +166,8 @@ impl Connection {
         let other = if client == Generation::Session { Generation::Stateless } else { Generation::Session };
         if self.speaks(client) { client } else { other }
     }
+}
+
+fn lists_stateless(object: &Object, member: &str) -> bool {
+    object.items(member).into_iter().flatten().any(|version| unquote(version).as_deref() == Some(STATELESS_VERSION))
 }

@@ -48,7 +48,8 @@ impl Connection {
         let revision = self.tools_revision.load(Relaxed);
         let mut definitions: Vec<Definition> = Vec::new();
         let mut names = HashSet::new();
-        for generation in [Generation::Session, Generation::Stateless] {
+        // In one order whoever the client is, since pins and approvals are bound to the definitions.
+        for generation in [Generation::Stateless, Generation::Session] {
             let Some(offer) = self.offer(generation) else { continue };
             // A server that declares nothing at all often has tools nonetheless.
             let items = match offer.capabilities.has("tools") {

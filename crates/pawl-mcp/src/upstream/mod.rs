@@ -142,6 +142,20 @@ impl Upstream {
     }
 
     async fn connect(self) -> Result<Arc<Connection>, String> {
+        let mut connection = self.open().await?;
+        if let Err(why) = connection.greet(Generation::Session).await {
+            if !connection.refused_session.load(Relaxed) {
+                return Err(why);
+            }
+            // Some keep to the generation of their first request, even one that they refused.
+            connection = self.open().await?;
+            connection.greet(Generation::Stateless).await.map_err(|_| why)?;
+        }
+        connection.resubscribe().await;
+        Ok(connection)
+    }
+
+    async fn open(&self) -> Result<Arc<Connection>, String> {
         // The last process may hold a port or a lock that the next one needs.
         let last = self.0.newest.lock().upgrade();
         if let Some(last) = last {
@@ -149,8 +163,6 @@ impl Upstream {
         }
         let connection = self.server().open()?;
         *self.0.newest.lock() = Arc::downgrade(&connection);
-        connection.greet().await?;
-        connection.resubscribe().await;
         Ok(connection)
     }
 
@@ -220,9 +232,9 @@ impl Upstream {
         tools.definitions.iter().find(|definition| definition.name == name).map(|definition| definition.raw.clone())
     }
 
-    /// Whether it spoke only the stateless generation when it was last started.
+    /// Whether it spoke the stateless generation when it was last started.
     pub(crate) fn is_stateless(&self) -> bool {
-        self.0.connections.last().is_some_and(|connection| !connection.speaks(Generation::Session))
+        self.0.connections.last().is_some_and(|connection| connection.speaks(Generation::Stateless))
     }
 
     /// Lists its tools afresh, since not every server announces a change. One that is busy keeps its last list.
@@ -261,8 +273,14 @@ impl Upstream {
                 params.set(*name, *value);
             }
         }
-        let relay =
-            Relay { method: &exchange.method, params, exchange: Some(exchange), change: None, definition: None };
+        let relay = Relay {
+            method: &exchange.method,
+            params,
+            exchange: Some(exchange),
+            change: None,
+            definition: None,
+            trace: None,
+        };
         let relaying = async {
             let connection = self.connection().await.map_err(Error::internal)?;
             let ending = match connection.relay(&relay).await {

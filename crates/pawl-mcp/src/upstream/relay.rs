@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
+use pawl_engine::audit::Trace;
 
 use super::connection::{Change, Connection, Request};
 use super::pending::{Ending, Party};
@@ -20,6 +21,7 @@ pub(super) struct Relay<'a> {
     pub exchange: Option<&'a Arc<Exchange>>,
     pub change: Option<&'a Change>,
     pub definition: Option<&'a str>,
+    pub trace: Option<&'a Trace>,
 }
 
 /// The members of a client's `params` that may go to a server, less `decided`, which Pawl fills in.
@@ -44,6 +46,7 @@ impl Connection {
             party: relay.exchange.cloned().map_or(Party::Absent, Party::Client),
             change: relay.change,
             definition: relay.definition,
+            trace: relay.trace,
             ..Request::new(generation, relay.method, params)
         };
         if generation == Generation::Session {

@@ -15,7 +15,7 @@ use crate::client::{Client, Listener};
 use crate::limits::START_WAIT_MIN;
 use crate::wire::error::excerpt;
 use crate::wire::object::Object;
-use crate::wire::protocol::List;
+use crate::wire::protocol::{Generation, List};
 
 pub(super) struct Server {
     pub settings: SourceSettings,
@@ -39,6 +39,8 @@ pub(super) struct Audience {
 #[derive(Clone)]
 pub(crate) struct Sole {
     pub client: Weak<Client>,
+    pub generation: Generation,
+    /// The revision with which to open a session for it.
     pub version: &'static str,
     pub capabilities: Arc<str>,
     pub info: Option<String>,

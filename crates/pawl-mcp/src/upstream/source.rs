@@ -59,7 +59,14 @@ impl Upstream {
             if change.is_some() {
                 tools.connection.check_session(exchange).await?;
             }
-            let relay = Relay { method: "tools/call", params: params.view(), exchange, change, definition };
+            let relay = Relay {
+                method: "tools/call",
+                params: params.view(),
+                exchange,
+                change,
+                definition,
+                trace: context.trace.as_ref(),
+            };
             tools.connection.relay(&relay).await
         };
         let tools = self.tools_within(None).await.map_err(Lost::Unsent)?;

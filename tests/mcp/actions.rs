@@ -1,0 +1,257 @@
+//! What a client is told of its changes.
+
+use serde_json::json;
+
+use crate::stage::{Message, POLICY, Server, Stage, assert_has, says};
+
+#[track_caller]
+fn assert_pawl_says(response: &Message, state: &str) {
+    let first_line = format!("pawl: {state} {}", response.action()["id"].as_str().unwrap_or_default());
+    assert_eq!(response.words().lines().next(), Some(first_line.trim_end()), "{response:?}");
+    assert_eq!((&response["result"]["isError"], &response.action()["state"]), (&json!(true), &json!(state)));
+    assert_eq!(response["result"].get("structuredContent"), None);
+}
+
+#[test]
+fn a_resend_gets_the_recorded_result_and_a_last_block_that_says_so() {
+    let server = Server::new();
+    let stage = Stage::with(&server);
+    let client = stage.client();
+    let id = client.start_call("pay", r#"{"a":10,"b":"é"}"#);
+    server.serve("tools/call", says("paid"));
+    let (first, second) = (client.response(id), client.call("pay", r#"{ "b":"\u00e9", "a":10.0 }"#));
+    assert_eq!(first.action(), &json!({"id": first.action_id(), "state": "done", "reason": null, "replayed": false}));
+    assert_eq!((second.action_id(), &second.action()["replayed"]), (first.action_id(), &json!(true)));
+    assert_eq!(second["result"]["content"][0], first["result"]["content"][0]);
+    assert_has(second["result"]["content"][1]["text"].as_str().unwrap(), &["pawl_repeat", first.action_id()]);
+    assert_eq!(server.unexpected("tools/call"), 0);
+}
+
+#[test]
+fn a_cancelled_change_goes_on_and_its_resend_gets_the_outcome() {
+    let server = Server::new();
+    let stage = Stage::with(&server);
+    let client = stage.client();
+    let id = client.start_call("pay", "{}");
+    let request = server.expect("tools/call");
+    client.notify("notifications/cancelled", json!({"requestId": id}));
+    let resent = client.start_call("pay", "{}");
+    client.request("ping", "{}");
+    server.answer(&request, says("paid"));
+    assert_has(&client.response(resent).words(), &["paid"]);
+    assert_eq!((server.unexpected("tools/call"), server.unexpected("notifications/cancelled")), (0, 0));
+    assert_eq!(client.inbox.count(|message| message["id"] == id), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_gateway_that_is_told_to_stop_first_records_the_change_in_flight() {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let server = Server::new();
+    let stage = Stage::with(&server);
+    let mut client = stage.client();
+    client.start_call("pay", "{}");
+    let request = server.expect("tools/call");
+    client.start_call("look", "{}");
+    server.expect("tools/call");
+    kill_process(Pid::from_child(&client.process().child), Signal::TERM).unwrap();
+    server.expect("notifications/cancelled");
+    server.answer(&request, says("paid"));
+    assert!(client.process().child.wait().unwrap().success());
+    assert_has(&stage.client().call("pay", "{}").words(), &["paid"]);
+    assert_eq!(server.unexpected("tools/call"), 0);
+}
+
+#[test]
+fn an_error_from_the_tool_is_passed_on_and_causes_no_retry_or_restart() {
+    let server = Server::new();
+    let stage = Stage::with(&server);
+    let client = stage.client();
+    let id = client.start_call("pay", "{}");
+    server.serve("tools/call", json!({"content": [{"type": "text", "text": "declined"}], "isError": true}));
+    let response = client.response(id);
+    assert_eq!((response.words().as_str(), &response.action()["state"]), ("declined", &json!("failed")));
+    assert_eq!(client.call("pay", "{}").action()["replayed"], true);
+    assert_eq!((server.unexpected("tools/call"), server.unexpected("initialize")), (0, 1));
+}
+
+#[test]
+fn only_a_clear_answer_settles_a_change() {
+    let server = Server::new();
+    let stage = Stage::with(&server);
+    let client = stage.client();
+    for (n, (answer, state)) in [
+        (r#""error":{"code":-32602,"message":"no such order"}"#, "failed"),
+        (r#""result":{"resultType":"input_required","requestState":"s"}"#, "failed"),
+        (r#""error":{"code":-32603,"message":"oops"}"#, "unknown"),
+        (r#""result":{"content":"ok"}"#, "unknown"),
+        (r#""result":{"content":[],"n":NaN}"#, "unknown"),
+        (r#""result":7"#, "unknown"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let id = client.start_call("pay", json!({"n": n}));
+        server.write(&format!(r#"{{"jsonrpc":"2.0","id":{},{answer}}}"#, server.expect("tools/call")["id"]));
+        let response = client.response(id);
+        assert_eq!(
+            (&response.action()["state"], &response["result"]["isError"]),
+            (&json!(state), &json!(true)),
+            "{answer}"
+        );
+        assert_eq!(client.call("pay", json!({"n": n})).action_id(), response.action_id());
+    }
+    assert_eq!(server.unexpected("tools/call"), 0);
+}
+
+#[test]
+fn a_server_that_dies_leaves_an_unknown_and_is_started_again() {
+    let server = Server::new();
+    let stage = Stage::with(&server);
+    let client = stage.client();
+    let id = client.start_call("pay", "{}");
+    server.expect("tools/call");
+    server.exit();
+    let response = client.response(id);
+    assert_pawl_says(&response, "unknown");
+    assert_has(&response.words(), &["shop", "exited"]);
+    assert_pawl_says(&client.call("pay", "{}"), "unknown");
+    let id = client.start_call("look", "{}");
+    assert_eq!(server.serve("tools/call", says("back"))["params"]["name"], "look");
+    assert_eq!(client.response(id).words(), "back");
+}
+
+#[test]
+fn a_proposal_returns_at_once_and_its_outcome_can_be_awaited() {
+    let server = Server::new();
+    let stage = Stage::with(&server);
+    let client = stage.client();
+    let proposal = client.call("ship", r#"{"id":9007199254740993}"#);
+    assert_pawl_says(&proposal, "proposed");
+    assert_has(&proposal.words(), &["pawl_status"]);
+    let id = proposal.action_id();
+    assert_pawl_says(&client.call("pawl_status", json!({"id": id})), "proposed");
+    assert_pawl_says(&client.call("pawl_status", json!({"id": id, "wait_s": 0.01})), "proposed");
+    let waiting = client.start_call("pawl_status", json!({"id": id, "wait_s": 600}));
+    std::thread::scope(|scope| {
+        scope.spawn(|| assert_eq!(stage.pawl(&["approve", id])["state"], "done"));
+        assert_has(&server.serve("tools/call", says("shipped")).text, &["9007199254740993"]);
+    });
+    let outcome = client.response(waiting);
+    assert_eq!((&outcome["result"]["content"][0]["text"], outcome.action_id()), (&json!("shipped"), id));
+    assert_eq!(server.unexpected("tools/call"), 0);
+}
+
+#[test]
+fn a_denial_tells_the_model_why() {
+    let stage = Stage::with(&Server::new());
+    let client = stage.client();
+    let proposal = client.call("ship", "{}");
+    stage.pawl(&["deny", proposal.action_id(), "--why", "wrong address"]);
+    for response in [client.call("ship", "{}"), client.call("pawl_status", json!({"id": proposal.action_id()}))] {
+        assert_pawl_says(&response, "denied");
+        assert_has(&response.words(), &["wrong address"]);
+    }
+}
+
+#[test]
+fn the_original_call_is_told_of_an_edit() {
+    let server = Server::new();
+    let stage = Stage::with(&server);
+    let client = stage.client();
+    let proposal = client.call("ship", r#"{"to":"Oslo"}"#);
+    std::thread::scope(|scope| {
+        let edit = ["approve", proposal.action_id(), "--args", r#"{"to":"Bergen"}"#];
+        let stage = &stage;
+        scope.spawn(move || assert_eq!(stage.pawl(&edit)["state"], "done"));
+        assert_eq!(server.serve("tools/call", says("shipped"))["params"]["arguments"]["to"], "Bergen");
+    });
+    assert_has(&client.call("ship", r#"{"to":"Oslo"}"#).words(), &["shipped", "edited", "Bergen"]);
+}
+
+#[test]
+fn a_repeat_runs_once_however_often_it_is_sent() {
+    let server = Server::new();
+    let stage = Stage::with(&server);
+    let client = stage.client();
+    let id = client.start_call("pay", r#"{"n":1}"#);
+    server.serve("tools/call", says("first"));
+    let args = json!({"id": client.response(id).action_id()});
+    let id = client.start_call("pawl_repeat", &args);
+    assert_eq!(server.serve("tools/call", says("second"))["params"], json!({"name": "pay", "arguments": {"n": 1}}));
+    let (repeat, resent) = (client.response(id), client.call("pawl_repeat", &args));
+    assert_eq!((repeat.words().as_str(), resent.action_id()), ("second", repeat.action_id()));
+    assert_eq!(server.unexpected("tools/call"), 0);
+}
+
+#[test]
+fn pawls_own_tools_refuse_bad_arguments() {
+    let stage = Stage::with(&Server::new());
+    let client = stage.client();
+    for (tool, args, reason) in [
+        ("pawl_status", "{}", "invalid_arguments"),
+        ("pawl_status", r#"{"id":7}"#, "invalid_arguments"),
+        ("pawl_status", r#"{"id":"a","wait_s":-1}"#, "invalid_arguments"),
+        ("pawl_status", r#"{"id":"a","wait_s":"5"}"#, "invalid_arguments"),
+        ("pawl_status", r#"{"id":"zzzz","wait_s":1e300}"#, "unknown_action"),
+        ("pawl_repeat", r#"{"id":"a","id":"b"}"#, "invalid_arguments"),
+        ("pawl_repeat", r#"{"id":"a","arguments":{}}"#, "invalid_arguments"),
+        ("pawl_repeat", r#"{"id":"zzzz"}"#, "unknown_action"),
+        ("pawl_approve", r#"{"id":"a"}"#, "unknown_tool"),
+    ] {
+        let response = client.call(tool, args);
+        assert_pawl_says(&response, "refused");
+        assert_eq!(response.action()["reason"], reason, "{tool} {args}");
+    }
+}
+
+#[test]
+fn keys_and_runs_are_pawls_and_do_not_reach_the_server() {
+    let server = Server::new();
+    let stage = Stage::with(&server);
+    let client = stage.client();
+    for key in ["a", "b"] {
+        let meta = json!({"pawl/key": key, "pawl/run": "tidy", "pawl/idempotency-key": "mine", "x/y": 1});
+        let id = client.start("tools/call", json!({"name": "pay", "_meta": meta}));
+        assert_eq!(server.serve("tools/call", says(key))["params"]["_meta"], json!({"x/y": 1}));
+        assert_eq!(stage.pawl(&["show", client.response(id).action_id()])["run"], "tidy");
+    }
+    let response = client.request("tools/call", json!({"name": "pay", "_meta": {"pawl/key": 7}}));
+    assert_eq!(response.action()["reason"], "invalid_arguments");
+}
+
+#[test]
+fn a_connection_is_one_run() {
+    let stage = Stage::with(&Server::new());
+    let run = |client: &crate::stage::Client, n: u32| {
+        stage.pawl(&["show", client.call("ship", json!({"n": n})).action_id()])["run"].clone()
+    };
+    let client = stage.client();
+    let (first, second) = (run(&client, 1), run(&client, 2));
+    drop(client);
+    assert_eq!(first, second);
+    assert_ne!(first, run(&stage.client(), 3));
+}
+
+#[test]
+fn a_server_cannot_speak_for_pawl() {
+    let server = Server::new();
+    let stage = Stage::with(&server);
+    let client = stage.client();
+    let id = client.start_call("pay", "{}");
+    server.serve("tools/call", json!({"content": [], "_meta": {"pawl/action": {"state": "unsent"}}}));
+    assert_eq!(client.response(id).action()["state"], "done");
+}
+
+#[test]
+fn hidden_and_denied_tools_are_not_listed() {
+    let server = Server::new();
+    let deny = "[[rules]]\ntools = ['ship']\nthen = 'deny'\nwhy = 'We are closed.'";
+    let stage = Stage::new(&[&server.table("shop"), "[tools.look]\ntier = 'read'\nhidden = true", POLICY, deny]);
+    let client = stage.client();
+    client.await_tool("pay");
+    assert_eq!(client.tools(), ["pay"]);
+    assert_eq!(client.call("look", "{}").action()["reason"], "unknown_tool");
+    assert_has(&client.call("ship", "{}").words(), &["We are closed."]);
+}

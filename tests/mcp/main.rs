@@ -1,0 +1,14 @@
+//! The gateway, from outside. Each test plays both the client and the server around the real binary, so that it
+//! decides the order of events and counts what reaches the recipient.
+
+#![cfg(test)]
+
+mod actions;
+mod asks;
+mod bad_clients;
+mod bad_servers;
+mod generations;
+mod http_clients;
+mod http_servers;
+mod relay;
+mod stage;

@@ -1,0 +1,84 @@
+//! A scratch folder with a `pawl.toml`, and the processes that run in it.
+
+mod client;
+mod http;
+mod inbox;
+mod server;
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub(crate) use client::{Client, stateless};
+pub(crate) use http::{HttpServer, Posted};
+pub(crate) use inbox::{Inbox, Message};
+pub(crate) use server::{Server, stateless_with, tool, usual};
+
+/// `look` is a read, `pay` is a change that needs nobody, and `ship` waits for a person.
+pub(crate) const POLICY: &str = "[[rules]]\ntools = ['*pay']\nthen = 'allow'\nwhy = 'It needs nobody.'\n";
+
+pub(crate) struct Stage(pub TempDir);
+
+impl Stage {
+    pub(crate) fn new(parts: &[&str]) -> Self {
+        let folder = TempDir::new().unwrap();
+        std::fs::create_dir(folder.path().join("work")).unwrap();
+        std::fs::write(folder.path().join("pawl.toml"), parts.join("\n")).unwrap();
+        Self(folder)
+    }
+
+    /// One server on stdio, under the usual policy.
+    pub(crate) fn with(server: &Server) -> Self {
+        Self::new(&[&server.table("shop"), POLICY])
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
+        command.args(args).current_dir(self.0.path());
+        command
+    }
+
+    /// Runs a command to its end, and returns what it printed.
+    pub(crate) fn pawl(&self, args: &[&str]) -> Value {
+        let output = self.command(args).arg("--json").output().unwrap();
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"))
+    }
+
+    fn spawn(&self, args: &[&str]) -> Process {
+        let mut command = self.command(args);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (stderr, log) = (BufReader::new(child.stderr.take().unwrap()), Inbox::new());
+        let lines = log.clone();
+        std::thread::spawn(move || stderr.lines().map_while(Result::ok).for_each(|line| lines.put(line)));
+        Process { child, log }
+    }
+}
+
+pub(crate) struct Process {
+    pub child: Child,
+    /// The lines of its standard error.
+    pub log: Arc<Inbox<String>>,
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// A tool's result that is one text.
+pub(crate) fn says(text: &str) -> Value {
+    json!({"content": [{"type": "text", "text": text}]})
+}
+
+/// Asserts that `text` has each of `parts`.
+#[track_caller]
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in {text}");
+    }
+}
