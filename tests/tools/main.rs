@@ -11,3 +11,4 @@ mod openapi;
 mod project;
 #[path = "../../crates/pawl-tools/src/http/recipient.rs"]
 mod recipient;
+mod trace;

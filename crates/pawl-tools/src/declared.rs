@@ -142,8 +142,8 @@ impl Source for Declared {
         let scope = Scope::default().with("args", &args).with("caller", &caller);
         match &self.kind {
             #[cfg(feature = "http")]
-            Kind::Http(request) => request.call(&scope, None).await,
-            Kind::Command(program) => program.call(&scope, None).await,
+            Kind::Http(request) => request.call(&scope, None, read.context().trace.as_ref()).await,
+            Kind::Command(program) => program.call(&scope, None, read.context().trace.as_ref()).await,
         }
     }
 
@@ -153,8 +153,12 @@ impl Source for Declared {
         let scope = Scope::default().with("args", &args).with("caller", &caller).with("action", &action);
         match &self.kind {
             #[cfg(feature = "http")]
-            Kind::Http(request) => request.call(&scope, Some(Change::from(&grant))).await,
-            Kind::Command(program) => program.call(&scope, Some(grant.deadline().clone())).await,
+            Kind::Http(request) => {
+                request.call(&scope, Some(Change::from(&grant)), grant.context().trace.as_ref()).await
+            }
+            Kind::Command(program) => {
+                program.call(&scope, Some(grant.deadline().clone()), grant.context().trace.as_ref()).await
+            }
         }
     }
 }

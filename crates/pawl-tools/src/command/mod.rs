@@ -10,10 +10,12 @@ mod process;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pawl_core::{Json, Scope, Template};
+use pawl_engine::audit::Trace;
 use pawl_engine::{Deadline, Outcome};
 use serde::Deserialize;
 use tokio::process::Command;
@@ -69,6 +71,16 @@ pub(crate) struct Prepared {
     stdin: String,
 }
 
+impl Prepared {
+    fn traced(mut self, trace: Option<&Trace>) -> Self {
+        if let Some(trace) = trace {
+            set_default(&mut self.command, "TRACEPARENT", trace.traceparent());
+            trace.state.iter().for_each(|state| set_default(&mut self.command, "TRACESTATE", state));
+        }
+        self
+    }
+}
+
 impl Program {
     /// For the user's own hooks, which are no tools. Its expressions may name the variables in `known`.
     pub fn unconfined(run: &[Template], known: &[&str], around: &Surroundings<'_>) -> Result<Self, SettingError> {
@@ -78,7 +90,7 @@ impl Program {
 
     /// Runs it once.
     pub async fn run(&self, scope: &Scope<'_>, timeout: Duration) -> Outcome {
-        self.call(scope, Some(Deadline::after(timeout))).await
+        self.call(scope, Some(Deadline::after(timeout)), None).await
     }
 
     pub(crate) fn read(settings: &CommandSettings, reader: &mut Reader<'_>) -> Result<Self, SettingError> {
@@ -155,9 +167,9 @@ impl Program {
     }
 
     /// With no `deadline`, it runs until the future is dropped.
-    pub(crate) async fn call(&self, scope: &Scope<'_>, deadline: Option<Deadline>) -> Outcome {
+    pub(crate) async fn call(&self, scope: &Scope<'_>, deadline: Option<Deadline>, trace: Option<&Trace>) -> Outcome {
         match self.ready().and_then(|()| self.prepare(scope)) {
-            Ok(prepared) => process::run(&self.name, prepared, self.confinement.as_ref(), deadline).await,
+            Ok(prepared) => process::run(&self.name, prepared.traced(trace), self.confinement.as_ref(), deadline).await,
             Err(why) => Outcome::Unsent(why),
         }
     }
@@ -173,4 +185,11 @@ fn word(value: &Json, dash_is_safe: bool) -> Result<String, String> {
         return Err(format!("begins with `-`, so the program could take it for an option. {advice}"));
     }
     Ok(text)
+}
+
+/// Sets a variable that the tool's `env` does not.
+fn set_default(command: &mut Command, variable: &str, value: impl AsRef<OsStr>) {
+    if !command.as_std().get_envs().any(|(declared, _)| declared == variable) {
+        command.env(variable, value);
+    }
 }

@@ -12,9 +12,9 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
 
-use super::Prepared;
 use super::confine::{Confinement, Plan};
 use super::group::Group;
+use super::{Prepared, set_default};
 use crate::LATE;
 use crate::limits::{OUTPUT_BYTES_MAX, OUTPUT_END_WAIT};
 
@@ -88,9 +88,7 @@ async fn start(
     let mut group = Group::new();
     let scratch =
         TempDir::with_prefix("pawl-").map_err(|error| format!("No temporary folder can be made: {error}."))?;
-    if !command.as_std().get_envs().any(|(variable, _)| variable == "TMPDIR") {
-        command.env("TMPDIR", scratch.path());
-    }
+    set_default(&mut command, "TMPDIR", scratch.path());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (scratch_path, (sender, receiver)) = (scratch.path().to_owned(), oneshot::channel());
     let confine_and_start = move || {

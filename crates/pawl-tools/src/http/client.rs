@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use pawl_core::Limits;
+use pawl_engine::audit::Trace;
 use pawl_engine::{Deadline, Grant, Outcome};
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;
@@ -35,6 +36,18 @@ impl Prepared {
 
     pub(crate) fn content_type(&self) -> Option<&str> {
         self.headers.get(CONTENT_TYPE)?.to_str().ok()
+    }
+
+    /// Joins the caller's trace, unless a declared header names another.
+    pub(crate) fn traced(mut self, trace: Option<&Trace>) -> Self {
+        if let Some(trace) = trace.filter(|_| !self.headers.contains_key("traceparent")) {
+            for (name, value) in [("traceparent", Some(trace.traceparent())), ("tracestate", trace.state.clone())] {
+                if let Some(Ok(value)) = value.map(HeaderValue::try_from) {
+                    self.headers.entry(name).or_insert(value);
+                }
+            }
+        }
+        self
     }
 
     /// A declared `Content-Type` goes before `content_type`.

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use pawl_core::{Expr, Json, Scope, Span, Template};
+use pawl_engine::audit::Trace;
 use pawl_engine::{Deadline, Outcome};
 use reqwest::Method;
 use reqwest::header::{CONTENT_LENGTH, COOKIE, HeaderMap, HeaderName, TRANSFER_ENCODING};
@@ -60,7 +61,7 @@ impl Request {
 
     /// Sends it once, as a change is sent.
     pub async fn send(&self, scope: &Scope<'_>, timeout: Duration) -> Outcome {
-        let call = self.call(scope, Some(Change { deadline: Deadline::after(timeout), idempotency_key: None }));
+        let call = self.call(scope, Some(Change { deadline: Deadline::after(timeout), idempotency_key: None }), None);
         let timed_out = |_| Outcome::Unknown(format!("No answer came in {}.", Span(timeout)));
         tokio::time::timeout(timeout, call).await.unwrap_or_else(timed_out)
     }
@@ -115,9 +116,9 @@ impl Request {
         Ok(prepared)
     }
 
-    pub(crate) async fn call(&self, scope: &Scope<'_>, change: Option<Change>) -> Outcome {
+    pub(crate) async fn call(&self, scope: &Scope<'_>, change: Option<Change>, trace: Option<&Trace>) -> Outcome {
         match self.prepare(scope) {
-            Ok(prepared) => self.client.send(prepared, change).await,
+            Ok(prepared) => self.client.send(prepared.traced(trace), change).await,
             Err(why) => Outcome::Unsent(why),
         }
     }

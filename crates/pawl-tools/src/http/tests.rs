@@ -150,7 +150,7 @@ async fn the_answer_decides_the_state_and_nothing_is_sent_twice() {
         let recipient = Recipient::start(move |_| reply.clone());
         let (request, scope) = (request(&recipient.url, "url = '${URL}/s3cret'").unwrap(), Scope::default());
         for (outcome, expected) in
-            [(request.send(&scope, PATIENCE).await, change), (request.call(&scope, None).await, read)]
+            [(request.send(&scope, PATIENCE).await, change), (request.call(&scope, None, None).await, read)]
         {
             let (state, text) = state(&outcome);
             assert!(state == expected && text.contains(said) && !text.contains("s3cret"), "{said}: {outcome:?}");
@@ -200,7 +200,7 @@ async fn a_read_follows_a_few_redirects_within_its_origin() {
     for (path, expected, requests) in [("near", "done", 2), ("far", "failed", 1), ("loop", "failed", 6)] {
         let request = request(&format!("{}/{path}", recipient.url), "url = '${URL}'").unwrap();
         assert_eq!(
-            (state(&request.call(&Scope::default(), None).await).0, recipient.take().len()),
+            (state(&request.call(&Scope::default(), None, None).await).0, recipient.take().len()),
             (expected, requests)
         );
     }

@@ -127,7 +127,7 @@ impl Source for OpenApi {
 
     async fn read(&self, read: Read) -> Outcome {
         match self.prepare(read.tool(), &read.args().to_json()) {
-            Ok(((_, client), prepared)) => client.send(prepared, None).await,
+            Ok(((_, client), prepared)) => client.send(prepared.traced(read.context().trace.as_ref()), None).await,
             Err(why) => Outcome::Unsent(why),
         }
     }
@@ -139,7 +139,7 @@ impl Source for OpenApi {
                 if operation.wants_key {
                     change.idempotency_key = Some(grant.id().to_string());
                 }
-                client.send(prepared, Some(change)).await
+                client.send(prepared.traced(grant.context().trace.as_ref()), Some(change)).await
             }
             Err(why) => Outcome::Unsent(why),
         }
