@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use pawl_core::{Json, Policy, ToolPolicy};
-use pawl_engine::{Setup, StoreAt};
+use pawl_engine::{Confirm, Setup, Source, StoreAt};
 use pawl_mcp::Upstream;
 
 use crate::document::{Document, Node};
@@ -20,10 +21,13 @@ pub const FILE_NAME: &str = "pawl.toml";
 const LOCK_NAME: &str = "pawl.lock";
 
 /// The user's settings. Reading them starts nothing, and needs no secret.
+#[derive(Clone)]
 pub struct Config {
-    pub(crate) document: Document,
-    pub(crate) variables: Variables,
-    pub(crate) policy: Policy,
+    document: Arc<Document>,
+    pub(crate) variables: Arc<Variables>,
+    pub(crate) policy: Arc<Policy>,
+    /// Whether the caller has tools of its own, and so has to check the names itself.
+    has_given: bool,
     path: PathBuf,
     folder: PathBuf,
 }
@@ -87,9 +91,11 @@ impl Config {
         given: BTreeMap<String, ToolPolicy>,
     ) -> Result<Self> {
         let root = document.root().only(keys::TOP)?;
+        let has_given = !given.is_empty();
         let policy = policy::read(root, sources::built_in_policies(root).into_iter().chain(given))?;
         let folder = path.parent().unwrap_or(path).to_owned();
-        Ok(Self { document, variables, policy, path: path.to_owned(), folder })
+        let (document, variables, policy) = (document.into(), variables.into(), policy.into());
+        Ok(Self { document, variables, policy, has_given, path: path.to_owned(), folder })
     }
 
     /// The file's absolute path.
@@ -134,13 +140,22 @@ impl Config {
         people::principals(self.root(), &mut resolver)?;
         let notified: BTreeSet<_> = people::notified(self, &mut resolver)?.into_iter().collect();
         let digests = |lock: Lock| lock.tools.into_iter().map(|(name, tool)| (name, tool.digest())).collect();
-        setup.policy = self.policy.clone();
+        setup.policy = self.policy().clone();
+        setup.confirm = (!self.has_given).then(|| self.confirmation(all.as_slice().into()));
         setup.sources = all;
         setup.own_files = self.own_files();
         setup.env_values = resolver.values.into_iter().collect();
         setup.pins = self.lock()?.map(digests);
         setup.notify_on = notified.into_iter().collect();
         Ok(Assembled { setup, upstreams })
+    }
+
+    fn confirmation(&self, sources: Arc<[Arc<dyn Source>]>) -> Confirm {
+        let config = self.clone();
+        Box::new(move || {
+            let (config, sources) = (config.clone(), sources.clone());
+            Box::pin(async move { config.confirm(&sources).await.map_err(|error| error.to_string()) })
+        })
     }
 
     /// An error for each variable that is not set, or whose value cannot be used.

@@ -1,4 +1,6 @@
-//! Bounds on what is read.
+//! Bounds on what is read and waited for.
+
+use std::time::Duration;
 
 /// `pawl.toml`, an agent file, an env file.
 pub(crate) const SETTINGS_BYTES_MAX: u64 = 16 << 20;
@@ -8,3 +10,5 @@ pub(crate) const DATA_BYTES_MAX: u64 = 64 << 20;
 pub(crate) const KEYS_LISTED_MAX: usize = 24;
 /// Errors about names that are given at once. Each searches all the names for the nearest.
 pub(crate) const FINDINGS_MAX: usize = 50;
+/// How long the first call waits for the other sources, once one has listed its tools, to check the names in the file.
+pub(crate) const CONFIRM_WAIT: Duration = Duration::from_secs(5);

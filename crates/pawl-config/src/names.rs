@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use pawl_core::{Globs, Tier, did_you_mean};
 use pawl_engine::{OWN_TOOLS, Source};
+use tokio::time::{Instant, timeout_at};
 
 use crate::config::Config;
 use crate::document::Node;
 use crate::error::ConfigError;
-use crate::limits::FINDINGS_MAX;
+use crate::limits::{CONFIRM_WAIT, FINDINGS_MAX};
 use crate::offer::{Offer, Offered, prefix_for};
 use crate::{policy, servers};
 
@@ -42,30 +44,53 @@ impl<'a> Names<'a> {
 }
 
 impl Config {
-    /// Starts the sources, and gives the first error of [`Self::check_against`]. A door calls this before it lets a
-    /// call through, since a `deny` rule with a misspelt name denies nothing. A source that has not listed its tools
-    /// within `patience` counts as down.
-    pub async fn confirm(&self, sources: &[Arc<dyn Source>], patience: Duration) -> Result<(), ConfigError> {
-        let offers = Offer::gather_within(sources, patience).await;
-        self.check_against(&offers).into_iter().next().map_or(Ok(()), Err)
+    /// The first error of [`Self::check_against`], for a door to ask before it lets a call through: a `deny` rule with
+    /// a misspelt name denies nothing. It waits for slow sources only while some name is not yet accounted for.
+    pub(crate) async fn confirm(&self, sources: &[Arc<dyn Source>]) -> Result<(), ConfigError> {
+        let mut wanted: HashSet<_> = self.named().into_iter().map(|(name, _)| name).collect();
+        let mut offers: Vec<_> = sources.iter().map(|source| Offer::of(&**source, Err(String::new()))).collect();
+        let lists =
+            sources.iter().enumerate().map(|(index, source)| source.definitions().map(move |tools| (index, tools)));
+        let mut lists: FuturesUnordered<_> = lists.collect();
+        let mut deadline = None;
+        while !wanted.is_empty() {
+            let next = match deadline {
+                None => lists.next().await,
+                Some(deadline) => timeout_at(deadline, lists.next()).await.unwrap_or(None),
+            };
+            let Some((index, tools)) = next else { break };
+            offers[index].tools = tools;
+            offers[index].offered().for_each(|tool| _ = wanted.remove(tool.name.as_str()));
+            deadline = deadline.or_else(|| Some(Instant::now() + CONFIRM_WAIT));
+        }
+        // The engine refuses the names that collide, and the other tools go on working.
+        self.misnamed(&Names::new(&offers)).next().map_or(Ok(()), Err)
     }
 
     /// The errors that only the sources' lists can show: a name that nothing offers or two sources do, and a
     /// `before` or `probe` that is not a read.
     pub fn check_against(&self, offers: &[Offer]) -> Vec<ConfigError> {
-        let (names, tools) = (Names::new(offers), children(self.root(), "tools"));
-        let headed = tools.iter().map(|tool| (tool.key(), *tool));
+        let names = Names::new(offers);
+        let mut errors: Vec<_> =
+            self.collisions(offers, &names).chain(self.misnamed(&names)).take(FINDINGS_MAX).collect();
+        errors.sort_by_key(ConfigError::line);
+        errors
+    }
+
+    fn misnamed<'a>(&'a self, names: &'a Names<'a>) -> impl Iterator<Item = ConfigError> {
+        let unknown = self.named().into_iter().filter_map(|(name, at)| names.unknown(name, at));
+        let calls = children(self.root(), "tools").into_iter().flat_map(calls);
+        unknown.chain(calls.filter_map(|(key, call)| self.misused(key, call, names)))
+    }
+
+    /// Each place where the file names one tool.
+    fn named(&self) -> Vec<(&str, Node<'_>)> {
+        let tools = children(self.root(), "tools");
         let called = tools.iter().flat_map(|tool| calls(*tool)).map(|(_, call)| call);
         let listed = self.tool_lists().into_iter().flat_map(Node::children);
         let listed = listed.filter(|name| !name.as_str().is_some_and(Globs::is_glob));
-        let named = headed.chain(called.chain(listed).filter_map(|node| Some((node.as_str()?, node))));
-        let unknown = named.filter_map(|(name, at)| names.unknown(name, at));
-        let misused =
-            tools.iter().flat_map(|tool| calls(*tool)).filter_map(|(key, call)| self.misused(key, call, &names));
-        let mut errors: Vec<_> =
-            self.collisions(offers, &names).chain(unknown).chain(misused).take(FINDINGS_MAX).collect();
-        errors.sort_by_key(ConfigError::line);
-        errors
+        let headed = tools.iter().map(|tool| (tool.key(), *tool));
+        headed.chain(called.chain(listed).filter_map(|node| Some((node.as_str()?, node)))).collect()
     }
 
     /// The `tools` of each rule, budget and principal.

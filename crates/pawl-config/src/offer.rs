@@ -1,7 +1,6 @@
 //! The tools that the sources turn out to have.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use pawl_core::{Definition, Policy, Tier};
 use pawl_engine::{Source, SourceSettings};
@@ -27,19 +26,12 @@ pub struct Offered<'a> {
 impl Offer {
     /// Asks all the sources at once, which starts them.
     pub async fn gather(sources: &[Arc<dyn Source>]) -> Vec<Self> {
-        Self::gather_within(sources, Duration::MAX).await
+        let lists = futures_util::future::join_all(sources.iter().map(|source| source.definitions())).await;
+        sources.iter().zip(lists).map(|(source, tools)| Self::of(&**source, tools)).collect()
     }
 
-    pub(crate) async fn gather_within(sources: &[Arc<dyn Source>], patience: Duration) -> Vec<Self> {
-        let lists = sources.iter().map(|source| async move {
-            let late = |_| Err(format!("{} has not listed its tools yet", source.settings().label));
-            tokio::time::timeout(patience, source.definitions()).await.unwrap_or_else(late)
-        });
-        let lists = futures_util::future::join_all(lists).await;
-        let offers = sources.iter().zip(lists);
-        offers
-            .map(|(source, tools)| Self { settings: source.settings().clone(), is_pinned: source.is_pinned(), tools })
-            .collect()
+    pub(crate) fn of(source: &dyn Source, tools: Result<Arc<[Definition]>, String>) -> Self {
+        Self { settings: source.settings().clone(), is_pinned: source.is_pinned(), tools }
     }
 
     /// Its tools; none if it is unavailable.

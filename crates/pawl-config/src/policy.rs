@@ -14,13 +14,13 @@ use crate::keys;
 
 // What an expression can name, as a call goes on.
 const CALL: &[&str] = &["args", "caller", "vars"];
-const KEPT: &[&str] = &["args", "caller", "vars", "result"];
+const KEPT: &[&str] = &["args", "vars", "result"];
 const READ: &[&str] = &["args", "caller", "vars", "before"];
 const ACTION: &[&str] = &["args", "caller", "vars", "before", "action"];
 const ANSWER: &[&str] = &["args", "caller", "vars", "before", "action", "result"];
 
 /// Settings that mean nothing for a tool that changes nothing.
-const FOR_CHANGES: [&str; 9] = ["ask", "slots", "key", "repeat", "undo", "snapshot", "writes", "probe", "idempotent"];
+const FOR_CHANGES: [&str; 5] = ["undo", "snapshot", "writes", "probe", "idempotent"];
 
 /// `built_in` are the policies of Pawl's own tools, which the user's settings are laid over.
 pub(crate) fn read(root: Node<'_>, built_in: impl IntoIterator<Item = (String, ToolPolicy)>) -> Result<Policy> {

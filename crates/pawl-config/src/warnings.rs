@@ -7,6 +7,7 @@ use crate::document::Node;
 use crate::error::ConfigError;
 use crate::names::{Names, children};
 use crate::offer::{Offer, Offered};
+use crate::path;
 
 impl Config {
     /// What `pawl check` warns of, in the order of the file.
@@ -16,6 +17,19 @@ impl Config {
         if let Some(mode) = root.get("mode").filter(|_| self.policy.mode == Mode::Observe) {
             warnings
                 .push(mode.error("Nothing is held back in this mode. Set \"enforce\" when the journal looks right."));
+        }
+        for folder in children(root, "servers")
+            .into_iter()
+            .flat_map(|server| ["cwd", "root"].map(|key| server.get(key)))
+            .flatten()
+        {
+            if let Some(path) = path::read(folder, self.folder()).ok().filter(|path| !path.is_dir()) {
+                warnings.push(folder.error(format!(
+                    "`{}` names {}, which is not a folder.",
+                    folder.key(),
+                    path.display()
+                )));
+            }
         }
         for node in children(root, "tools") {
             if let Some(policy) = self.policy.tools.get(node.key()) {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
-pub(crate) use self::wording::sentence;
+pub(crate) use self::wording::{pasted, sentence};
 use crate::error::{ConfigError, Result};
 use crate::limits::SETTINGS_BYTES_MAX;
 use crate::text;
@@ -125,7 +125,8 @@ impl<'a> Node<'a> {
         T::deserialize(ValueDeserializer::from(self.value.clone())).map_err(|error| {
             let at = error.span().unwrap_or(self.value.span()).start;
             let inner = self.starting_at(at).unwrap_or(self);
-            self.document.error(at, wording::unfit(error.message(), inner.key, inner.kind()))
+            let hint = inner.as_str().filter(|_| error.message().contains("CEL")).and_then(pasted).unwrap_or_default();
+            self.document.error(at, wording::unfit(error.message(), inner.key, inner.kind()) + &hint)
         })
     }
 

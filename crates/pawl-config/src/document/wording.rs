@@ -8,20 +8,30 @@ use crate::limits::KEYS_LISTED_MAX;
 pub(super) fn malformed(cause: &str, text: &str, at: usize) -> String {
     let (before, after) = text.split_at_checked(at).unwrap_or((text, ""));
     let line = format!("{}{}", before.rsplit('\n').next().unwrap_or(""), after.lines().next().unwrap_or(""));
-    let invisible =
-        |c: &char| (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{200b}'..='\u{200f}' | '\u{feff}');
     let hint = if cause.contains("duplicate key") {
         " Each key and table is set once: join the two.".to_owned()
-    } else if line.contains(['“', '”', '‘', '’']) {
-        " The line has curly quotes: use straight ones.".to_owned()
-    } else if let Some(character) = line.chars().find(invisible) {
-        format!(" The line has the invisible character U+{:04X}: remove it, or use a plain space.", character as u32)
+    } else if let Some(hint) = pasted(&line) {
+        hint
     } else if line.contains('\\') {
         r" Within double quotes a backslash is written \\; within single quotes it stands for itself.".to_owned()
     } else {
         String::new()
     };
     format!("This is not TOML: {}.{hint}", cause.trim().replace('\n', "; "))
+}
+
+/// A sentence to add to a syntax error, if the text shows that it was copied from a page or a chat.
+pub(crate) fn pasted(text: &str) -> Option<String> {
+    let invisible =
+        |c: &char| (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{200b}'..='\u{200f}' | '\u{feff}');
+    if text.trim_start().starts_with("```") {
+        Some(" The ``` is Markdown's: remove that line, and the one that closes it.".to_owned())
+    } else if text.contains(['“', '”', '‘', '’']) {
+        Some(" It has curly quotes: use straight ones.".to_owned())
+    } else {
+        let character = text.chars().find(invisible)?;
+        Some(format!(" It has the invisible character U+{:04X}: remove it, or use a plain space.", character as u32))
+    }
 }
 
 pub(super) fn unknown_key(key: &str, known: &[&str]) -> String {

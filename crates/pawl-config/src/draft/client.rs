@@ -6,6 +6,7 @@ use jsonc_parser::ast::{Object, ObjectProp, Value};
 use jsonc_parser::common::Ranged;
 
 use super::placeholders::{Placeholders, Text};
+use crate::document::pasted;
 use crate::error::{ConfigError, Result};
 use crate::limits::{DATA_BYTES_MAX, SETTINGS_BYTES_MAX};
 use crate::variables::is_http;
@@ -44,7 +45,7 @@ pub(super) enum Launch {
 pub(super) fn read(path: &Path, folder: &Path) -> Result<Client> {
     let text = text::read(path, DATA_BYTES_MAX)?;
     let parsed = jsonc_parser::parse_to_ast(&text, &Default::default(), &Default::default()).map_err(|error| {
-        let hint = if text.contains(['“', '”']) { " It has curly quotes: use straight ones." } else { "" };
+        let hint = text.lines().nth(error.line_display().saturating_sub(1)).and_then(pasted).unwrap_or_default();
         ConfigError::new(path, format!("This is not JSON: {}.{hint}", error.kind())).on_line(error.line_display())
     })?;
     let none = || {

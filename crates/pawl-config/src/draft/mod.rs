@@ -214,7 +214,12 @@ impl Writer<'_> {
         };
         let names: Vec<_> = match &offer.tools {
             Ok(tools) => tools.iter().map(|tool| &tool.name).filter(is_off).collect(),
-            Err(_) => entry.excluded.iter().collect(),
+            Err(_) => {
+                let unlisted =
+                    |_| format!("`{}` was limited to some of its tools. Deny the others by a rule.", entry.name);
+                self.notes.extend(entry.included.as_ref().map(unlisted));
+                entry.excluded.iter().collect()
+            }
         };
         if !names.is_empty() {
             self.text += &write::denial(&names.iter().map(|name| format!("{prefix}{name}")).collect::<Vec<_>>());

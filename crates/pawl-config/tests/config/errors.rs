@@ -103,6 +103,8 @@ fn malformed_toml_names_what_the_eye_misses() {
     refused("\nmode = “observe”", 2, "curly quotes");
     refused("\nmode\u{a0}= 'observe'", 2, "U+00A0");
     refused("[files]\nroot = \"C:\\Users\\ana\"", 2, "backslash");
+    refused("```toml\nmode = 'observe'\n```", 1, "Markdown");
+    refused("[tools.a]\nkey = 'args.id\u{a0}+ 1'", 2, "U+00A0");
     refused("[tools.a]\n[tools.a]", 2, "set once");
     refused(&format!("[vars]\nx = {}", "[".repeat(100_000)), 2, "not TOML");
 }

@@ -84,9 +84,18 @@ fn what_can_never_work_as_meant_is_warned_of() {
          then = 'allow'
          [tools.set_title]
          ask = 'Rename {{args.id}}?'
-         secret = ['card']",
+         secret = ['card']
+         [servers.shop]
+         command = ['x']
+         cwd = 'absent'",
     );
-    let expected =
-        [(2, "uses no argument"), (3, "mean `card`?"), (4, "no `root`"), (6, "matches no tool"), (7, "mean `amount`?")];
+    let expected = [
+        (2, "uses no argument"),
+        (3, "mean `card`?"),
+        (4, "no `root`"),
+        (6, "matches no tool"),
+        (7, "mean `amount`?"),
+        (14, "not a folder"),
+    ];
     found(config.unwrap().warnings(&[offer("shop", "", Some(SHOP))]), &expected);
 }
