@@ -1,6 +1,6 @@
 //! Rounds that fail, and messages that are set aside.
 
-use crate::project::{Project, until};
+use crate::project::{AGENT, Project, until};
 
 #[test]
 fn a_message_that_keeps_failing_is_set_aside_and_can_be_sent_again() {
@@ -65,6 +65,16 @@ fn a_round_that_is_tried_again_does_not_repeat_what_it_has_done() {
     project.pawl(&["messages", "--again", &id]);
     project.drain(&["--attempts", "1"]);
     assert_eq!(project.recipient.got("note"), ["half"]);
+}
+
+#[test]
+fn a_worker_that_is_set_up_wrongly_ends_and_spoils_no_message() {
+    let project = Project::new();
+    project.write("agent.toml", &AGENT.replace("\"pay\"]", "\"pya\"]"));
+    project.send("a", "hello");
+    let (code, why) = project.refused(&["worker", "."]);
+    assert!(code == 2 && why.contains("`pya`"), "{why}");
+    assert_eq!(project.messages(), ["queued hello"]);
 }
 
 #[test]

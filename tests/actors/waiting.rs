@@ -58,6 +58,13 @@ fn a_proposal_that_expires_sets_its_message_aside() {
     assert_eq!(project.pawl(&["messages"])[0]["reason"], "nobody_answered");
     assert_eq!(project.recipient.got("note"), ["pay 1", "behind"]);
     worker.stop();
+
+    project.write("pawl.toml", &std::fs::read_to_string(project.path("pawl.toml")).unwrap().replace("'1s'", "'1h'"));
+    assert_eq!(project.pawl(&["messages", "--again", "all"]).as_array().unwrap().len(), 1);
+    project.drain(&[]);
+    project.pawl(&["approve", &project.action("proposed")]);
+    project.drain(&[]);
+    assert_eq!(project.recipient.got("note"), ["pay 1", "behind", "pay 1 is paid"]);
 }
 
 #[test]

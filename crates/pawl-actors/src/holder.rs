@@ -54,6 +54,13 @@ impl Holder<'_> {
                 () = &mut lost => return Err(Refusal::from(Reason::LeaseLost).into()),
                 round = self.round(&holding) => round,
             };
+            // A worker that is set up wrongly would set aside every message, so it takes none.
+            if round.reason != Some(Reason::Misconfigured) {
+                self.shared.proven.lock().insert(self.agent.id.clone());
+            } else if !self.shared.proven.lock().contains(&self.agent.id) {
+                _ = engine.release_lease(&fence).await;
+                return Err(Refusal::new(Reason::Misconfigured, round.why.unwrap_or_default()).into());
+            }
             let fate = round.fate(holding.message.failures, count >= options.rounds_per_lease, options);
             let next = match &fate {
                 Fate::Handled { .. } => Next::Handled,
@@ -123,7 +130,7 @@ async fn sit(shared: Arc<Shared>, agent: Arc<Agent>, Holding { fence, message }:
             why: report.why,
             actions: report.actions.into_iter().map(|each| (each.action.opened.id, each.action.state)).collect(),
         },
-        Err(unfit) => Round::broken(unfit.to_string()),
+        Err(unfit) => Round { reason: Some(Reason::Misconfigured), ..Round::broken(unfit.to_string()) },
     }
 }
 

@@ -1,6 +1,6 @@
 //! Fires the schedules, looks for units that are due, and gives each a holder.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -74,6 +74,8 @@ pub(crate) struct Shared {
     pub engine: Engine,
     pub agents: Vec<Arc<Agent>>,
     pub options: Options,
+    /// The agents whose set-up has served for a round.
+    pub proven: Mutex<HashSet<String>>,
     tally: Mutex<Tally>,
 }
 
@@ -130,7 +132,13 @@ impl Worker {
         };
         let agents = agents.into_iter().map(Arc::new).collect();
         Ok(Self {
-            shared: Arc::new(Shared { engine: engine.clone(), agents, options, tally: Mutex::default() }),
+            shared: Arc::new(Shared {
+                engine: engine.clone(),
+                agents,
+                options,
+                proven: Mutex::default(),
+                tally: Mutex::default(),
+            }),
             clocks: ids.iter().zip(schedules).filter_map(clock).collect(),
             ids,
             holders: JoinSet::new(),
@@ -143,7 +151,8 @@ impl Worker {
     }
 
     /// Works until `stop`, then cancels its rounds and gives their leases back. Dropping it is as safe as a crash. An
-    /// error says that it cannot go on: its epoch is past or, if it runs until it is idle, the store stays unusable.
+    /// error says that it cannot go on: its epoch is past, an agent's first round finds the set-up wrong or, if it runs
+    /// until it is idle, the store stays unusable.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<Tally, Error> {
         let ended = tokio::select! {
             () = pin!(stop) => Ok(()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use pawl_core::{Digest, Key, Owner, Reason, Refusal, Time};
+use pawl_core::{ActionId, Digest, Key, Owner, Reason, Refusal, State, Time};
 use serde::{Deserialize, Serialize};
 
 use super::limits::INTERRUPTIONS_MAX;
@@ -52,7 +52,7 @@ pub enum Taken {
     Held(Holding),
     /// Another worker was first.
     Gone,
-    /// The first message has outlasted too many holders. The unit was left for the next worker.
+    /// The first message's proposal has expired, or it has outlasted too many holders. The unit was left for the next worker.
     SetAside(Message),
 }
 
@@ -88,10 +88,9 @@ impl Engine {
             if let Err(refusal) = journal.check_epoch()? {
                 return Ok(Err(refusal));
             }
-            let Some(mut message) = journal.take_unit(&due)? else { return Ok(Ok(Taken::Gone)) };
-            if message.interruptions >= INTERRUPTIONS_MAX {
-                let why = format!("{INTERRUPTIONS_MAX} workers died or lost their lease in its round.");
-                (message.reason, message.why) = (Some(Reason::LeaseLost), Some(why));
+            let Some((mut message, awaited)) = journal.take_unit(&due)? else { return Ok(Ok(Taken::Gone)) };
+            if let Some(Refusal { reason, why }) = journal.given_up(&message, &awaited)? {
+                (message.reason, message.why) = (Some(reason), Some(why));
                 journal.set_aside(&mut message)?;
                 return journal.let_go(&due.unit, journal.now).map(|()| Ok(Taken::SetAside(message)));
             }
@@ -175,8 +174,8 @@ impl Transaction<'_> {
         })
     }
 
-    /// Takes a unit out of line, if it is still due, and gives its first message.
-    fn take_unit(&mut self, due: &Due) -> Result<Option<Message>, StoreError> {
+    /// Takes a unit out of line, if it is still due, and gives its first message and the actions that it waited for.
+    fn take_unit(&mut self, due: &Due) -> Result<Option<(Message, Vec<ActionId>)>, StoreError> {
         let (unit, takes_over) = (&due.unit, due.key.starts_with(LEASES));
         if self.tables.item(&due.key)?.is_none() || takes_over && self.is_leased(&due.key)? {
             return Ok(None);
@@ -186,8 +185,9 @@ impl Transaction<'_> {
         let inbox = self.inbox(unit)?;
         let inbox = inbox.filter(|inbox| takes_over || inbox.is_waiting() || inbox.entry.as_ref() == Some(&due.key));
         let Some(mut inbox) = inbox else { return Ok(None) };
-        let awaited = inbox.awaited.drain(..).map(|id| format!("{AWAITED}{id}/{unit}"));
-        for key in awaited.chain(inbox.entry.take().filter(|entry| *entry != due.key)) {
+        let awaited = std::mem::take(&mut inbox.awaited);
+        let marks = awaited.iter().map(|id| format!("{AWAITED}{id}/{unit}"));
+        for key in marks.chain(inbox.entry.take().filter(|entry| *entry != due.key)) {
             self.tables.put_item(&key, None)?;
         }
         self.put_inbox(unit, &inbox)?;
@@ -196,7 +196,21 @@ impl Transaction<'_> {
             message.interruptions += 1;
             self.put_message(&message)?;
         }
-        Ok(Some(message))
+        Ok(Some((message, awaited)))
+    }
+
+    /// Why a message is to have no further round. A resumed run would ask an expired question again, and so hold up its
+    /// unit for ever.
+    fn given_up(&mut self, message: &Message, awaited: &[ActionId]) -> Result<Option<Refusal>, StoreError> {
+        for id in awaited {
+            let action = self.action(id)?;
+            let action = self.successor(action)?;
+            if self.refresh(action)?.state == State::Expired {
+                return Ok(Some(Refusal::new(Reason::NobodyAnswered, format!("Proposal {id} expired."))));
+            }
+        }
+        let why = format!("{INTERRUPTIONS_MAX} workers died or lost their lease in its round.");
+        Ok((message.interruptions >= INTERRUPTIONS_MAX).then(|| Refusal::new(Reason::LeaseLost, why)))
     }
 
     pub(super) fn drop_lease(&mut self, unit: &Unit) -> Result<(), StoreError> {

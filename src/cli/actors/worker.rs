@@ -1,0 +1,154 @@
+//! `worker`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pawl_actors::{News, Options, Schedule, Tally, Worker};
+use pawl_agent::{Agent, Surroundings, locate};
+use pawl_config::{Config, Document};
+use pawl_core::Span;
+use pawl_engine::Engine;
+use pawl_web::Telemetry;
+use tokio::task::JoinSet;
+
+use super::beside;
+use crate::cli::failure::Failure;
+use crate::cli::invocation::Invocation;
+use crate::cli::serve::notifier;
+use crate::cli::terminal::{self, count};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Agent files, or folders that have an agent.toml
+    #[arg(required = true, value_name = "AGENT")]
+    agents: Vec<PathBuf>,
+    /// Stop when all that is left waits for a person or a later tick
+    #[arg(long)]
+    until_idle: bool,
+    /// How many units to work on at once
+    #[arg(long, value_name = "N", default_value_t = Options::default().concurrency)]
+    concurrency: usize,
+    /// How long a silent worker keeps its units
+    #[arg(long, value_name = "TIME", default_value_t = Span(Options::default().lease))]
+    lease: Span,
+    /// Rounds after which a busy unit goes to the back of the line
+    #[arg(long, value_name = "N", default_value_t = Options::default().rounds_per_lease)]
+    rounds_per_lease: u32,
+    /// Failed rounds after which a message is set aside
+    #[arg(long, value_name = "N", default_value_t = Options::default().attempts)]
+    attempts: u32,
+    /// The pause after a first failure, which then doubles
+    #[arg(long, value_name = "TIME", default_value_t = Span(Options::default().backoff))]
+    backoff: Span,
+    /// Carry runs that began under another revision of their agent to this one
+    #[arg(long)]
+    migrate: bool,
+    /// Do not tell of each round
+    #[arg(long)]
+    quiet: bool,
+}
+
+pub(super) async fn run(here: &Invocation, args: Args) -> Result<(), Failure> {
+    let here = &beside(here, &args.agents)?;
+    let config = here.config()?;
+    let agents = args.agents.iter().map(|path| read_agent(path, &config)).collect::<Result<Vec<_>, _>>()?;
+    let Args { until_idle, concurrency, lease, rounds_per_lease, attempts, backoff, migrate, quiet, .. } = args;
+    let listener = Arc::new(move |news: &News| {
+        if !quiet || matches!(news, News::Trouble { .. }) {
+            narrate(&news.to_string());
+        }
+    });
+    let options = Options {
+        concurrency,
+        lease: lease.0,
+        rounds_per_lease,
+        attempts,
+        backoff: backoff.0,
+        migrate,
+        until_idle,
+        listener: Some(listener),
+        observer: None,
+    };
+    let stop = interrupted()?;
+    let engine = Engine::open(config.setup()?.setup).await?;
+    let telemetry = Telemetry::start(&engine, &|name| config.variable(name));
+    let worked = async {
+        let now = engine.now().await?;
+        let serving: Vec<_> = agents.iter().map(|(agent, schedule)| serving(agent, schedule.as_ref(), now)).collect();
+        let worker = Worker::new(&engine, agents, options).map_err(Failure::usage)?;
+        serving.iter().filter(|_| !quiet && !until_idle).for_each(|line| narrate(line));
+        let (mut chores, keeper) = (JoinSet::new(), engine.clone());
+        chores.spawn(async move { keeper.keep().await });
+        if config.has_notifications() {
+            chores.spawn(notifier(&config, &engine)?.run());
+        }
+        let tally = worker.run(stop).await;
+        chores.shutdown().await;
+        if config.has_notifications() {
+            notifier(&config, &engine)?.flush().await;
+        }
+        Ok::<_, Failure>(tally?)
+    };
+    let worked = worked.await;
+    engine.close().await;
+    telemetry.flush().await;
+    print_tally(here, &worked?)
+}
+
+fn read_agent(path: &Path, config: &Config) -> Result<(Agent, Option<Schedule>), Failure> {
+    let variable = &|name: &str| config.variable(name);
+    let agent = Agent::read(path, &Surroundings { vars: config.vars(), variable, roles: None })?;
+    match agent.schedule.as_ref().map(Schedule::read).transpose() {
+        Ok(schedule) => Ok((agent, schedule)),
+        Err(error) => {
+            let document = Document::read(&locate(path))?;
+            let table = document.root().need("schedule")?;
+            Err(table.get(&error.key).unwrap_or(table).error(error).into())
+        }
+    }
+}
+
+fn narrate(line: &str) {
+    _ = writeln!(anstream::stderr(), "{line}");
+}
+
+fn serving(agent: &Agent, schedule: Option<&Schedule>, now: pawl_core::Time) -> String {
+    let tick =
+        schedule.and_then(|schedule| Some(format!(", next tick at {}", schedule.spell(schedule.next_after(now)?))));
+    format!("{:<10} {}{}", "working", agent.id, tick.unwrap_or_default())
+}
+
+/// Ends at Ctrl-C or SIGTERM, from now on.
+#[cfg(unix)]
+fn interrupted() -> Result<impl Future<Output = ()>, Failure> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let listen =
+        |kind| signal(kind).map_err(|error| Failure::usage(format!("Pawl cannot listen for signals: {error}.")));
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+    })
+}
+
+#[cfg(not(unix))]
+fn interrupted() -> Result<impl Future<Output = ()>, Failure> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}
+
+fn print_tally(here: &Invocation, tally: &Tally) -> Result<(), Failure> {
+    if here.json {
+        return terminal::print_json(tally);
+    }
+    let mut line = format!("Handled {}", count(tally.handled as usize, "message"));
+    let mut next = Vec::new();
+    if tally.waited > 0 {
+        line += &format!("; {} stopped for a person", count(tally.waited as usize, "round"));
+        next.push((here.command("messages"), "see what still waits, and for what"));
+    }
+    if tally.set_aside > 0 {
+        line += &format!("; set {} aside", tally.set_aside);
+        next.push((here.command("messages --set-aside"), "see why"));
+    }
+    terminal::print(&format!("{line}.\n{}", terminal::next(&next)))
+}
