@@ -1,0 +1,68 @@
+"""A Temporal workflow whose activity pays a refund through Pawl.
+
+python refund.py worker
+python refund.py start ORDER AMOUNT
+"""
+
+import asyncio
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+from temporalio import activity, workflow
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ApplicationError
+from temporalio.worker import Worker
+
+with workflow.unsafe.imports_passed_through():
+    import through_pawl
+
+
+@activity.defn
+def pay(order: str, amount: int) -> str:
+    step = activity.info()
+    key = f"{step.workflow_id}/{step.activity_id}"  # the same in every attempt, on every worker
+    action = through_pawl.call("refund", {"order": order, "amount": amount}, key=key, run=str(step.workflow_id))
+    if action["state"] == "done":
+        return through_pawl.describe(action)
+    # Temporal polls by retrying: no worker is held meanwhile, and its UI shows this as the activity's last failure.
+    waits = action["state"] in through_pawl.WAITS
+    raise ApplicationError(through_pawl.describe(action), type=action["state"], non_retryable=not waits)
+
+
+@workflow.defn
+class Refund:
+    @workflow.run
+    async def run(self, order: str, amount: int) -> str:
+        paid: str = await workflow.execute_activity(
+            pay,
+            args=[order, amount],
+            activity_id="pay",
+            # An attempt that times out is harmless: the next one joins the action that it began.
+            start_to_close_timeout=timedelta(seconds=10),
+            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5), non_retryable_error_types=["ValueError"]),
+        )
+        return paid
+
+
+async def main() -> None:
+    client = await Client.connect(os.environ.get("TEMPORAL_ADDRESS", "127.0.0.1:7233"))
+    queue = os.environ.get("TEMPORAL_TASK_QUEUE", "refunds")
+    match sys.argv[1:]:
+        case ["worker"]:
+            threads = ThreadPoolExecutor(100)
+            await Worker(client, task_queue=queue, workflows=[Refund], activities=[pay], activity_executor=threads).run()
+        case ["start", order, amount]:
+            try:
+                arguments = [order, int(amount)]
+                print(await client.execute_workflow(Refund.run, args=arguments, id=f"refund-{order}", task_queue=queue))
+            except WorkflowFailureError as failure:
+                sys.exit(str(failure.cause.__cause__))
+        case _:
+            sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
