@@ -8,7 +8,22 @@ macro_rules! files {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../page/", $name)))),*] };
 }
 
-const FILES: &[(&str, &str)] = files!["index.html"];
+const FILES: &[(&str, &str)] = files![
+    "api.js",
+    "card.js",
+    "dom.js",
+    "editor.js",
+    "history.js",
+    "icon.svg",
+    "inbox.css",
+    "inbox.js",
+    "index.html",
+    "json.js",
+    "main.js",
+    "overview.js",
+    "parts.js",
+    "undo.js",
+];
 
 pub(crate) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     FILES.iter().fold(Router::new(), |router, &(name, text)| {
