@@ -1,4 +1,5 @@
-//! The support agent of `agent.toml`, with its tools in Rust: `cargo run --example support [-- PROVIDER:NAME [BASE_URL]]`.
+//! The support agent of `agent.toml`, with its tools in Rust:
+//! `cargo run --example support [-- PROVIDER:NAME [BASE_URL]]`.
 
 use std::sync::Arc;
 
@@ -72,7 +73,7 @@ pub(crate) async fn support(shop: &Shop, model: impl Model + 'static) -> Result<
     let shop = shop.clone();
     let agent = Agent::builder("support", ["get_order", "set_note", "refund"])
         .model(model)
-        .prompt("Look up the order, note the complaint on it, and refund what was paid if it is fair. The complaint: {{task}}")
+        .prompt("Look up the order, note the complaint on it, and refund what was paid if that is fair.")
         .labeller(move |arg, value| {
             let (shop, id) = (shop.clone(), value.as_str().filter(|_| arg == "id").map(str::to_owned));
             async move { shop.with_order(id?, |order| order.item.clone()).await.ok() }

@@ -98,8 +98,8 @@ impl AgentBuilder {
         self.with(|parts| parts.model = Some(Arc::new(model)))
     }
 
-    /// The prompt, in which `{{…}}` holds an expression. The task and all that was gathered follow it, unless it names
-    /// them.
+    /// The prompt, in which `{{…}}` holds an expression. The task and all that was gathered follow it, unless it
+    /// names them.
     pub fn prompt(self, prompt: &str) -> Self {
         self.with(|parts| parts.prompt = Some(prompt.to_owned()))
     }

@@ -65,7 +65,12 @@ async fn a_tool_says_which_outcome_it_means_and_a_panic_is_unknown() {
 async fn local_tools_mix_with_those_of_mcp_and_openapi() {
     let api = Double::answering([json!({"stock": 3})]);
     let operation = json!({"get": {"operationId": "get_stock", "responses": {"200": {"description": "Stock."}}}});
-    let document = json!({"openapi": "3.1.0", "info": {"title": "Stock", "version": "1"}, "servers": [{"url": api.url}], "paths": {"/stock": operation}});
+    let document = json!({
+        "openapi": "3.1.0",
+        "info": {"title": "Stock", "version": "1"},
+        "servers": [{"url": api.url}],
+        "paths": {"/stock": operation},
+    });
     let folder = Folder::example("support");
     folder.write("api.json", document.to_string());
     folder.write("pawl.toml", "[tools.get_order]\ntier = 'read'\n[tools.get_stock]\ntier = 'read'");

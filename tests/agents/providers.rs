@@ -22,7 +22,7 @@ async fn run(model: &str, double: &Double) -> (Bench, Run) {
 
 fn message(content: Value, stop_reason: &str) -> Value {
     let usage = json!({"input_tokens": 11, "output_tokens": 7});
-    json!({"id": "msg_1", "type": "message", "role": "assistant", "content": content, "stop_reason": stop_reason, "usage": usage})
+    json!({"type": "message", "role": "assistant", "content": content, "stop_reason": stop_reason, "usage": usage})
 }
 
 fn candidate(parts: Value, finish_reason: &str) -> Value {
@@ -33,7 +33,7 @@ fn candidate(parts: Value, finish_reason: &str) -> Value {
 }
 
 fn chat(message: Value, done_reason: &str) -> Value {
-    json!({"model": "m", "message": message, "done": true, "done_reason": done_reason, "prompt_eval_count": 11, "eval_count": 7})
+    json!({"message": message, "done": true, "done_reason": done_reason, "prompt_eval_count": 11, "eval_count": 7})
 }
 
 /// A reply in words, in each format, that stops for one of the reasons given.
@@ -87,7 +87,10 @@ async fn messages_carries_calls_their_results_and_signed_thinking() {
     assert_eq!((&*second.path, second.header("x-api-key")), ("/v1/messages", Some(KEY)));
     assert_eq!((second.header("anthropic-version"), &second.body["max_tokens"]), (Some("2023-06-01"), &json!(4096)));
     assert!(second.body["system"].is_string() && second.body["tools"][0]["input_schema"].is_object());
-    let result = |id| json!({"type": "tool_result", "tool_use_id": format!("toolu_{id}"), "content": format!(r#"{{"name":"Kettle {id}"}}"#)});
+    let result = |id| {
+        let content = json!({"name": format!("Kettle {id}")}).to_string();
+        json!({"type": "tool_result", "tool_use_id": format!("toolu_{id}"), "content": content})
+    };
     assert_eq!(second.body["messages"][1], json!({"role": "assistant", "content": first}));
     assert_eq!(second.body["messages"][2], json!({"role": "user", "content": [result(1), result(2)]}));
 }

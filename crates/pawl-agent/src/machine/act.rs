@@ -14,7 +14,7 @@ impl Machine<'_> {
                 let plan = rules(&self.known).and_then(Plan::within_limit).map_err(invalid)?;
                 let new = |(index, call): &(usize, &Call)| self.same_as(&self.plan_place(*index), call).is_none();
                 let calls = steps(&plan).iter().enumerate().filter(new).map(|(_, call)| call.clone()).collect();
-                Ok(Step::Continue(Need::Check { calls, plan }))
+                Ok(Step::from(Need::Check { calls, plan }))
             }
             Some(Plan::Skip(why)) => Ok(Step::Complete(Ending::new(Outcome::Skipped, Reason::SkippedByAgent, why))),
             Some(Plan::Fail(why)) => Ok(Step::Fail(Ending::error(Reason::FailedByAgent, why))),

@@ -99,11 +99,11 @@ impl Machine<'_> {
     pub(super) fn answer(&mut self, place: &Place, call: &Call) -> Result<Answer, Step> {
         let need = |place: &Place, call: &Call| {
             let may_propose = self.calls.proposals < self.agent.proposals_max;
-            Step::Continue(Need::Call { place: place.clone(), call: call.clone(), may_propose })
+            Step::from(Need::Call { place: place.clone(), call: call.clone(), may_propose })
         };
         let Some(made) = self.calls.resolve(place) else {
             let note = |answer| Need::Note(Event::Called { place: place.clone(), call: call.clone(), answer });
-            let same = self.same_as(place, call).map(|other| Step::Continue(note(Answer::Merged(other.place.clone()))));
+            let same = self.same_as(place, call).map(|other| Step::from(note(Answer::Merged(other.place.clone()))));
             return Err(same.unwrap_or_else(|| need(place, call)));
         };
         // A model is told, and decides for itself. Rules would only ask again.

@@ -11,10 +11,16 @@ use crate::{Call, Ending, Plan, Reply, Request, Role};
 /// What the loop does next.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step {
-    Continue(Need),
+    Continue(Box<Need>),
     Complete(Ending),
     Suspend(Ending),
     Fail(Ending),
+}
+
+impl From<Need> for Step {
+    fn from(need: Need) -> Self {
+        Self::Continue(Box::new(need))
+    }
 }
 
 /// Something that only the runner can do. Each gives one [`Event`].

@@ -116,7 +116,7 @@ impl<'a> Machine<'a> {
     /// What happens next.
     pub(crate) fn step(&mut self) -> Step {
         if let Some(need) = self.calls.to_follow() {
-            return Step::Continue(need);
+            return Step::from(need);
         }
         self.awaited.clear();
         self.known.result = None;
@@ -135,9 +135,10 @@ impl<'a> Machine<'a> {
 
     /// Deals with an action of an earlier revision that this one has no place for, before it changes anything or ends.
     fn left_behind(&self, next: &Step) -> Option<Step> {
-        let undecided = match next {
-            Step::Continue(Need::Check { .. } | Need::Verify { .. } | Need::Note(_)) => true,
-            Step::Continue(Need::Call { call, .. }) => self.is_read(call),
+        let need = if let Step::Continue(need) = next { Some(&**need) } else { None };
+        let undecided = match need {
+            Some(Need::Check { .. } | Need::Verify { .. } | Need::Note(_)) => true,
+            Some(Need::Call { call, .. }) => self.is_read(call),
             _ => false,
         };
         let mut open = self.calls.open.iter().map(|index| &self.calls.made[*index]);
@@ -147,7 +148,7 @@ impl<'a> Machine<'a> {
         })?;
         let acted = made.answer.action()?;
         Some(if acted.state.is_waiting() {
-            Step::Continue(Need::Withdraw { place: made.place.clone(), call: made.call.clone(), id: acted.id.clone() })
+            Step::from(Need::Withdraw { place: made.place.clone(), call: made.call.clone(), id: acted.id.clone() })
         } else {
             tell::stopped_by(&made.call, &made.answer)
         })

@@ -50,7 +50,7 @@ impl Machine<'_> {
                     return Err(out_of_time(talk));
                 }
                 self.known.result = Some(result);
-                if verified { Ok(()) } else { Err(Step::Continue(Need::Verify { time_left })) }
+                if verified { Ok(()) } else { Err(Step::from(Need::Verify { time_left })) }
             }
         }
     }
@@ -97,7 +97,7 @@ impl Machine<'_> {
             }
         };
         let call = Call { tool: tool.clone(), args: Raw::parse(args).unwrap_or_else(|_| Raw::of(args)) };
-        Err(Step::Continue(Need::Note(Event::Called { place: place.clone(), call, answer: Answer::Refused(refusal) })))
+        Err(Step::from(Need::Note(Event::Called { place: place.clone(), call, answer: Answer::Refused(refusal) })))
     }
 
     fn draft(&self, talk: &Talk, turn: &Turn) -> Result<Draft, Step> {
@@ -163,7 +163,7 @@ impl Machine<'_> {
             out_of_time(talk)
         } else {
             match self.request(talk, role) {
-                Ok(request) => Step::Continue(Need::Ask { request, time_left: ceilings.time - self.spent }),
+                Ok(request) => Step::from(Need::Ask { request, time_left: ceilings.time - self.spent }),
                 Err(why) => Step::Fail(Ending::error(Reason::PromptFailed, why)),
             }
         }
@@ -176,7 +176,7 @@ fn out_of_time(talk: &Talk) -> Step {
 }
 
 fn send_back(contested: bool, why: String) -> Step {
-    Step::Continue(Need::Note(Event::SentBack(Objection { contested, why })))
+    Step::from(Need::Note(Event::SentBack(Objection { contested, why })))
 }
 
 fn refused(reply: &Reply) -> Step {

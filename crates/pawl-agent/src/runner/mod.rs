@@ -145,7 +145,7 @@ impl Sitting<'_> {
             match self.machine.step() {
                 Step::Complete(ending) | Step::Suspend(ending) | Step::Fail(ending) => break ending,
                 Step::Continue(need) => {
-                    if let Err(ending) = self.meet(need).await {
+                    if let Err(ending) = self.meet(*need).await {
                         break ending;
                     }
                 }
