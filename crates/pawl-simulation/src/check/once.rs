@@ -32,6 +32,7 @@ pub(super) fn check(index: &Index<'_>, findings: &mut Findings) {
             for (first, _) in actions.iter().filter(|(first, _)| first.created() < again.created()) {
                 let meant = matches!(index.root(again).link(), Some(Link::Repeats(_)))
                     || passed_for_unsent(first, again)
+                    || (!keyed && repeats_an_edit(index, first))
                     || if keyed { is_new_under_key(index, first, again) } else { is_new(index, first, again, request) };
                 let what = format_args!("order {order} took effect as {}, and again as {}", first.id, again.id);
                 findings.require(meant, Once, again.started(), what);
@@ -49,6 +50,13 @@ fn order(index: &Index<'_>, action: &Action<'_>) -> u64 {
         _ => None,
     });
     first.or(action.args["order"].as_u64()).unwrap_or_default()
+}
+
+/// Such an action stands for the edited arguments, and so not for the call that an agent sends again.
+fn repeats_an_edit(index: &Index<'_>, action: &Action<'_>) -> bool {
+    let Some(Link::Repeats(of)) = index.root(action).link() else { return false };
+    let repeated = &index.actions[of.as_str()];
+    matches!(repeated.link(), Some(Link::Edits(_))) || repeats_an_edit(index, repeated)
 }
 
 /// Whether calling it unsent was right is judged with the other claims. Once that is known to be wrong, it is no excuse.

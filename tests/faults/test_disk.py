@@ -1,0 +1,172 @@
+"""A disk that fills, fails to sync, tears the log or turns read-only. It mounts, so it runs in a mount namespace."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from rig import Gateway, Project, Recipient, receipt
+
+SYNCS = "fsync,fdatasync"
+
+
+class Disk(unittest.TestCase):
+    def setUp(self):
+        self.recipient = Recipient()
+        self.addCleanup(self.recipient.close)
+        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def project(self, mounted=False):
+        """One with a journal, and an action in it."""
+        folder = self.scratch / "project"
+        folder.mkdir()
+        if mounted:
+            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "disk", folder], check=True)
+            self.addCleanup(subprocess.run, ["umount", "--lazy", folder], check=True)
+        project = Project(folder, self.recipient)
+        self.assertEqual(project.call(project.new_order())[0], "done")
+        return project
+
+    def carries_on(self, project):
+        """With the fault gone, every call is sent again, and a new one runs."""
+        for order in list(project.amounts):
+            state, words = project.call(order)
+            self.assertIn(state, ("done", "unknown"), words)
+        self.assertEqual(project.call(project.new_order())[0], "done")
+        project.audit()
+
+    def fill(self, project):
+        ballast = project.folder / "ballast"
+        with ballast.open("ab", buffering=0) as file, self.assertRaisesRegex(OSError, "No space"):
+            while True:
+                file.write(bytes(4096))
+        return ballast
+
+    def test_a_full_disk_stops_changes_until_there_is_room(self):
+        project = self.project(mounted=True)
+        gateway = Gateway(project)
+        self.addCleanup(gateway.kill)
+        self.assertEqual(gateway.call(project.new_order())[0], "done")
+        ballast = self.fill(project)
+        order = project.new_order()
+        state, words = gateway.call(order)
+        self.assertEqual((state, self.recipient.effects[order]), ("refused", 0))
+        self.assertIn("disk is full", words)
+        ballast.unlink()
+        self.assertEqual(gateway.call(order)[0], "done")
+        gateway.kill()
+        self.carries_on(project)
+
+    def test_a_disk_that_fills_after_the_effect_leaves_it_unknown(self):
+        project = self.project(mounted=True)
+        self.recipient.on_effect = lambda: self.fill(project)
+        order = project.new_order()
+        self.assertEqual((project.call(order)[0], self.recipient.effects[order]), ("unknown", 1))
+        self.recipient.on_effect = lambda: None
+        (project.folder / "ballast").unlink()
+        self.assertEqual(project.call(order)[0], "unknown")
+        self.carries_on(project)
+
+    def test_a_disk_with_any_little_room_doubles_nothing(self):
+        project, states = self.project(mounted=True), set()
+        for room in range(0, 160 << 10, 8 << 10):
+            ballast = self.fill(project)
+            os.truncate(ballast, ballast.stat().st_size - room)
+            states.add(project.call(project.new_order())[0])
+            ballast.unlink()
+            project.audit()
+        self.assertLessEqual({"refused", "unknown", "done"}, states)
+        self.carries_on(project)
+
+    def failing_syncs(self, when):
+        inject = f"inject={SYNCS}:error=EIO:when={when}"
+        return ["strace", "-f", "-qq", "-o", self.scratch / "trace", "-e", f"trace={SYNCS}", "-e", inject]
+
+    def test_nothing_is_sent_while_no_sync_works(self):
+        project = self.project()
+        order = project.new_order()
+        state, words = project.call(order, under=self.failing_syncs("1+"))
+        self.assertEqual((state, self.recipient.effects[order]), ("refused", 0))
+        self.assertIn("Check the disk", words)
+        self.carries_on(project)
+
+    def test_each_sync_may_fail_once_or_for_good(self):
+        project, states = self.project(), set()
+        for when in (f"{nth}{rest}" for nth in range(1, 7) for rest in ("", "+")):
+            order = project.new_order()
+            state, _ = project.call(order, under=self.failing_syncs(when))
+            states.add(state)
+            self.assertEqual(self.recipient.effects[order], int(state != "refused"), f"sync {when}: {state}")
+            project.audit()
+        self.assertEqual(states, {"refused", "unknown", "done"})
+        self.carries_on(project)
+
+    def test_a_torn_tail_loses_only_what_nobody_was_told(self):
+        """A power cut tears the commit of an outcome: the log ends, or turns to noise, at some byte within it."""
+        project, sizes = self.project(), []
+        gateway, log = Gateway(project), project.folder / ".pawl/journal.db-wal"
+        self.addCleanup(gateway.kill)
+        self.assertEqual(gateway.call(project.new_order())[0], "done")
+        self.recipient.on_effect = lambda: sizes.append(log.stat().st_size)
+        order = project.new_order()
+        self.assertEqual(gateway.call(order)[0], "done")
+        gateway.kill()
+        # At the moment of the cut, that answer had not been given.
+        project.done.remove(order)
+        intent_end, whole = sizes[0], log.read_bytes()
+        outcome = whole.index(receipt(order).encode())
+        self.assertGreater(outcome, intent_end)
+        saved = shutil.copytree(log.parent, self.scratch / "saved")
+        for cut in (intent_end, intent_end + 1, intent_end + 30, (intent_end + outcome) // 2, outcome):
+            for noise in (b"", b"\xa5" * (len(whole) - cut)):
+                with self.subTest(cut=cut, noise=bool(noise)):
+                    shutil.rmtree(log.parent)
+                    shutil.copytree(saved, log.parent)
+                    log.write_bytes(whole[:cut] + noise)
+                    self.assertEqual(project.call(order)[0], "unknown")
+                    self.assertEqual(project.audit(), {"done": 2, "unknown": 1})
+        self.carries_on(project)
+
+    def test_a_read_only_store_runs_no_change(self):
+        project = self.project(mounted=True)
+        subprocess.run(["mount", "-o", "remount,ro", project.folder], check=True)
+        order = project.new_order()
+        state, words = project.call(order)
+        self.assertIn(state, ("refused", "unopened"))
+        self.assertIn("journal.db", words)
+        self.assertEqual(self.recipient.effects[order], 0)
+        subprocess.run(["mount", "-o", "remount,rw", project.folder], check=True)
+        self.assertEqual(project.call(order)[0], "done")
+        self.carries_on(project)
+
+    def test_the_sync_comes_before_the_send_and_before_the_reply(self):
+        project = self.project()
+        calls = f"trace={SYNCS},pwrite64,write,writev,sendto,sendmsg"
+        trace = ["strace", "-ff", "-qq", "-ttt", "-T", "-y", "-s", "65536", "-e", calls, "-o", self.scratch / "trace"]
+        gateway, orders = Gateway(project, under=trace), [project.new_order() for _ in range(8)]
+        try:
+            for order in orders:
+                gateway.send(order)
+            self.assertEqual([gateway.hear()[0] for _ in orders], ["done"] * len(orders))
+        finally:
+            gateway.finish()
+        lines = [line for file in self.scratch.glob("trace.*") for line in file.read_text().splitlines()]
+        shape = re.compile(r"([\d.]+) (\w+)\(\d+<([^>]*)>(.*) = \d+ <([\d.]+)>$")
+        # Each as its start, its end, its name, its file and its data.
+        calls = sorted(
+            (float(m[1]), float(m[1]) + float(m[5]), m[2], m[3], m[4]) for m in map(shape.match, lines) if m is not None
+        )
+
+        def first(file, data):
+            return next(call for call in calls if re.search(file, call[3]) and data in call[4])
+
+        for order in orders:
+            for data, way_out in ((order, "^socket:"), (receipt(order), "^pipe:")):
+                written, left = first("-wal$", data), first(way_out, data)
+                syncs = [call for call in calls if call[2] in SYNCS.split(",") and call[3] == written[3]]
+                self.assertTrue(
+                    any(written[0] < sync[0] and sync[1] <= left[0] for sync in syncs), f"{data} left first"
+                )
