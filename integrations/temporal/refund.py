@@ -53,7 +53,9 @@ async def main() -> None:
     match sys.argv[1:]:
         case ["worker"]:
             threads = ThreadPoolExecutor(100)
-            await Worker(client, task_queue=queue, workflows=[Refund], activities=[pay], activity_executor=threads).run()
+            await Worker(
+                client, task_queue=queue, workflows=[Refund], activities=[pay], activity_executor=threads
+            ).run()
         case ["start", order, amount]:
             try:
                 arguments = [order, int(amount)]

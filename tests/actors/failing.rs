@@ -91,9 +91,7 @@ fn only_a_message_that_is_set_aside_can_be_discarded() {
 
 #[test]
 fn a_message_that_was_edited_in_the_store_is_never_run() {
-    let project = Project::new();
-    let config = std::fs::read_to_string(project.path("pawl.toml")).unwrap();
-    project.write("pawl.toml", &config[config.find("env_file").unwrap()..]);
+    let project = Project::on_sqlite();
     let [edited, source] =
         [("a", "edited"), ("b", "sound")].map(|(unit, text)| format!("message/{}", project.send(unit, text)));
     let store = rusqlite::Connection::open(project.path(".pawl/journal.db")).unwrap();
@@ -105,4 +103,17 @@ fn a_message_that_was_edited_in_the_store_is_never_run() {
     project.recipient.wait_for("note sound");
     worker.stop();
     assert_eq!(project.recipient.got("look"), ["sound"]);
+}
+
+#[test]
+fn verify_finds_a_message_that_was_removed_or_stranded() {
+    for folder in ["message", "inbox", "unit", "ready"] {
+        let project = Project::on_sqlite();
+        let id = project.send("a", "hello");
+        assert_eq!(project.pawl(&["verify"])["ok"], true);
+        let store = rusqlite::Connection::open(project.path(".pawl/journal.db")).unwrap();
+        assert_eq!(store.execute("DELETE FROM items WHERE key LIKE ?", [format!("{folder}/%")]).unwrap(), 1);
+        let verified = project.output(&["verify", "--json"]);
+        assert!(!verified.status.success() && String::from_utf8_lossy(&verified.stdout).contains(&id), "{folder}");
+    }
 }

@@ -55,8 +55,16 @@ pub(crate) struct Project {
 
 impl Project {
     pub(crate) fn new() -> Self {
+        Self::with(std::env::var("PAWL_TEST_POSTGRES").map(|url| store_at(&url)).unwrap_or_default())
+    }
+
+    /// For a test that edits the store's rows.
+    pub(crate) fn on_sqlite() -> Self {
+        Self::with(String::new())
+    }
+
+    fn with(mut config: String) -> Self {
         let project = Self { folder: TempDir::new().unwrap(), recipient: Recipient::start(), logs: 0.into() };
-        let mut config = std::env::var("PAWL_TEST_POSTGRES").map_or_else(|_| String::new(), |url| store_at(&url));
         config += "env_file = \".env\"\n";
         for (tool, tier) in [("look", "read"), ("note", "irreversible"), ("pay", "irreversible")] {
             config += &format!(

@@ -47,6 +47,8 @@ fn beside(here: &Invocation, agents: &[PathBuf]) -> Result<Invocation, Failure> 
         }
         found = Some(config);
     }
+    let current = std::env::current_dir().and_then(|current| current.canonicalize()).unwrap_or_default();
+    let found = found.map(|found| found.strip_prefix(current).unwrap_or(&found).to_owned());
     let needless = |found: &PathBuf| here.config().is_ok_and(|config| is_same_file(config.path(), found));
     Ok(Invocation { config: found.filter(|found| !needless(found)).or(here.config.clone()), ..here.clone() })
 }

@@ -30,12 +30,12 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(here: &Invocation, args: Args) -> Result<(), Failure> {
-    let here = &beside(here, std::slice::from_ref(&args.agent))?;
+    let found = beside(here, std::slice::from_ref(&args.agent))?;
     // Only the id is read, so that a sender needs no model's key.
     let agent: String = Document::read(&locate(&args.agent))?.root().required("id")?;
     let unit = pawl_actors::unit(&agent, &args.unit).map_err(|refusal| Failure::usage(refusal.why))?;
     let text = if args.message == "-" { standard_input()? } else { args.message };
-    let sent = here
+    let sent = found
         .with_engine(async |engine| Ok(engine.send_message(&unit, &text, args.key.as_deref(), &user()).await?))
         .await?;
     let worker = format!("worker {} --until-idle", shell_word(&args.agent.to_string_lossy()));

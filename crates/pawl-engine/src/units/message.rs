@@ -32,7 +32,7 @@ pub struct Message {
     /// The present run has followed an action that a new run might make again.
     pub(super) acted: bool,
     pub(super) interruptions: u32,
-    events: u64,
+    pub(super) events: u64,
 }
 
 /// What the journal keeps of a message for ever. It holds neither the text nor the unit's name.

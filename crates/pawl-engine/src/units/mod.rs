@@ -20,6 +20,7 @@ mod limits;
 mod message;
 mod round;
 mod ticks;
+mod verify;
 
 use std::fmt;
 
