@@ -4,7 +4,7 @@ import { mayDecide, post, session } from "./api.js";
 import { button, dialog, fill, h, link, plain, problem, say, theirs } from "./dom.js";
 import { editor } from "./editor.js";
 import { write } from "./json.js";
-import { badge, diff, fields, result, toneOf, when } from "./parts.js";
+import { badge, diff, fields, result, title, toneOf, when } from "./parts.js";
 import { previewUndo } from "./undo.js";
 
 export const WAITING = ["proposed", "approved"];
@@ -17,6 +17,12 @@ const TIERS = {
   irreversible: "Cannot be undone",
 };
 
+const SILENCES = {
+  no_answer: "It was sent, and no usable answer came back.",
+  timed_out: "It was sent, and no answer came in time.",
+  process_died: "Pawl was stopped while it was running, before it could record an answer.",
+};
+
 const SETTLEMENTS = [
   ["done", "It happened", "You found its effect at the recipient. Pawl records it as done."],
   ["unsent", "It did not happen", "You are sure that it never took effect, and never will. The same call may then be sent again."],
@@ -27,10 +33,10 @@ const LINKS = { successor: "Edited into", edits: "Edited from", undoes: "Undoes"
 
 const section = (title, body) => h("section", h("h3", title), body);
 
-export function denial(title, about, deny) {
+export function denial(name, about, deny) {
   const why = h("textarea", { rows: 3, maxlength: 1000 });
   const body = [about, h("label.field", h("span", "Reason ", h("small", "the agent is told, and can do better")), why)];
-  dialog({ title, body, confirm: "Deny", kind: "danger", submit: () => deny(why.value) });
+  dialog({ title: name, body, confirm: "Deny", kind: "danger", submit: () => deny(why.value) });
 }
 
 export class Card {
@@ -74,10 +80,10 @@ export class Card {
   }
 
   line() {
-    const { id, state, ask, decided_by, why } = this.action;
+    const { id, state, decided_by, why } = this.action;
     const by = decided_by && !["expired", "stale"].includes(state) && h("span.muted", "by ", theirs(decided_by));
     const surprise = ["failed", "unsent", "stale", "expired"].includes(state) && h("p.muted", why);
-    return [h("div.line", badge(state), link("actions", id, ask), by), surprise];
+    return [h("div.line", badge(state), link("actions", id, title(this.action)), by), surprise];
   }
 
   head() {
@@ -91,15 +97,16 @@ export class Card {
       h("span", link("actions", id, h("code", id))),
     );
     const mark = state === "proposed" ? h(`span.badge.${tier === "irreversible" ? "warn" : "quiet"}`, TIERS[tier]) : badge(state);
-    return h("header", waits && this.tick, h("div", h("h2", ask), about), mark);
+    return h("header", waits && this.tick, h("div", h("h2", title(this.action)), about), mark);
   }
 
   explanation() {
-    const { state, why, tool, observed, overrode } = this.action;
+    const { state, reason, why, tool, observed, overrode } = this.action;
     if (state === "unknown") {
       return h("div.notice.warn",
-        h("strong", "This may or may not have happened. "), why,
+        h("strong", "This may or may not have happened. "), SILENCES[reason] ?? SILENCES.no_answer,
         h("p", "The same call is held until this is settled. Look for its effect wherever ", h("code", tool), " acts, then say what you found."),
+        why && h("p.muted.clamped", why),
       );
     }
     const links = Object.entries(LINKS).filter(([name]) => this.action[name]);
@@ -117,11 +124,11 @@ export class Card {
     if (action.args === null) return h("p.why", "Its arguments and result were pruned.");
     const slots = WAITING.includes(action.state) ? [...(action.slots?.keys() ?? [])] : [];
     return [
+      action.diff && section("Change", diff(action.diff)),
       h("div.sides",
         section("Arguments", fields(action.args, slots.map((name) => [name, h("span.badge.waits", "for you to fill in")]))),
         action.before !== null && section("State before", fields(action.before)),
       ),
-      action.diff && section("Change", diff(action.diff)),
       action.result !== null && section("Result", result(action.result)),
       action.error !== null && section("Error", fields(action.error)),
     ];
@@ -134,7 +141,7 @@ export class Card {
       state === "proposed" && needed > 1 && h("span", `${approvers.length} of ${needed} approvals`),
       approvers.length > 0 && h("span", "Approved by ", theirs(approvers.join(", "))),
       decided_by && !approvers.includes(decided_by) && h("span", "Decided by ", theirs(decided_by)),
-      expires ? h("span", "Expires ", when(expires)) : h("span", state[0].toUpperCase() + state.slice(1), " ", when(changed)),
+      expires ? h("span", "Expires ", when(expires)) : h("span", "Last changed ", when(changed)),
     ];
     const buttons = mayDecide() ? this.buttons().filter(Boolean) : [];
     return h("footer", buttons.length > 0 && h("div.buttons", buttons), h("p.about", facts));
@@ -212,9 +219,9 @@ export class Card {
     fill(this.note, h("p.notice.warn", { role: "alert" }, words));
   }
 
-  resolve([name, title, meaning]) {
+  resolve([name, label, meaning]) {
     const submit = () => this.send("resolve", { [name]: true });
-    dialog({ title, body: [h("p.muted", this.action.ask), h("p", meaning)], confirm: "Settle it", submit });
+    dialog({ title: label, body: [h("p.muted", title(this.action)), h("p", meaning)], confirm: "Settle it", submit });
   }
 
   /** Presses the button that has this key, if there is one. */

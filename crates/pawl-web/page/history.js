@@ -3,7 +3,7 @@
 import { get, mayDecide, request, urlOf } from "./api.js";
 import { Card } from "./card.js";
 import { button, dialog, empty, fill, h, heading, link, problem, theirs } from "./dom.js";
-import { badge, count, toneOf, when } from "./parts.js";
+import { badge, count, title, toneOf, when } from "./parts.js";
 import { previewUndo } from "./undo.js";
 
 const STATES = "proposed approved started done failed unsent unknown abandoned undone denied expired superseded stale";
@@ -39,9 +39,11 @@ function paged(draw, nothing) {
   return { element, start, refresh: (url) => grown || start(url) };
 }
 
+const decider = (state, name) => name && state !== "proposed" && h("span", "decided by ", theirs(name));
+
 function actionRow({ id, state, ask, caller, tool, created, decided_by }) {
-  const about = h("p.about", h("span", theirs(caller)), h("span", h("code", tool)), decided_by && h("span", "decided by ", theirs(decided_by)));
-  return h("li", badge(state), h("div", link("actions", id, ask), about), when(created));
+  const about = h("p.about", h("span", theirs(caller)), h("span", h("code", tool)), decider(state, decided_by));
+  return h("li", badge(state), h("div", link("actions", id, title({ ask, state })), about), when(created));
 }
 
 export function action(id) {
@@ -103,8 +105,8 @@ export function run(name) {
   const step = ({ id, state, ask, tool, caller, created, decided_by, why, undoes }) => {
     const at = new Date(created);
     const time = h("time", { datetime: created }, at.toLocaleTimeString(), h("small", at.toLocaleDateString(undefined, { dateStyle: "medium" })));
-    const about = h("p.about", h("span", theirs(caller)), h("span", h("code", tool)), decided_by && !undoes && h("span", "decided by ", theirs(decided_by)));
-    return h(`li.${toneOf(state)}`, time, h("div", h("div.line", link("actions", id, ask), badge(state)), about, why && h("p.muted.clamped", why)));
+    const about = h("p.about", h("span", theirs(caller)), h("span", h("code", tool)), !undoes && decider(state, decided_by));
+    return h(`li.${toneOf(state)}`, time, h("div", h("div.line", link("actions", id, title({ ask, state })), badge(state)), about, why && h("p.muted.clamped", why)));
   };
   const list = paged(
     (actions) => h("ol.timeline", actions.toReversed().map(step)),
@@ -122,6 +124,6 @@ export function run(name) {
     }
   };
   const undo = mayDecide() && button("Undo run…", () => previewUndo({ run: name }, () => list.start(url).catch(() => {})));
-  const title = heading(["Run ", theirs(name)], h("div.buttons", button("Download evidence", download), undo));
-  return { element: [title, list.element], refresh: () => list.refresh(url) };
+  const top = heading(["Run ", theirs(name)], h("div.buttons", button("Download evidence", download), undo));
+  return { element: [top, list.element], refresh: () => list.refresh(url) };
 }

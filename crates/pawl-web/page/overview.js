@@ -4,6 +4,9 @@ import { get } from "./api.js";
 import { empty, fill, h, heading, link } from "./dom.js";
 import { count } from "./parts.js";
 
+/** The summary reads a week of calls, which is too much to do for each new one. */
+const RECOUNT_MS = 30_000;
+
 function bar(share, tone) {
   const filled = h(`span.${tone}`);
   filled.style.width = `${Math.min(share, 1) * 100}%`;
@@ -37,8 +40,11 @@ export function budgets() {
 
 export function observed() {
   const holder = h("div.cards");
+  let counted = -Infinity;
   const refresh = async () => {
+    if (performance.now() - counted < RECOUNT_MS) return;
     const { calls, stops, partial } = await get("/observed");
+    counted = performance.now();
     const total = stops.reduce((sum, stop) => sum + stop.count, 0);
     const row = (stop) => h("li",
       h("div.line", h("code", stop.tool), h("span.amount", h("strong", count(stop.count, "call")))),

@@ -34,6 +34,12 @@ const TONES = {
 
 export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].includes(state)) ?? "quiet";
 
+/** Once an action is decided, its question is read as its name. */
+export const title = ({ ask, state }) => (state === "proposed" ? ask : ask.replace(/\?$/, ""));
+
+/** Pawl's sentences put names in backticks. A tool's own words are never passed here. */
+export const sentence = (words) => words.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", part) : part));
+
 export const badge = (state, label = state) => h(`span.badge.${toneOf(state)}`, label);
 
 /** Several lines. Where some are out of view it says so, since padding could hide what matters. */

@@ -3,7 +3,7 @@
 import { post } from "./api.js";
 import { dialog, h, problem } from "./dom.js";
 import { write } from "./json.js";
-import { count } from "./parts.js";
+import { count, sentence, title as titleOf } from "./parts.js";
 
 const GROUPS = [
   ["undone", "good", "Put back"],
@@ -14,10 +14,12 @@ const GROUPS = [
   ["no_effect", "quiet", "Had no effect"],
 ];
 
-function entry({ ask, undo }) {
+function entry(action) {
+  const { undo } = action;
   const calls = undo.calls.map(({ call, args }) => h("p", "Calls ", h("code", `${call} ${write(args)}`)));
-  const paths = undo.paths.map((path) => h("p", "Restores ", h("code", path)));
-  return h("li", h("strong", ask), calls, paths, undo.why && h("p", undo.why.replace(/ Nothing was touched; `--force`.*$/, "")));
+  const paths = undo.paths.map((path) => h("p", "Leaves ", h("code", path), " as it was before"));
+  const why = undo.why && h("p", sentence(undo.why.replace(/ Nothing was touched; `--force`.*$/, "")));
+  return h("li", h("strong", titleOf(action)), calls, paths, why);
 }
 
 function outline(undo) {

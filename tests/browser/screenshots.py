@@ -1,0 +1,56 @@
+"""Photographs every view: PAWL=target/debug/pawl python tests/browser/screenshots.py FOLDER"""
+
+import os
+import sys
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+from stage import Stage, busy_morning, launch
+
+LOOKS = {
+    "desktop": {"viewport": {"width": 1100, "height": 860}},
+    "dark": {"viewport": {"width": 1100, "height": 860}, "color_scheme": "dark"},
+    "phone": {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True},
+}
+
+
+def views(page, stage):
+    """Shows each view of a busy morning in turn, and yields its name."""
+    page.goto(f"{stage.url}/#token={stage.tokens['approver']}")
+    page.get_by_role("article").nth(3).wait_for()
+    yield "inbox"
+    page.get_by_role("button", name="Edit").first.click()
+    yield "edit"
+    for name, address, sign in [
+        ("runs", "runs", "ticket-4812"),
+        ("history", "history", "Refund 300"),
+        ("budgets", "budgets", "of 2000"),
+        ("run", "runs/ticket-4812", "Undo run"),
+    ]:
+        page.goto(f"{stage.url}/#/{address}")
+        page.get_by_role("heading", name=name, level=1).wait_for()
+        page.get_by_text(sign).first.wait_for()
+        yield name
+    page.get_by_role("button", name="Undo run").click()
+    page.get_by_role("dialog").wait_for()
+    yield "undo"
+
+
+def main(folder):
+    os.environ["PAWL"] = os.path.abspath(os.environ["PAWL"])
+    stage = Stage()
+    try:
+        busy_morning(stage)
+        with sync_playwright() as playwright:
+            browser = launch(playwright)
+            for look, options in LOOKS.items():
+                page = browser.new_page(**options)
+                for view in views(page, stage):
+                    page.screenshot(path=folder / f"{view}-{look}.png", full_page=view == "inbox")
+                page.close()
+    finally:
+        stage.close()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
