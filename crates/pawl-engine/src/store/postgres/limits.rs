@@ -5,7 +5,8 @@ use std::time::Duration;
 
 /// How long a silent process counts as alive, and may hold a lock.
 pub(super) const LEASE_DEFAULT: Duration = Duration::from_secs(10);
-pub(super) const LEASE_RANGE: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(3600);
+pub(super) const LEASE_RANGE: RangeInclusive<Duration> =
+    Duration::from_secs(1)..=Duration::from_secs(3600);
 pub(super) const HEARTBEATS_PER_LEASE: u32 = 5;
 pub(super) const CONNECT_WAIT_DEFAULT: Duration = Duration::from_secs(5);
 pub(super) const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
@@ -22,6 +23,8 @@ pub(super) const VACUUM_WAIT: Duration = Duration::from_secs(3600);
 
 pub(super) const READERS_MAX: usize = 2;
 pub(super) const WRITERS_MAX: usize = 2;
+/// A transaction costs as much as a dozen jobs, so a second one starts at once only for this many callers.
+pub(super) const CROWD_MIN: usize = 24;
 pub(super) const LANES_MAX: u32 = 4096;
 pub(super) const JOBS_PER_TRANSACTION_MAX: usize = 128;
 /// The server's table of locks is small. A transaction that needs more than this runs alone.

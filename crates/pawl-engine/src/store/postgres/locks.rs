@@ -16,7 +16,7 @@ pub(super) const ROLL_BACK: &str = "ROLLBACK; SELECT pg_advisory_unlock_all()";
 #[derive(Clone, Copy)]
 pub(super) struct Space(pub(super) i32);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Manner {
     /// Takes the scopes that are free, and names the others.
     Trying,
@@ -30,24 +30,43 @@ impl Space {
         i64::from_be_bytes(scope.0.first_chunk().copied().unwrap_or_default()) ^ i64::from(self.0)
     }
 
-    /// Takes the locks and begins the transaction. It gives the keys that were busy, and then the lane, or -1.
-    pub(super) fn script(self, manner: Manner, keys: &BTreeSet<i64>) -> String {
-        let (space, keys) = (self.0, keys.iter().map(i64::to_string).collect::<Vec<_>>().join(","));
-        let journal = format!("SELECT pg_advisory_lock_shared({space}, -1)");
-        let each = format!("FROM unnest('{{{keys}}}'::int8[]) key");
-        let locks = match manner {
-            Manner::Alone => format!("SELECT pg_advisory_lock({space}, -1)"),
-            _ if keys.is_empty() => journal,
-            Manner::Trying => format!("{journal}; SELECT key {each} WHERE NOT pg_try_advisory_lock(key)"),
-            Manner::Waiting => format!("{journal}; SELECT pg_advisory_lock(key) {each}"),
-        };
-        // The lowest lane that is free, so that there are no more lanes than there have been writers at once.
+    /// Prepares a statement for each manner, which gives the keys that were busy and then the lane, or -1.
+    pub(super) fn statements(self) -> String {
+        let space = self.0;
+        let journal = format!("SELECT pg_advisory_lock_shared({space}, -1)::text");
+        let trying = format!(
+            "{journal} UNION ALL SELECT key::text FROM unnest($1) key WHERE NOT pg_try_advisory_lock(key)"
+        );
+        let waiting =
+            format!("{journal} UNION ALL SELECT pg_advisory_lock(key)::text FROM unnest($1) key");
+        let alone = format!("SELECT pg_advisory_lock({space}, -1)::text");
+        // The lowest that is free, so that there are no more lanes than there have been writers at once.
+        let lane = format!(
+            "SELECT coalesce((SELECT lane FROM (SELECT generate_series(0, {LANES_MAX} - 1) lane) lanes
+                              WHERE pg_try_advisory_lock({space}, lane) LIMIT 1), -1)::text"
+        );
+        [
+            (Manner::Trying, trying),
+            (Manner::Waiting, waiting),
+            (Manner::Alone, alone),
+        ]
+        .map(|(manner, locks)| format!("PREPARE {manner:?} (int8[]) AS {locks} UNION ALL {lane};"))
+        .concat()
+    }
+}
+
+impl Manner {
+    /// Takes the locks and begins the transaction, in one message: locks are never held outside a transaction, where no
+    /// time-out would free them.
+    pub(super) fn script(self, keys: &BTreeSet<i64>) -> String {
+        let keys: Vec<_> = keys
+            .iter()
+            .filter(|_| self != Self::Alone)
+            .map(i64::to_string)
+            .collect();
         format!(
-            "BEGIN; {locks};
-             SELECT coalesce((SELECT lane FROM (SELECT generate_series(0, {}) lane) lanes
-                              WHERE pg_try_advisory_lock({space}, lane) LIMIT 1), -1);
-             COMMIT; BEGIN ISOLATION LEVEL REPEATABLE READ",
-            LANES_MAX - 1
+            "BEGIN ISOLATION LEVEL REPEATABLE READ; EXECUTE {self:?} ('{{{}}}'); COMMIT AND CHAIN",
+            keys.join(",")
         )
     }
 }

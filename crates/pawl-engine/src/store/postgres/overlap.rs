@@ -28,7 +28,10 @@ impl Overlap {
 
     pub(super) fn finish(&self, committed: Vec<Box<dyn Job>>) {
         let committed = Arc::new(Committed(Mutex::new(committed)));
-        self.0.lock().values_mut().for_each(|held| held.push(committed.clone()));
+        self.0
+            .lock()
+            .values_mut()
+            .for_each(|held| held.push(committed.clone()));
     }
 }
 
@@ -41,6 +44,9 @@ impl Drop for Looking<'_> {
 
 impl Drop for Committed {
     fn drop(&mut self) {
-        self.0.get_mut().drain(..).for_each(|job| job.finish(Ok(())));
+        self.0
+            .get_mut()
+            .drain(..)
+            .for_each(|job| job.finish(Ok(())));
     }
 }

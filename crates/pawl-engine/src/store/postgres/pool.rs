@@ -22,6 +22,8 @@ pub(super) struct Pool {
     state: Mutex<State>,
     filled: Condvar,
     threads_max: usize,
+    /// How many callers must be waiting for a thread to start at once while another is busy.
+    crowd_min: usize,
     serve: Box<Serve>,
     /// How many threads there are.
     threads: watch::Sender<usize>,
@@ -30,6 +32,10 @@ pub(super) struct Pool {
 #[derive(Default)]
 struct State {
     queue: VecDeque<Entry>,
+    /// When the queue was last empty.
+    since: Option<Instant>,
+    /// How many of its jobs somebody waits for.
+    awaited: usize,
     /// How many entries have ever left the queue.
     taken: u64,
     /// The threads that will look at the queue before they next wait for the database.
@@ -45,24 +51,54 @@ pub(super) struct Shift {
 
 impl Pool {
     /// `serve` is the life of one thread.
-    pub(super) fn new(threads_max: usize, serve: impl Fn(&mut Shift) + Send + Sync + 'static) -> Arc<Self> {
+    pub(super) fn new(
+        threads_max: usize,
+        crowd_min: usize,
+        serve: impl Fn(&mut Shift) + Send + Sync + 'static,
+    ) -> Arc<Self> {
         let (state, filled, threads) = (Mutex::default(), Condvar::new(), watch::Sender::new(0));
-        Arc::new(Self { state, filled, threads_max, serve: Box::new(serve), threads })
+        Arc::new(Self {
+            state,
+            filled,
+            threads_max,
+            crowd_min,
+            serve: Box::new(serve),
+            threads,
+        })
     }
 
     pub(super) fn submit(self: &Arc<Self>, entry: Entry) {
         let mut state = self.state.lock();
-        let refusal = if state.stopping { Some("has been closed".into()) } else { self.staff(&mut state).err() };
+        let refusal = if state.stopping {
+            Some("has been closed".into())
+        } else {
+            self.staff(&mut state).err()
+        };
         if let Some(why) = refusal {
             drop(state);
-            return entry.job.finish(Err(StoreError::Unavailable(format!("the journal {why}"))));
+            return entry
+                .job
+                .finish(Err(StoreError::Unavailable(format!("the journal {why}"))));
         }
-        let wake = state.queue.is_empty() || entry.job.access() != Access::Lazy;
+        state.awaited += usize::from(entry.job.access() != Access::Lazy);
+        state.since.get_or_insert_with(Instant::now);
         state.queue.push_back(entry);
+        let wake = state.queue.len() == 1 || self.is_due(&state);
         drop(state);
         if wake {
             self.filled.notify_one();
         }
+    }
+
+    /// Whether the queue should be served now. If not, it is in a moment, with what has joined it by then.
+    fn is_due(&self, state: &State) -> bool {
+        state.stopping
+            || state.awaited
+                >= if state.free < *self.threads.borrow() {
+                    self.crowd_min
+                } else {
+                    1
+                }
     }
 
     /// Adds a thread if none is free and there is room. It fails only if there is none at all.
@@ -72,8 +108,17 @@ impl Pool {
             return Ok(());
         }
         let pool = self.clone();
-        let serve = move || (pool.serve)(&mut Shift { pool: pool.clone(), free: true });
-        match std::thread::Builder::new().name("pawl-store".into()).stack_size(8 << 20).spawn(serve) {
+        let serve = move || {
+            (pool.serve)(&mut Shift {
+                pool: pool.clone(),
+                free: true,
+            })
+        };
+        match std::thread::Builder::new()
+            .name("pawl-store".into())
+            .stack_size(8 << 20)
+            .spawn(serve)
+        {
             Ok(_) => {
                 state.free += 1;
                 self.threads.send_modify(|threads| *threads += 1);
@@ -92,7 +137,24 @@ impl Pool {
 
     pub(super) async fn stopped(&self) {
         self.stop();
-        _ = self.threads.subscribe().wait_for(|threads| *threads == 0).await;
+        _ = self
+            .threads
+            .subscribe()
+            .wait_for(|threads| *threads == 0)
+            .await;
+    }
+}
+
+impl State {
+    fn take(&mut self, count: usize) -> Vec<Entry> {
+        let entries: Vec<_> = self.queue.drain(..count.min(self.queue.len())).collect();
+        self.taken += entries.len() as u64;
+        self.awaited -= entries
+            .iter()
+            .filter(|entry| entry.job.access() != Access::Lazy)
+            .count();
+        self.since.take_if(|_| self.queue.is_empty());
+        entries
     }
 }
 
@@ -101,20 +163,16 @@ impl Shift {
     pub(super) fn next(&mut self, count: usize) -> Option<(Vec<Entry>, u64)> {
         self.rest();
         let (pool, mut state) = (&self.pool, self.pool.state.lock());
-        let all_lazy =
-            |state: &mut State| !state.stopping && state.queue.iter().all(|entry| entry.job.access() == Access::Lazy);
         loop {
-            pool.filled.wait_while(&mut state, |state| state.queue.is_empty() && !state.stopping);
-            pool.filled.wait_while_until(&mut state, all_lazy, Instant::now() + LAZY_WRITE_WAIT);
-            if !state.queue.is_empty() {
-                break;
-            } else if state.stopping {
-                return None;
+            match state.since.map(|since| since + LAZY_WRITE_WAIT) {
+                None if state.stopping => return None,
+                None => pool.filled.wait(&mut state),
+                Some(latest) if pool.is_due(&state) || Instant::now() >= latest => break,
+                Some(latest) => _ = pool.filled.wait_until(&mut state, latest),
             }
         }
-        let (mark, count) = (state.taken + state.queue.len() as u64, count.min(state.queue.len()));
-        let entries = state.queue.drain(..count).collect();
-        (state.taken, state.free, self.free) = (state.taken + count as u64, state.free - 1, false);
+        let (mark, entries) = (state.taken + state.queue.len() as u64, state.take(count));
+        (state.free, self.free) = (state.free - 1, false);
         if !state.queue.is_empty() {
             _ = pool.staff(&mut state);
             pool.filled.notify_one();
@@ -125,18 +183,19 @@ impl Shift {
     /// The next entry, if it was already queued when `mark` was given.
     pub(super) fn next_before(&mut self, mark: u64) -> Option<Entry> {
         let mut state = self.pool.state.lock();
-        let entry = if state.taken < mark { state.queue.pop_front() } else { None };
-        state.taken += u64::from(entry.is_some());
-        entry
+        if state.taken < mark {
+            state.take(1).pop()
+        } else {
+            None
+        }
     }
 
     /// Finishes every queued job with the error, so that none waits its turn to meet an outage.
     pub(super) fn fail_queued(&mut self, error: &StoreError) {
-        let mut state = self.pool.state.lock();
-        let entries = std::mem::take(&mut state.queue);
-        state.taken += entries.len() as u64;
-        drop(state);
-        entries.into_iter().for_each(|entry| entry.job.finish(Err(error.clone())));
+        let entries = self.pool.state.lock().take(usize::MAX);
+        entries
+            .into_iter()
+            .for_each(|entry| entry.job.finish(Err(error.clone())));
     }
 
     /// Called before the last job is finished, so that its caller's next job does not start another thread.
