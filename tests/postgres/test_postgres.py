@@ -1,0 +1,233 @@
+"""The `pawl` program on a PostgreSQL server that these tests stop, restore and put behind TLS."""
+
+import contextlib
+import itertools
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+
+from project import Gateway, Project, action, kill, until
+from server import Server, program
+
+SCHEMAS = (f"journal{number}" for number in itertools.count())
+SQLITE = ".pawl/journal.db"
+
+
+def setUpModule():
+    global SERVER
+    SERVER = unittest.enterModuleContext(Server())
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.schema = next(SCHEMAS)
+        self.url = f"{SERVER.url}?schema={self.schema}"
+        self.here = self.machine()
+
+    def machine(self):
+        return Project(self.enterContext(tempfile.TemporaryDirectory()), self.url)
+
+    def gateway(self, **options):
+        gateway = Gateway(self.here, **options)
+        self.addCleanup(kill, gateway.process)
+        self.assertTrue(gateway.ready.result(120))
+        return gateway
+
+    def held(self, gateway, token):
+        """Starts a call that the recipient has taken, and answers once `hold` is removed."""
+        (self.here.folder / "hold").touch()
+        call = gateway.call("deliver", {"token": token})
+        until(lambda: token in self.here.effects())
+        return call
+
+    def refused(self, *args, store=None, status=2):
+        found, output, errors = self.here.run(*args, store=store)
+        self.assertEqual(found, status, output + errors)
+        return errors
+
+
+class Sharing(Case):
+    def test_processes_that_start_together_make_one_journal_and_keep_one_budget(self):
+        with ThreadPoolExecutor(8) as pool:
+            ran = list(pool.map(lambda n: self.here.run("call", "pay", {"token": f"t{n}"}), range(8)))
+        self.assertEqual(sorted(status for status, _, _ in ran), [0] * 3 + [1] * 5, ran)
+        self.assertEqual(len(self.here.effects()), 3)
+        self.assertTrue(self.here.pawl("verify")["ok"])
+
+    def test_an_approval_on_another_machine_wakes_the_waiter(self):
+        gateway = self.gateway()
+        proposal = action(gateway.call("ask", {"token": "a"}).result(120))["id"]
+        waiting, there = gateway.call("pawl_status", {"id": proposal, "wait_s": 3600}), self.machine()
+        there.pawl("approve", proposal)
+        self.assertEqual(action(waiting.result(120))["state"], "done")
+        self.assertEqual(self.here.effects() + there.effects(), ["a"])
+
+    def test_undo_on_another_machine_says_where_the_snapshot_is(self):
+        made = self.here.pawl("call", "files_create", {"path": "a.txt", "content": "a"})["id"]
+        status, output, errors = self.machine().run("undo", made)
+        self.assertEqual(status, 1)
+        self.assertIn("machine", output + errors)
+        self.assertTrue((self.here.folder / "work/a.txt").exists())
+        self.assertTrue(self.here.pawl("undo", made)["complete"])
+
+    def test_verify_finds_what_was_edited_in_the_database(self):
+        self.here.pawl("call", "deliver", {"token": "a"})
+        SERVER.sql(f"""UPDATE {self.schema}.events SET payload = replace(payload, '"a"', '"b"')""")
+        self.assertFalse(self.here.pawl("verify", status=1)["ok"])
+
+    def test_a_user_who_may_only_select_can_look(self):
+        self.here.pawl("call", "deliver", {"token": "a"})
+        SERVER.sql(f"""CREATE USER auditor; GRANT USAGE ON SCHEMA {self.schema} TO auditor;
+                       GRANT SELECT ON ALL TABLES IN SCHEMA {self.schema} TO auditor""")
+        store = self.url.replace("//postgres@", "//auditor@")
+        self.assertEqual(self.here.pawl("verify", store=store)["actions"], 1)
+        self.assertIn("Grant it", self.here.pawl("call", "deliver", {"token": "b"}, store=store, status=1)["why"])
+        self.assertEqual(self.here.effects(), ["a"])
+
+
+class Outage(Case):
+    @contextlib.contextmanager
+    def down(self, mode="fast"):
+        SERVER.stop(mode)
+        try:
+            yield
+        finally:
+            SERVER.start()
+
+    def test_no_change_runs_while_the_database_is_down_and_service_resumes(self):
+        gateway = self.gateway()
+        self.assertEqual(action(gateway.call("deliver", {"token": "a"}).result(120))["state"], "done")
+        with self.down():
+            result = gateway.call("deliver", {"token": "b"}).result(120)
+            self.assertEqual(action(result)["reason"], "journal_unavailable")
+            self.assertIn(f"PostgreSQL at 127.0.0.1:{SERVER.port} is unavailable", result["content"][0]["text"])
+            self.assertIn("is unavailable", self.refused("call", "deliver", {"token": "c"}))
+            self.assertEqual(self.here.effects(), ["a"])
+        self.assertEqual(action(gateway.call("deliver", {"token": "b"}).result(120))["state"], "done")
+        self.assertEqual(self.here.effects(), ["a", "b"])
+
+    def test_an_outcome_that_comes_during_an_outage_is_recorded_after_it(self):
+        call = self.held(self.gateway(), "a")
+        with self.down("immediate"):
+            (self.here.folder / "hold").unlink()
+            told = action(call.result(120))
+        self.assertEqual(told["state"], "unknown")
+        until(lambda: self.here.pawl("show", told["id"])["state"] == "done")
+        self.assertEqual(self.here.effects(), ["a"])
+
+    def test_a_restart_of_the_server_disturbs_no_live_action(self):
+        call = self.held(self.gateway(store=f"{self.url}&lease=2m"), "a")
+        with self.down():
+            pass
+        self.assertEqual([listed["state"] for listed in self.here.pawl("list")], ["started"])
+        (self.here.folder / "hold").unlink()
+        self.assertEqual(action(call.result(120))["state"], "done")
+
+    def test_a_restored_backup_verifies_and_has_forgotten_what_came_after(self):
+        self.here.pawl("call", "deliver", {"token": "a"})
+        backup = subprocess.check_output([program("pg_dump"), "-n", self.schema, SERVER.url], text=True)
+        self.here.pawl("call", "deliver", {"token": "b"})
+        SERVER.sql(f"SET client_min_messages = warning; DROP SCHEMA {self.schema} CASCADE; {backup}")
+        self.assertTrue(self.here.pawl("verify")["ok"])
+        for token in "ab":
+            self.here.pawl("call", "deliver", {"token": token})
+        self.assertEqual(self.here.effects(), ["a", "b", "b"])
+
+
+class Copying(Case):
+    def setUp(self):
+        super().setUp()
+        self.here.store = SQLITE
+        self.here.pawl("call", "pay", {"token": "a"})
+
+    def test_all_that_the_journal_knew_holds_in_the_copy(self):
+        gateway = self.gateway()
+        for call in [gateway.call("deliver", {"token": f"d{n}"}) for n in range(600)]:
+            self.assertEqual(action(call.result(300))["state"], "done")
+        kill(gateway.process)
+        proposal = self.here.pawl("call", "ask", {"token": "asked"}, status=3)["id"]
+        before = self.here.pawl("list")
+        self.assertEqual(self.here.pawl("copy-store", self.url), self.here.pawl("verify"))
+
+        self.here.store = self.url
+        self.assertEqual(self.here.pawl("list"), before)
+        self.assertTrue(self.here.pawl("call", "pay", {"token": "a"})["replayed"])
+        self.here.pawl("approve", proposal)
+        self.assertEqual([self.here.run("call", "pay", {"token": token})[0] for token in "bcd"], [0, 0, 1])
+        self.assertEqual(self.here.effects()[601:], ["asked", "b", "c"])
+        self.assertTrue(self.here.pawl("verify")["ok"])
+
+    def test_a_journal_that_is_there_already_is_not_touched(self):
+        self.here.pawl("call", "deliver", {"token": "b"}, store=self.url)
+        self.assertIn("already holds a journal", self.refused("copy-store", self.url))
+        self.assertEqual(self.here.pawl("verify", store=self.url)["actions"], 1)
+        self.assertIn("not a SQLite file", self.refused("copy-store", self.url, store=self.url))
+
+    def test_a_journal_that_is_in_use_or_damaged_is_not_copied(self):
+        gateway = self.gateway()
+        self.held(gateway, "b")
+        self.assertIn("still running", self.refused("copy-store", self.url, status=1))
+        kill(gateway.process)
+        with contextlib.closing(sqlite3.connect(self.here.folder / SQLITE)) as journal, journal:
+            journal.execute("UPDATE events SET at = at + 1 WHERE seq = 1")
+        self.assertIn("Nothing was copied", self.refused("copy-store", self.url, status=1))
+        self.assertEqual(SERVER.sql(f"SELECT count(*) FROM pg_namespace WHERE nspname = '{self.schema}'"), "0")
+
+
+class Tls(Case):
+    @classmethod
+    def setUpClass(cls):
+        cls.server = server = Server("ssl=on", "ssl_ca_file='ca.crt'")
+        for name in ("ca", "stranger"):
+            cls.certify(name, name)
+        signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+        cls.certify("server", "localhost", *signed, "-addext", "subjectAltName=DNS:localhost")
+        cls.certify("client", "machine", *signed)
+        rules = ["host all postgres all trust", "hostssl all machine all cert", "hostssl all ana all scram-sha-256"]
+        (server.data / "pg_hba.conf").write_text("\n".join(rules) + "\n")
+        cls.enterClassContext(server)
+        server.sql("CREATE USER ana SUPERUSER PASSWORD 'p@ss/word'; CREATE USER machine SUPERUSER")
+
+    @classmethod
+    def certify(cls, name, subject, *options):
+        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
+        command = [shutil.which("openssl"), "req", "-x509", *key, "-out", f"{name}.crt", "-subj", f"/CN={subject}"]
+        subprocess.run([*command, *options], cwd=cls.server.data, capture_output=True, check=True)
+        cls.server.own(cls.server.data / f"{name}.key")
+
+    def at(self, query, host="localhost", user="ana:p%40ss%2Fword"):
+        return f"postgres://{user}@{host}:{self.server.port}/postgres?" + query.replace("=/", f"={self.server.data}/")
+
+    def test_each_mode_connects_where_it_should(self):
+        for store in [
+            self.at(""),
+            self.at("sslmode=require&channel_binding=require"),
+            self.at("sslmode=verify-ca&sslrootcert=/ca.crt", host="127.0.0.1"),
+            self.at("sslmode=verify-full&sslrootcert=/ca.crt"),
+            self.at("sslmode=verify-full&sslrootcert=/ca.crt&sslcert=/client.crt&sslkey=/client.key", user="machine"),
+        ]:
+            with self.subTest(store):
+                self.assertEqual(self.here.pawl("call", "deliver", {"token": "a"}, store=store)["state"], "done")
+        self.assertEqual(self.here.effects(), ["a"])
+
+    def test_each_refusal_names_its_cause_and_not_the_password(self):
+        for store, cause in [
+            (self.at("sslmode=verify-full&sslrootcert=/ca.crt", host="127.0.0.1"), "not valid for name"),
+            (self.at("sslmode=verify-full&sslrootcert=/stranger.crt"), "UnknownIssuer"),
+            (self.at("sslmode=require&sslrootcert=/stranger.crt"), "UnknownIssuer"),
+            (self.at("sslmode=verify-full"), "UnknownIssuer"),
+            (self.at("sslmode=disable"), "refused the login"),
+            (self.at("", user="ana:wrong-p%40ss"), "refused the login"),
+            (f"{self.url}&sslmode=require&password=p%40ss", "does not support TLS"),
+        ]:
+            with self.subTest(store):
+                errors = self.refused("list", store=store)
+                self.assertIn(cause, errors)
+                self.assertNotRegex(errors, "p(@|%40)ss")
+
+
+if __name__ == "__main__":
+    unittest.main()
