@@ -1,0 +1,18 @@
+//! The six promises, judged by what reached the recipient.
+//!
+//! Most tests drive the engine in this process, against a recipient that they can make misbehave. With
+//! `PAWL_TEST_POSTGRES` set to a URL, each of those gets a schema of its own there. The rest run the real program.
+#![cfg(test)]
+
+mod approval;
+mod budgets;
+mod commands;
+mod gate;
+mod identity;
+mod killed;
+mod modes;
+mod rig;
+mod snapshots;
+mod store;
+mod undo;
+mod unknown;

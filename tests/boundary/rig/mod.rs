@@ -1,0 +1,259 @@
+//! A project in a scratch folder, and the engines and programs that share it.
+
+mod program;
+mod shop;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pawl_config::Config;
+use pawl_core::{ActionId, Raw, Reason, State};
+use pawl_engine::{Call, Caller, Engine, Error, Reply, Report, Selection, StoreAt, Undo, UndoOptions};
+pub(crate) use program::{Gateway, SERVER};
+use serde_json::Value;
+pub(crate) use serde_json::json;
+pub(crate) use shop::{Fault, Shop};
+use tempfile::TempDir;
+
+pub(crate) const TOOLS: &str = r#"
+[files]
+root = "work"
+[tools.get_order]
+tier = "read"
+[tools.count_refunds]
+tier = "read"
+[tools.set_title]
+tier = "reversible"
+before = { call = "get_order", args = "{'id': args.id}" }
+undo = { call = "set_title", args = "{'id': args.id, 'title': before.title}" }
+"#;
+pub(crate) const SMALL_REFUNDS: &str =
+    "[[rules]]\ntools = ['refund']\nwhen = 'args.amount <= 20'\nthen = 'allow'\nwhy = 'Small.'\n";
+
+pub(crate) fn rule(tool: &str, when: &str, then: &str) -> String {
+    format!("[[rules]]\ntools = ['{tool}']\nwhen = \"{when}\"\nthen = '{then}'\nwhy = 'The rule says {then}.'\n")
+}
+
+pub(crate) fn small() -> Value {
+    json!({"id": "o1", "amount": 10})
+}
+
+pub(crate) fn large() -> Value {
+    json!({"id": "o1", "amount": 500})
+}
+
+pub(crate) fn title(title: &str) -> Value {
+    json!({"id": "o1", "title": title})
+}
+
+pub(crate) struct Project {
+    folder: TempDir,
+    pub(crate) shop: Arc<Shop>,
+}
+
+impl Project {
+    pub(crate) fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("p").tempdir().unwrap();
+        std::fs::create_dir(folder.path().join("work")).unwrap();
+        Self { shop: Arc::new(Shop::new(folder.path().join("work"))), folder }
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn put(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub(crate) fn text(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// A process of its own, as far as the journal can tell, under these settings and [`TOOLS`].
+    pub(crate) async fn start(&self, settings: &str) -> Process {
+        self.start_with(&format!("{settings}\n{TOOLS}")).await
+    }
+
+    pub(crate) async fn start_with(&self, config: &str) -> Process {
+        self.put("pawl.toml", config);
+        let mut setup = Config::find(Some(self.folder.path())).unwrap().setup().unwrap().setup;
+        setup.sources.push(self.shop.clone());
+        // It would look for the shop's tools among the configured servers.
+        setup.confirm = None;
+        if let Ok(url) = std::env::var("PAWL_TEST_POSTGRES") {
+            let schema = self.folder.path().file_name().unwrap().to_string_lossy().to_lowercase();
+            setup.store =
+                StoreAt::Postgres(format!("{url}{}schema={schema}", if url.contains('?') { '&' } else { '?' }));
+        }
+        Process(Engine::open(setup).await.unwrap())
+    }
+}
+
+/// A project, and one process in it.
+pub(crate) async fn start(settings: &str) -> (Project, Process) {
+    let project = Project::new();
+    let process = project.start(settings).await;
+    (project, process)
+}
+
+#[derive(Clone)]
+pub(crate) struct Process(Engine);
+
+impl std::ops::Deref for Process {
+    type Target = Engine;
+    fn deref(&self) -> &Engine {
+        &self.0
+    }
+}
+
+pub(crate) fn agent() -> Caller {
+    Caller::new("agent", "connection")
+}
+
+/// `args` is a value, or JSON text whose spelling matters.
+pub(crate) fn call(tool: &str, args: impl ToString) -> Call {
+    Call::new(tool, Raw::parse(&args.to_string()).unwrap(), agent())
+}
+
+pub(crate) fn keyed(key: &str, tool: &str, args: impl ToString) -> Call {
+    Call { key: Some(key.into()), ..call(tool, args) }
+}
+
+impl Process {
+    /// Makes the call and takes its answer, as a client does.
+    pub(crate) async fn told(&self, call: Call) -> Reply {
+        let reply = self.call(call).await;
+        if let Reply::Action(report) = &reply {
+            self.hand_over(report).written();
+        }
+        reply
+    }
+
+    pub(crate) async fn send(&self, tool: &str, args: impl ToString) -> Reply {
+        self.told(call(tool, args)).await
+    }
+
+    pub(crate) async fn state(&self, id: &ActionId) -> State {
+        self.report(id).await.unwrap().action.state
+    }
+
+    pub(crate) async fn approved(&self, id: &ActionId) -> Reply {
+        self.approve(id, "ana", None).await.into()
+    }
+
+    pub(crate) async fn edited(&self, id: &ActionId, args: Value) -> Reply {
+        self.approve(id, "ana", Some(Raw::of(&args))).await.into()
+    }
+
+    pub(crate) async fn again(&self, id: &ActionId) -> Reply {
+        self.repeat(id, agent(), Default::default()).await.into()
+    }
+
+    pub(crate) async fn undone(&self, id: &ActionId) -> Undo {
+        self.undo_with(Selection::One(id.clone()), false, false).await
+    }
+
+    pub(crate) async fn forced(&self, id: &ActionId) -> Undo {
+        self.undo_with(Selection::One(id.clone()), false, true).await
+    }
+
+    pub(crate) async fn undo_run(&self, dry_run: bool) -> Undo {
+        self.undo_with(Selection::Run("connection".into()), dry_run, false).await
+    }
+
+    pub(crate) async fn undo_with(&self, selection: Selection, dry_run: bool, force: bool) -> Undo {
+        self.undo(selection, &UndoOptions { by: "ana".into(), dry_run, force }).await.unwrap()
+    }
+
+    pub(crate) async fn assert_verifies(&self) {
+        assert_eq!(self.verify(Arc::new(|_| ())).await.unwrap().problems, Vec::<String>::new());
+    }
+
+    pub(crate) async fn reaches(&self, id: &ActionId, state: State) {
+        until(async || self.state(id).await == state).await;
+    }
+}
+
+pub(crate) async fn until(mut holds: impl AsyncFnMut() -> bool) {
+    for _ in 0..6000 {
+        if holds().await {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    panic!("it never came to hold");
+}
+
+pub(crate) async fn pause(milliseconds: u64) {
+    tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+}
+
+pub(crate) trait Judge: Sized {
+    fn reply(self) -> Reply;
+
+    /// Asserts that it is an action in this state.
+    #[track_caller]
+    fn report(self, state: State) -> Report {
+        match self.reply() {
+            Reply::Action(report) if report.action.state == state => *report,
+            other => panic!("expected {state}, got {}", other.to_result()),
+        }
+    }
+
+    #[track_caller]
+    fn is(self, state: State) -> ActionId {
+        self.report(state).action.opened.id
+    }
+
+    #[track_caller]
+    fn because(self, state: State, reason: Reason) -> ActionId {
+        let report = self.report(state);
+        assert_eq!(report.action.reason, Some(reason));
+        report.action.opened.id
+    }
+
+    /// Asserts that it is the recorded outcome of `id`.
+    #[track_caller]
+    fn replays(self, state: State, id: &ActionId) {
+        let report = self.report(state);
+        assert_eq!((report.action.id(), report.replayed), (id, true));
+    }
+
+    /// Returns the words.
+    #[track_caller]
+    fn refused(self, reason: Reason) -> String {
+        match self.reply() {
+            Reply::Refused(refusal) if refusal.reason == reason => refusal.why,
+            other => panic!("expected {reason}, got {}", other.to_result()),
+        }
+    }
+}
+
+impl Judge for Reply {
+    fn reply(self) -> Reply {
+        self
+    }
+}
+
+impl Judge for Result<Report, Error> {
+    fn reply(self) -> Reply {
+        self.into()
+    }
+}
+
+/// Why each action was left, newest first; `None` for one that was not.
+#[track_caller]
+pub(crate) fn assert_left(undo: &Undo, reasons: &[Option<Reason>]) {
+    let found: Vec<_> =
+        undo.actions.iter().map(|action| action.undo.refusal.as_ref().map(|refusal| refusal.reason)).collect();
+    assert_eq!(found, reasons, "{}", Raw::of(undo));
+    assert_eq!(undo.complete, reasons.iter().all(Option::is_none));
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: &str, words: &str) {
+    assert!(text.contains(words), "{words:?} is not in:\n{text}");
+}

@@ -1,0 +1,88 @@
+//! The real program, in front of a real server.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Output, Stdio};
+
+use serde_json::{Value, json};
+
+use super::Project;
+
+pub(crate) const SERVER: &str =
+    "[servers.shop]\ncommand = ['python3', 'server.py']\n[tools.get_order]\ntier = 'read'\n";
+
+impl Project {
+    /// A project for the program, with these settings.
+    pub(crate) fn configured(config: &str) -> Self {
+        let project = Self::new();
+        project.put("server.py", include_str!("server.py"));
+        project.put("pawl.toml", config);
+        project
+    }
+
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
+        command.args(args).current_dir(self.path("")).env("TZ", "UTC").stdin(Stdio::null());
+        command
+    }
+
+    /// Asserts the exit code, and returns all that was printed.
+    #[track_caller]
+    pub(crate) fn prints(&self, code: i32, args: &[&str]) -> String {
+        let Output { status, stdout, stderr } = self.command(args).output().unwrap();
+        let text = String::from_utf8([stdout, stderr].concat()).unwrap();
+        assert_eq!(status.code(), Some(code), "{args:?}\n{text}");
+        text
+    }
+
+    /// Asserts the exit code, and returns the one JSON value.
+    #[track_caller]
+    pub(crate) fn pawl(&self, code: i32, args: &[&str]) -> Value {
+        let Output { status, stdout, stderr } = self.command(args).arg("--json").output().unwrap();
+        assert_eq!(
+            status.code(),
+            Some(code),
+            "{args:?}\n{}",
+            String::from_utf8_lossy(&[&stdout[..], &stderr].concat())
+        );
+        serde_json::from_slice(&stdout).unwrap()
+    }
+
+    /// How many calls to `tool` have reached the server.
+    pub(crate) fn arrivals(&self, tool: &str) -> usize {
+        self.text("calls.log").lines().filter(|line| *line == tool).count()
+    }
+}
+
+/// `pawl mcp`, with a client.
+pub(crate) struct Gateway(Child, BufReader<std::process::ChildStdout>);
+
+impl Gateway {
+    pub(crate) fn start(mut command: Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let output = BufReader::new(child.stdout.take().unwrap());
+        let mut gateway = Self(child, output);
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        gateway.ask("initialize", hello).unwrap();
+        gateway
+    }
+
+    /// `None` if the gateway ended before it answered.
+    pub(crate) fn ask(&mut self, method: &str, params: Value) -> Option<Value> {
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        writeln!(self.0.stdin.as_mut().unwrap(), "{request}").unwrap();
+        let mut messages = (&mut self.1).lines().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        messages.find(|message| message["id"] == 1).map(|message| message["result"].clone())
+    }
+
+    /// The `pawl/action` of the answer.
+    pub(crate) fn call(&mut self, tool: &str, args: Value) -> Option<Value> {
+        Some(self.ask("tools/call", json!({"name": tool, "arguments": args}))?["_meta"]["pawl/action"].clone())
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
