@@ -31,6 +31,7 @@ class Standards(unittest.TestCase):
         (stage.folder / "schemathesis.toml").write_text(
             f"[dictionaries.ids]\nvalues = {ids}\n[dictionaries.tools]\nvalues = {tools}\n[parameters]\n"
             '"path.id" = { dictionary = "ids", probability = 0.7 }\n'
+            '"query.wait_s" = 0\n'  # Otherwise each look at a proposal would take most of a minute.
             '"body.run" = { dictionary = "ids", probability = 0.5 }\n'
             '"body.call" = { dictionary = "tools", probability = 0.7 }\n'
         )

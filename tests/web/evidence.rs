@@ -1,0 +1,138 @@
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::stage::{PRINCIPALS, Stage, id};
+
+const RUN: &str = "r \"é\u{202e}🦀\\";
+
+/// A run with an approval, a denial and an undo. Returns the public key.
+fn work(stage: &Stage) -> String {
+    let call = |code, tool, args: Value| {
+        stage.pawl(code, &["call", tool, &args.to_string(), "--run", RUN, "--key", &args.to_string()])
+    };
+    stage.pawl(0, &["approve", id(&call(3, "pay", json!({ "to": "private-1" })))]);
+    stage.pawl(0, &["deny", id(&call(3, "pay", json!({ "to": "private-2" }))), "--why", "private-3"]);
+    stage.pawl(0, &["undo", id(&call(0, "label", json!({ "to": "private-4" })))]);
+    String::from_utf8(stage.output(&["public-key"]).stdout).unwrap().trim().to_owned()
+}
+
+fn export(stage: &Stage, extent: &[&str]) -> String {
+    let text = String::from_utf8(stage.output(&[&["evidence"], extent].concat()).stdout).unwrap();
+    fs::write(stage.path("evidence.json"), &text).unwrap();
+    text
+}
+
+/// Pawl's verdict in a folder with no store or configuration, and then the independent script's.
+fn verdicts(bytes: &[u8], key: &str) -> [bool; 2] {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("e.json"), bytes).unwrap();
+    let run = |command: &mut Command| command.current_dir(&folder).output().unwrap();
+    let pawl = run(Command::new(env!("CARGO_BIN_EXE_pawl")).args(["verify", "e.json", "--json", "--public-key", key]));
+    let ok = serde_json::from_slice::<Value>(&pawl.stdout).unwrap()["ok"] == true;
+    assert_eq!(pawl.status.code(), Some(i32::from(!ok)));
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/verify_evidence.py");
+    [ok, run(Command::new("python3").args([script, "e.json", key])).status.success()]
+}
+
+#[test]
+fn evidence_is_deterministic_and_free_of_payloads() {
+    let stage = Stage::new(PRINCIPALS);
+    work(&stage);
+    let text = export(&stage, &[RUN]);
+    assert!(!text.contains("private"), "{text}");
+    let evidence: Value = serde_json::from_str(&text).unwrap();
+    assert_eq!(
+        (&evidence["run"], &evidence["counts"]["denied"], &evidence["counts"]["undone"]),
+        (&json!(RUN), &json!(1), &json!(1))
+    );
+    let kinds =
+        Vec::from_iter(evidence["actions"][0]["events"].as_array().unwrap().iter().map(|it| it["kind"].clone()));
+    assert_eq!(kinds, ["proposed", "approved", "started", "done"]);
+
+    stage.pawl(0, &["call", "label", "{}", "--run", "another"]);
+    assert_eq!(export(&stage, &[RUN]), text);
+    assert_eq!(export(&stage, &["--since", "1h"]), export(&stage, &["--since", "2h"]));
+    let path: String = RUN.bytes().map(|byte| format!("%{byte:02x}")).collect();
+    assert_eq!(stage.serve().get("auditor", &format!("/runs/{path}/evidence")).ok(), evidence);
+    assert_eq!(stage.pawl(1, &["evidence", "no such run"])["reason"], "unknown_action");
+}
+
+#[test]
+fn it_verifies_with_only_its_key_however_it_was_saved() {
+    let stage = Stage::new("");
+    let (key, text) = (work(&stage), export(&stage, &[RUN]));
+    let pretty = serde_json::to_string_pretty(&serde_json::from_str::<Value>(&text).unwrap()).unwrap();
+    let wide: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [text.as_bytes(), format!("\u{feff}{}", pretty.replace('\n', "\r\n")).as_bytes(), &wide] {
+        assert_eq!(verdicts(saved, &key), [true, true]);
+    }
+    let stranger = Stage::new("");
+    assert!(
+        stranger
+            .pawl(2, &["verify", stage.path("evidence.json").to_str().unwrap()])
+            .as_str()
+            .unwrap()
+            .contains("--public-key")
+    );
+    let (other_key, forged) = (work(&stranger), export(&stranger, &[RUN]));
+    assert_eq!(verdicts(forged.as_bytes(), &key), [false, false]);
+    assert_eq!(verdicts(forged.replace(&other_key, &key).as_bytes(), &key), [false, false]);
+    let beside_another =
+        stranger.pawl(0, &["verify", stage.path("evidence.json").to_str().unwrap(), "--public-key", &key]);
+    assert_eq!(beside_another["journal_checked"], false);
+}
+
+#[test]
+fn any_change_to_it_fails() {
+    let stage = Stage::new("");
+    let (key, text) = (work(&stage), export(&stage, &[RUN]));
+    let evidence: Value = serde_json::from_str(&text).unwrap();
+    let edits: [fn(&mut Value); 6] = [
+        |it| it["actions"][1]["state"] = "done".into(),
+        |it| it["actions"].as_array_mut().unwrap().swap(0, 1),
+        |it| drop(it["actions"].as_array_mut().unwrap().pop()),
+        |it| it["anchors"][0]["seq"] = 1.into(),
+        |it| it["note"] = "added".into(),
+        |it| drop(it.as_object_mut().unwrap().remove("signature")),
+    ];
+    for edit in edits {
+        let mut edited = evidence.clone();
+        edit(&mut edited);
+        assert_eq!(verdicts(edited.to_string().as_bytes(), &key), [false, false]);
+    }
+    for malformed in ["", "[]", &text[..text.len() / 2], &text.replacen('{', "{\"run\":\"shadow\",", 1)] {
+        assert!(!verdicts(malformed.as_bytes(), &key)[0]);
+    }
+}
+
+#[test]
+fn it_reveals_a_journal_that_was_cut_back() {
+    for extent in [&["later"][..], &["--since", "1h"], &["--since", "2999-01-01"]] {
+        let stage = Stage::new("");
+        stage.pawl(0, &["call", "label", "{}"]);
+        stage.database().execute("VACUUM INTO ?", [stage.path("older.db").to_str()]).unwrap();
+        stage.pawl(3, &["call", "pay", "{}", "--run", "later"]);
+        export(&stage, extent);
+        assert_eq!(stage.pawl(0, &["verify", "evidence.json"])["journal_checked"], true);
+
+        stage.configure("store = \"older.db\"");
+        assert_eq!(stage.pawl(0, &["verify"])["ok"], true, "the journal alone cannot show it");
+        assert!(stage.pawl(1, &["verify", "evidence.json"])["problems"][0].as_str().unwrap().contains("cut off"));
+        stage.pawl(0, &["call", "label", r#"{"n": 1}"#]);
+        assert!(
+            stage.pawl(1, &["verify", "evidence.json"])["problems"][0].as_str().unwrap().contains("written to since")
+        );
+    }
+}
+
+#[test]
+fn an_edited_journal_gets_no_signature() {
+    let stage = Stage::new("");
+    work(&stage);
+    let edit = r#"UPDATE events SET body = '{"approved":{"by":"another"}}' WHERE body LIKE '{"approved"%'"#;
+    assert_eq!(stage.database().execute(edit, []).unwrap(), 1);
+    assert!(stage.pawl(2, &["evidence", RUN]).as_str().unwrap().contains("pawl verify"));
+}

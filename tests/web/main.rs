@@ -1,0 +1,12 @@
+//! `pawl serve` as a real process: principals, REST, notifications, evidence, pruning and shutdown.
+#![cfg(test)]
+#![cfg(all(unix, feature = "cli"))]
+
+mod evidence;
+mod http;
+mod notifications;
+mod operations;
+mod principals;
+mod prune;
+mod rest;
+mod stage;

@@ -1,0 +1,87 @@
+use serde_json::{Value, json};
+
+use crate::stage::{PRINCIPALS, Server, Stage, eventually, id};
+
+fn webhook(path: &str, on: &str) -> String {
+    format!("[[notify]]\non = {on}\nhttp = {{ url = \"${{RECIPIENT}}{path}\", body = \"action\" }}\n")
+}
+
+fn is_drained(server: &Server) -> bool {
+    server.send("auditor", "GET /metrics", "").answer().body.contains("pawl_notifications_waiting 0")
+}
+
+#[test]
+fn a_webhook_and_a_command_are_told_of_their_states() {
+    let command = r#"[[notify]]
+        on = ["denied"]
+        command = ["sh", "-c", "printf %s \"$1\" >told", "-", "{{action.why}}"]"#;
+    let stage = Stage::new(&format!("{PRINCIPALS}{}{command}", webhook("/hook", r#"["proposed", "done"]"#)));
+    let server = stage.serve();
+    let paid = server.call("bot", "pay", json!({ "card": "4242424242" }));
+    server.decide("first", "approve", &paid, json!({})).ok();
+    let denied = server.call("bot", "pay", json!({}));
+    server.decide("first", "deny", &denied, json!({ "why": "$(touch obeyed)\u{1b}[2J" })).ok();
+    eventually(|| is_drained(&server));
+
+    let told = stage.recipient.got("/hook");
+    let states = Vec::from_iter(told.iter().map(|action| (id(action), action["state"].as_str().unwrap())));
+    assert_eq!(states, [(id(&paid), "proposed"), (id(&paid), "done"), (id(&denied), "proposed")]);
+    assert_eq!(told[0]["url"], format!("http://{}/#/actions/{}", server.address, id(&paid)));
+    assert!(!json!(told).to_string().contains("4242424242"));
+    assert_eq!(std::fs::read_to_string(stage.path("told")).unwrap(), r"first denied it: $(touch obeyed)\u{1b}[2J");
+    assert!(!stage.path("obeyed").exists());
+}
+
+#[test]
+fn a_dead_receiver_holds_up_neither_an_action_nor_another_receiver() {
+    let stage = Stage::new(&format!("{PRINCIPALS}{}{}", webhook("/dead", "['done']"), webhook("/live", "['done']")));
+    stage.recipient.hold("/dead");
+    let server = stage.serve();
+    (0..20).for_each(|n| assert_eq!(server.call("bot", "label", json!({ "n": n }))["state"], "done"));
+    eventually(|| stage.recipient.got("/live").len() == 20);
+    assert!(stage.recipient.got("/dead").len() < 20);
+    stage.recipient.mend();
+    eventually(|| is_drained(&server));
+    let mut told = Vec::from_iter(stage.recipient.got("/dead").iter().map(|action| action["args"]["n"].as_u64()));
+    told.sort_unstable();
+    told.dedup();
+    assert_eq!((told.len(), stage.recipient.got("/live").len()), (20, 20));
+}
+
+#[test]
+fn a_kill_loses_neither_a_notice_that_waits_nor_one_that_is_being_sent() {
+    let stage =
+        Stage::new(&format!("{PRINCIPALS}{}{}", webhook("/failing", "['proposed']"), webhook("/slow", "['proposed']")));
+    stage.recipient.fail("/failing");
+    stage.recipient.hold("/slow");
+    let server = stage.serve();
+    server.call("bot", "pay", json!({}));
+    eventually(|| stage.log().contains("will be tried again") && !stage.recipient.got("/slow").is_empty());
+    drop(server);
+    assert!(!stage.log().contains(&stage.recipient.url), "a webhook's address is a secret");
+    stage.recipient.mend();
+    let server = stage.serve();
+    eventually(|| is_drained(&server));
+    for told in ["/failing", "/slow"].map(|path| stage.recipient.got(path)) {
+        assert!(told.len() >= 2 && told.iter().all(|action| action["notice"] == told[0]["notice"]), "{told:?}");
+    }
+}
+
+#[test]
+fn servers_that_share_a_store_send_each_notice_once() {
+    let stage = Stage::new(&format!("{PRINCIPALS}{}", webhook("/hook", "['proposed']")));
+    let servers = [stage.serve(), stage.serve(), stage.serve()];
+    let made: Vec<Value> = (0..30).map(|n| servers[n % 3].call("bot", "pay", json!({ "n": n }))).collect();
+    eventually(|| is_drained(&servers[0]));
+    let told = stage.recipient.got("/hook");
+    assert_eq!(told.len(), made.len());
+    assert!(made.iter().all(|action| told.iter().any(|other| id(other) == id(action))));
+}
+
+#[test]
+fn a_proposal_that_nobody_looks_at_is_still_told_to_have_expired() {
+    let stage = Stage::new(&format!("proposal_ttl = \"100ms\"\n{PRINCIPALS}{}", webhook("/hook", "['expired']")));
+    let server = stage.serve();
+    server.call("bot", "pay", json!({}));
+    eventually(|| stage.recipient.got("/hook").len() == 1);
+}

@@ -1,0 +1,219 @@
+use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::stage::{PRINCIPALS, Stage, eventually, id};
+
+const AGENT: &[&str] = &["bot"];
+const APPROVER: &[&str] = &["first"];
+const PEOPLE: &[&str] = &["first", "auditor"];
+const ANY: &[&str] = &["bot", "first", "auditor"];
+
+/// Written out apart from the code's own table, so that a slip in that shows.
+const ROUTES: &[(&str, &[&str])] = &[
+    ("POST /api/v1/calls", AGENT),
+    ("GET /api/v1/tools", AGENT),
+    ("GET /api/v1/actions", ANY),
+    ("GET /api/v1/actions/{id}", ANY),
+    ("POST /api/v1/actions/{id}/approve", APPROVER),
+    ("POST /api/v1/actions/{id}/deny", APPROVER),
+    ("POST /api/v1/actions/{id}/probe", APPROVER),
+    ("POST /api/v1/actions/{id}/resolve", APPROVER),
+    ("POST /api/v1/actions/{id}/undo", APPROVER),
+    ("GET /api/v1/runs", PEOPLE),
+    ("POST /api/v1/runs/undo", APPROVER),
+    ("GET /api/v1/runs/{id}/evidence", ANY),
+    ("GET /api/v1/budgets", PEOPLE),
+    ("GET /api/v1/observed", PEOPLE),
+    ("GET /api/v1/pulse", PEOPLE),
+    ("GET /api/v1/me", ANY),
+    ("GET /metrics", PEOPLE),
+    ("POST /mcp", AGENT),
+    ("GET /mcp", AGENT),
+    ("DELETE /mcp", AGENT),
+];
+
+#[test]
+fn every_route_with_every_role_and_with_none() {
+    let stage = Stage::new(PRINCIPALS);
+    let server = stage.serve();
+    let document = server.get("", "/openapi.json").ok();
+    let documented = document["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
+        methods.as_object().unwrap().keys().map(move |method| format!("{} {path}", method.to_uppercase()))
+    });
+    let listed = ROUTES.iter().map(|(route, _)| route.to_string()).filter(|route| route.contains("/api/"));
+    assert_eq!(documented.collect::<BTreeSet<_>>(), listed.collect());
+
+    let proposal = server.call("bot", "pay", json!({}));
+    let ask = |who: &str, route: &str| server.send(who, &route.replace("{id}", id(&proposal)), "").answer();
+    for (route, allowed) in ROUTES {
+        for who in ["", "nobody", "bot", "first", "auditor"].into_iter().filter(|who| !allowed.contains(who)) {
+            let answer = ask(who, route);
+            assert_eq!(answer.status(), if ANY.contains(&who) { 403 } else { 401 }, "{who} {route}");
+            assert_eq!(answer.header("www-authenticate").is_some(), answer.status() == 401);
+        }
+    }
+    assert_eq!(server.get("auditor", "/actions").ok(), json!([proposal]));
+    assert!(stage.recipient.got("/pay").is_empty());
+    for (route, allowed) in ROUTES {
+        for answer in allowed.iter().map(|who| ask(who, route)) {
+            assert!(![401, 403].contains(&answer.status()) && answer.status() < 500, "{route} {answer:?}");
+            assert!(!answer.body.contains("token-of"));
+        }
+    }
+    assert_eq!(stage.recipient.got("/pay").len(), 1);
+    assert!(!(stage.log() + &server.greeting.to_string()).contains("token-of"));
+}
+
+#[test]
+fn only_a_whole_token_in_its_header_counts() {
+    let stage = Stage::new(PRINCIPALS);
+    let server = stage.serve();
+    let status = |headers: &[(&str, &str)]| server.with(headers, "GET /api/v1/me", "").status();
+    assert_eq!(status(&[("authorization", "bearer  token-of-first")]), 200);
+    for wrong in [
+        "",
+        "Bearer",
+        "Bearer ",
+        "Bearer token-of-firs",
+        "Bearer token-of-first1",
+        "Basic token-of-first",
+        "token-of-first",
+    ] {
+        assert_eq!(status(&[("authorization", wrong)]), 401, "{wrong}");
+    }
+    assert_eq!(status(&[("authorization", "Bearer token-of-bot"), ("authorization", "Bearer token-of-first")]), 401);
+    assert_eq!(status(&[("cookie", "token=token-of-first")]), 401);
+    assert_eq!(server.get("", "/me?token=token-of-first").status(), 401);
+}
+
+#[test]
+fn an_agent_has_only_its_tools_and_its_actions() {
+    let stage = Stage::new(PRINCIPALS);
+    let server = stage.serve();
+    let call =
+        |who, n: u8| server.post(who, "/calls", json!({ "call": "label", "args": { "n": n }, "run": "shared" })).ok();
+    let (own, others) = (call("narrow", 1), call("bot", 2));
+    let private = server.call("bot", "pay", json!({}));
+
+    assert_eq!(server.call("narrow", "pay", json!({}))["reason"], "unknown_tool");
+    let names = |tools: &Value| Vec::from_iter(tools.as_array().unwrap().iter().map(|tool| tool["name"].clone()));
+    assert_eq!(names(&server.get("narrow", "/tools").ok()), ["label"]);
+    assert_eq!(
+        names(&server.mcp("narrow", "tools/list", json!({})).ok()["result"]["tools"]),
+        ["label", "pawl_status", "pawl_repeat"]
+    );
+    assert!(server.mcp("narrow", "tools/call", json!({ "name": "pay" })).body.contains("unknown_tool"));
+
+    assert_eq!(server.get("narrow", "/actions").ok(), json!([own]));
+    assert_eq!(server.get("narrow", &format!("/actions?q={}", id(&others))).ok(), json!([]));
+    assert_eq!(server.get("narrow", &format!("/actions/{}", id(&others))).status(), 404);
+    let evidence = server.get("narrow", "/runs/shared/evidence").ok();
+    assert_eq!((&evidence["counts"], &evidence["actions"][0]["id"]), (&json!({ "done": 1 }), &own["id"]));
+    assert_eq!(server.get("narrow", &format!("/runs/{}/evidence", private["run"].as_str().unwrap())).status(), 404);
+}
+
+#[test]
+fn a_principals_calls_of_one_day_are_one_run_through_either_door() {
+    let stage = Stage::new(PRINCIPALS);
+    let server = stage.serve();
+    server.call("bot", "label", json!({ "n": 1 }));
+    server.mcp("bot", "tools/call", json!({ "name": "label", "arguments": { "n": 2 } })).ok();
+    let actions = server.get("auditor", "/actions").ok();
+    assert_eq!(actions.as_array().unwrap().len(), 2);
+    for action in actions.as_array().unwrap() {
+        assert_eq!(action["run"], format!("bot-{:.10}", action["created"].as_str().unwrap()));
+    }
+}
+
+#[test]
+fn two_approvals_are_two_people() {
+    let stage = Stage::new(PRINCIPALS);
+    let server = stage.serve();
+    let proposal = server.call("bot", "pay", json!({ "large": 1 }));
+    for _ in 0..2 {
+        assert_eq!(server.decide("first", "approve", &proposal, json!({})).ok()["approvals_missing"], 1);
+    }
+    // Nobody has approved what an edit makes, but its editor.
+    let edited = server.decide("second", "approve", &proposal, json!({ "args": { "large": 2 } })).ok();
+    assert_eq!((&edited["state"], &edited["approvers"]), (&json!("proposed"), &json!(["second"])));
+    assert!(stage.recipient.got("/pay").is_empty());
+    assert_eq!(server.decide("first", "approve", &edited, json!({})).ok()["state"], "done");
+    assert_eq!(stage.recipient.got("/pay"), [json!({ "large": 2 })]);
+}
+
+#[test]
+fn without_principals_deciding_needs_the_inboxs_link() {
+    let stage = Stage::new("");
+    let server = stage.serve();
+    assert_eq!(server.greeting["link"], Value::Null);
+    assert!(server.mcp("", "tools/call", json!({ "name": "pay" })).body.contains("pawl: proposed"));
+    let approve = format!("POST /api/v1/actions/{}/approve", id(&server.get("", "/actions").ok()[0]));
+    assert_eq!(server.send("", &approve, "").answer().status(), 401);
+    assert_eq!(server.send("guess", &approve, "").answer().status(), 401);
+
+    let browser = stage.path("browser");
+    std::fs::write(&browser, "#!/bin/sh\nprintf %s \"$1\" >opening && mv opening opened\n").unwrap();
+    std::fs::set_permissions(&browser, PermissionsExt::from_mode(0o755)).unwrap();
+    // A script that was just written cannot be run while another test's child still holds it open.
+    eventually(|| {
+        assert!(stage.command(&["inbox"]).env("BROWSER", &browser).output().unwrap().status.success());
+        stage.path("opened").exists()
+    });
+    let link = std::fs::read_to_string(stage.path("opened")).unwrap();
+    let token = link.strip_prefix(&format!("http://{}/#token=", server.address)).unwrap();
+    let bearer = format!("Bearer {token}");
+    assert!(stage.recipient.got("/pay").is_empty());
+    assert_eq!(server.with(&[("authorization", &bearer)], &approve, "").ok()["state"], "done");
+
+    drop(server);
+    let own = stage.start(stage.command(&["inbox", "--json", "--no-open", "--listen", "0"]));
+    assert!(own.greeting["link"].as_str().unwrap().ends_with(token));
+    stage.configure("epoch = 2");
+    assert_eq!(stage.serve().with(&[("authorization", &bearer)], "GET /api/v1/me", "").status(), 401);
+}
+
+#[test]
+fn without_principals_it_is_reached_from_this_machine_alone() {
+    let stage = Stage::new("");
+    for words in [&["serve", "--listen", "0.0.0.0:0"][..], &["serve", "--listen", "0", "--url", "https://pawl.example"]]
+    {
+        assert!(stage.pawl(2, words).as_str().unwrap().contains("[principals]"));
+    }
+}
+
+#[test]
+fn other_sites_and_hosts_are_refused() {
+    let stage = Stage::new("");
+    let server = stage.serve();
+    for header in [
+        ("origin", "https://other.example"),
+        ("origin", "null"),
+        ("host", "other.example"),
+        ("sec-fetch-site", "same-site"),
+    ] {
+        assert_eq!(server.with(&[header], "POST /api/v1/calls", r#"{"call": "label"}"#).status(), 403, "{header:?}");
+        assert_eq!(server.with(&[header], "GET /api/v1/actions", "").status(), 403, "{header:?}");
+    }
+    assert!(stage.recipient.got("/label").is_empty());
+    // A link in a notification leads here from another site.
+    let page = server.with(&[("sec-fetch-site", "cross-site")], "GET /", "");
+    let policy = page.header("content-security-policy").unwrap();
+    assert!(page.status() == 200 && policy.contains("frame-ancestors 'none'") && !policy.contains("unsafe"));
+}
+
+#[test]
+fn behind_a_proxy_it_answers_to_its_public_name() {
+    let stage = Stage::new(PRINCIPALS);
+    let server = stage.start(stage.command(&["serve", "--json", "--listen", "0", "--url", "https://pawl.example/"]));
+    let headers =
+        [("host", "pawl.example"), ("origin", "https://pawl.example"), ("authorization", "Bearer token-of-bot")];
+    assert_eq!(server.with(&headers, "POST /api/v1/calls", r#"{"call": "label"}"#).ok()["state"], "done");
+    assert_eq!(
+        stage.pawl(0, &["inbox", "--no-open", "--as", "first"])["link"],
+        "https://pawl.example/#token=token-of-first"
+    );
+    assert_eq!(stage.pawl(0, &["inbox", "--no-open"])["link"], "https://pawl.example/");
+    assert!(stage.pawl(2, &["inbox", "--as", "bot"]).as_str().unwrap().contains("No approver or auditor"));
+}
