@@ -105,6 +105,7 @@ class Outage(Case):
             self.assertEqual(action(result)["reason"], "journal_unavailable")
             self.assertIn(f"PostgreSQL at 127.0.0.1:{SERVER.port} is unavailable", result["content"][0]["text"])
             self.assertIn("is unavailable", self.refused("call", "deliver", {"token": "c"}))
+            self.assertFalse(gateway.call("files_list", {"path": "."}).result(120).get("isError"))
             self.assertEqual(self.here.effects(), ["a"])
         self.assertEqual(action(gateway.call("deliver", {"token": "b"}).result(120))["state"], "done")
         self.assertEqual(self.here.effects(), ["a", "b"])
