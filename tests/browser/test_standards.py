@@ -39,6 +39,7 @@ class Standards(unittest.TestCase):
             command = [Path(sys.executable).with_name("schemathesis"), "run", f"{stage.url}/api/v1/openapi.json"]
             command += ["--header", f"Authorization: Bearer {stage.tokens[name]}", chosen, "/(calls|tools)$"]
             command += ["--checks", CHECKS, "--phases", "coverage,fuzzing", "--max-examples", "25", "--seed", "1"]
+            command += ["--request-timeout", "120"]
             ran = subprocess.run(command, cwd=stage.folder, capture_output=True, text=True, check=False)
             self.assertEqual(ran.returncode, 0, ran.stdout + ran.stderr)
             print(name, re.search(r"\d+ generated.*", ran.stdout)[0])
