@@ -7,6 +7,13 @@ import uuid
 import stage
 from scenarios import Scenarios
 
+STARTS_MAX = 3
+
+
+def started(server):
+    stage.until("Temporal's server", lambda: server.child.poll() is not None or "Server:" in server.said())
+    return server.child.poll() is None
+
 
 class Temporal(Scenarios, stage.Stage):
     engine = "temporal"
@@ -16,8 +23,13 @@ class Temporal(Scenarios, stage.Stage):
         folder, port = cls.enterClassContext(tempfile.TemporaryDirectory()), str(stage.free_port())
         cls.address, cls.own = f"127.0.0.1:{port}", {"HOME": folder, "TEMPORAL_VERSION_CHECK_DISABLED": "1"}
         command = [os.environ["TEMPORAL"], "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port]
-        cls.addClassCleanup(stage.Process(command, folder, cls.own).kill)
-        stage.until("Temporal's server", lambda: cls.ask("workflow", "count") is not None)
+        # On a loaded machine the server may miss its own deadline for starting, and exit.
+        for _ in range(STARTS_MAX):
+            server = stage.Process(command, folder, cls.own)
+            cls.addClassCleanup(server.kill)
+            if started(server):
+                return
+        raise RuntimeError(f"Temporal's server did not start: {server.said()}")
 
     @classmethod
     def ask(cls, *args):
