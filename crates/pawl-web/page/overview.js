@@ -51,7 +51,7 @@ export function observed() {
       bar(stop.count / stops[0].count, "warn"),
       h("p.muted", stop.why, " ", stop.example && link("actions", stop.example, "See the latest")),
     );
-    const looked = `${partial ? "the first " : ""}${count(calls, "call")} looked at`;
+    const looked = partial ? `the ${count(calls, "call")} counted (there were more)` : count(calls, "call");
     fill(holder, total === 0
       ? empty("Nothing would have been stopped", `Of ${looked}, enforcing would have let all through.`)
       : h("article.card", h("h2", `Enforcing would have stopped ${total.toLocaleString()} of ${looked}`), h("ul.bars", stops.map(row))));
