@@ -12,3 +12,5 @@ pub(crate) const KEYS_LISTED_MAX: usize = 24;
 pub(crate) const FINDINGS_MAX: usize = 50;
 /// How long the first call waits for the other sources, once one has listed its tools, to check the names in the file.
 pub(crate) const CONFIRM_WAIT: Duration = Duration::from_secs(5);
+/// The same in all. It is less than a server has to start in, so that one that hangs is not waited out twice.
+pub(crate) const CONFIRM_WAIT_MAX: Duration = Duration::from_secs(15);

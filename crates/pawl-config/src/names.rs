@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::config::Config;
 use crate::document::Node;
 use crate::error::ConfigError;
-use crate::limits::{CONFIRM_WAIT, FINDINGS_MAX};
+use crate::limits::{CONFIRM_WAIT, CONFIRM_WAIT_MAX, FINDINGS_MAX};
 use crate::offer::{Offer, Offered, prefix_for};
 use crate::{policy, servers};
 
@@ -52,16 +52,13 @@ impl Config {
         let lists =
             sources.iter().enumerate().map(|(index, source)| source.definitions().map(move |tools| (index, tools)));
         let mut lists: FuturesUnordered<_> = lists.collect();
-        let mut deadline = None;
-        while !wanted.is_empty() {
-            let next = match deadline {
-                None => lists.next().await,
-                Some(deadline) => timeout_at(deadline, lists.next()).await.unwrap_or(None),
-            };
-            let Some((index, tools)) = next else { break };
+        let mut deadline = Instant::now() + CONFIRM_WAIT_MAX;
+        while !wanted.is_empty()
+            && let Ok(Some((index, tools))) = timeout_at(deadline, lists.next()).await
+        {
             offers[index].tools = tools;
             offers[index].offered().for_each(|tool| _ = wanted.remove(tool.name.as_str()));
-            deadline = deadline.or_else(|| Some(Instant::now() + CONFIRM_WAIT));
+            deadline = deadline.min(Instant::now() + CONFIRM_WAIT);
         }
         // The engine refuses the names that collide, and the other tools go on working.
         self.misnamed(&Names::new(&offers)).next().map_or(Ok(()), Err)
