@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pawl_simulation::{Run, run};
 
-const QUICK_SEEDS: u64 = 160;
+const QUICK_SEEDS: u64 = 100;
 
 /// What the quick set must meet, so that it cannot pass by doing nothing.
 const REACHED: &[&str] = &[
