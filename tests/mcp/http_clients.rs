@@ -5,6 +5,12 @@ use serde_json::json;
 use crate::stage::{POLICY, Server, Stage, assert_has, says};
 
 const PING: &str = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
+const ANN: &str = "ann-0123456789abcdef0123456789abcdef";
+const BOB: &str = "bob-0123456789abcdef0123456789abcdef";
+
+fn agent(name: &str, token: &str) -> String {
+    format!("[principals.{name}]\nrole = 'agent'\ntoken = '{token}'")
+}
 
 #[test]
 fn two_clients_with_the_same_token_and_id_each_get_only_their_own_progress_live() {
@@ -50,6 +56,25 @@ fn what_could_be_meant_for_either_of_two_clients_goes_to_neither() {
 }
 
 #[test]
+fn an_abandoned_question_does_not_block_the_next_of_the_same_principal() {
+    let server = Server::new();
+    let stage = Stage::new(&[&server.table("shop"), &agent("ann", ANN), &agent("bob", BOB)]);
+    let endpoint = stage.serve();
+    let ask = |token, id| {
+        let bearer = format!("Bearer {token}");
+        let response = endpoint.post_stateless("tools/call", json!({"name": "look"}), &[("authorization", &bearer)]);
+        server.expect("tools/call");
+        server.ask(id, "elicitation/create", json!({"message": id}));
+        response
+    };
+    for id in ["abandoned", "next"] {
+        assert_has(&ask(ANN, id).message().unwrap().text, &["input_required", id]);
+    }
+    let _response = ask(BOB, "unclear");
+    assert_has(&server.response("unclear").words(), &["which of its clients"]);
+}
+
+#[test]
 fn an_update_goes_only_to_those_who_subscribed() {
     let server = Server::new();
     let stage = Stage::with(&server);
@@ -73,18 +98,16 @@ fn an_update_goes_only_to_those_who_subscribed() {
 
 #[test]
 fn a_session_and_an_action_are_their_own_principals() {
-    let (ann, bob) = ("ann-0123456789abcdef0123456789abcdef", "bob-0123456789abcdef0123456789abcdef");
-    let agent = |name, token| format!("[principals.{name}]\nrole = 'agent'\ntoken = '{token}'");
     let server = Server::new();
-    let stage = Stage::new(&[&server.table("shop"), &agent("ann", ann), &agent("bob", bob), "tools = ['look']"]);
+    let stage = Stage::new(&[&server.table("shop"), &agent("ann", ANN), &agent("bob", BOB), "tools = ['look']"]);
     let endpoint = stage.serve();
-    let (anns, bobs) = (endpoint.client(Some(ann)), endpoint.client(Some(bob)));
+    let (anns, bobs) = (endpoint.client(Some(ANN)), endpoint.client(Some(BOB)));
     let proposal = anns.call("ship", "{}");
     assert_eq!(bobs.tools(), ["look"]);
     for tool in ["pawl_status", "pawl_repeat"] {
         assert_eq!(bobs.call(tool, json!({"id": proposal.action_id()})).action()["reason"], "unknown_action");
     }
-    let headers = [("authorization", &*format!("Bearer {bob}")), ("mcp-session-id", anns.session())];
+    let headers = [("authorization", &*format!("Bearer {BOB}")), ("mcp-session-id", anns.session())];
     assert_eq!(endpoint.send("POST", &headers, PING).status(), 404);
     assert_eq!(endpoint.send("POST", &headers[1..], PING).status(), 401);
 }

@@ -154,6 +154,12 @@ impl Exchange {
         self.state.lock().outbox = None;
     }
 
+    /// Whether its server waits for input that the client has gone to fetch, perhaps never to come back.
+    pub(crate) fn is_parked(&self) -> bool {
+        let state = self.state.lock();
+        state.outbox.is_none() && state.inputs.iter().any(|(.., waiter)| !waiter.is_closed())
+    }
+
     /// The client is back with `retry`, which brings input and a new way back.
     pub(crate) fn resume(&self, retry: &Self) {
         let (outbox, responses) = (retry.outbox(), retry.params.object("inputResponses"));

@@ -69,6 +69,7 @@ fn unanswered() -> Error {
 /// One connection on stdio, one session over HTTP, or one stateless request over HTTP.
 pub(crate) struct Client {
     pub id: u64,
+    pub principal: String,
     /// The way to a session for what belongs to no request.
     pub standing: Arc<Listener>,
     state: Mutex<State>,
@@ -85,9 +86,14 @@ struct State {
 }
 
 impl Client {
-    pub(crate) fn new() -> Arc<Self> {
+    pub(crate) fn new(principal: String) -> Arc<Self> {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        Arc::new(Self { id: NEXT.fetch_add(1, Relaxed), standing: Listener::standing(), state: Mutex::default() })
+        Arc::new(Self {
+            id: NEXT.fetch_add(1, Relaxed),
+            principal,
+            standing: Listener::standing(),
+            state: Mutex::default(),
+        })
     }
 
     pub(crate) fn initialize(&self, capabilities: &str) {

@@ -47,8 +47,8 @@ impl Session {
         Arc::new(Self {
             gateway,
             door,
+            client: Client::new(caller.name.clone()),
             caller,
-            client: Client::new(),
             introduced: AtomicBool::new(false),
             subscriptions: Mutex::default(),
             held: Mutex::default(),

@@ -164,16 +164,21 @@ impl Pending {
     pub(super) fn addressee(&mut self, stream: Option<u64>, sole: Option<Arc<Client>>) -> Addressee {
         self.forget_cancelled();
         let related = |(id, entry): &(&u64, &Entry)| entry.sent && stream.is_none_or(|stream| stream == **id);
-        let parties = self.entries.iter().filter(related).map(|(_, entry)| &entry.party);
-        let (mut found, mut absent): (Option<&Arc<Exchange>>, _) = (None, false);
-        for party in parties {
-            match (party, found) {
-                (Party::Client(this), Some(other)) if this.client.id != other.client.id => return Addressee::Unclear,
-                (Party::Client(this), Some(_)) if !this.can_ask() => {}
-                (Party::Client(this), _) => found = Some(this),
-                (Party::Absent, _) => absent = true,
-                (Party::Pawl, _) => {}
-            }
+        let parties = || self.entries.iter().filter(related).map(|(_, entry)| &entry.party);
+        let exchanges =
+            || parties().filter_map(|party| if let Party::Client(exchange) = party { Some(exchange) } else { None });
+        let absent = parties().any(|party| matches!(party, Party::Absent));
+        let active = || exchanges().filter(|exchange| !exchange.is_parked());
+        let found =
+            active().find(|exchange| exchange.can_ask()).or_else(|| active().next()).or_else(|| exchanges().next());
+        // A call that its server has set aside is not what it speaks of now. That is only likely, so it is relied on
+        // only within one principal. Otherwise a question that a client abandons would block its next for minutes.
+        let is_rival = |found: &Exchange, other: &Exchange| {
+            let is_aside = other.is_parked() && !found.is_parked() && other.client.principal == found.client.principal;
+            other.client.id != found.client.id && !is_aside
+        };
+        if found.is_some_and(|found| exchanges().any(|other| is_rival(found, other))) {
+            return Addressee::Unclear;
         }
         match (found, sole, &self.users) {
             (Some(_), None, _) if absent => Addressee::Unclear,
