@@ -1,6 +1,6 @@
 //! Settings that are allowed, but most likely do not do what was meant.
 
-use pawl_core::{Expr, Globs, Json, Mode, Template, Tier, ToolPolicy, did_you_mean};
+use pawl_core::{Expr, Globs, Json, Mode, Span, Template, Tier, ToolPolicy, did_you_mean};
 
 use crate::config::Config;
 use crate::document::Node;
@@ -116,6 +116,11 @@ fn of_tool(node: Node<'_>, policy: &ToolPolicy, tool: &Offered<'_>) -> Vec<Confi
             fields.iter().find_map(|field| undeclared(node.get(key)?, field, tool))
         })
         .collect();
+    let timeout = policy.timeout.unwrap_or(Span(tool.offer.settings.timeout));
+    if let Some(window) = node.get("idempotent").filter(|_| policy.idempotent.is_some_and(|span| span.0 <= timeout.0)) {
+        let why = format!("`idempotent` is no longer than the time-out of {timeout}, so nothing is ever sent again.");
+        warnings.push(window.error(why));
+    }
     if let Some(snapshot) = node.get("snapshot").filter(|_| tool.offer.settings.root.is_none()) {
         let why =
             format!("{} has no `root`, so a call with a relative path will be refused.", tool.offer.settings.label);

@@ -87,7 +87,9 @@ fn what_can_never_work_as_meant_is_warned_of() {
          secret = ['card']
          [servers.shop]
          command = ['x']
-         cwd = 'absent'",
+         cwd = 'absent'
+         [tools.get_order]
+         idempotent = '1m'",
     );
     let expected = [
         (2, "uses no argument"),
@@ -96,6 +98,7 @@ fn what_can_never_work_as_meant_is_warned_of() {
         (6, "matches no tool"),
         (7, "mean `amount`?"),
         (14, "not a folder"),
+        (16, "time-out of 1m"),
     ];
     found(config.unwrap().warnings(&[offer("shop", "", Some(SHOP))]), &expected);
 }
