@@ -35,7 +35,7 @@ pub(crate) struct ApplyArgs {
 }
 
 pub(crate) async fn call(here: &Invocation, CallArgs { tool, args, key, run }: CallArgs) -> Result<Exit, Failure> {
-    here.with_engine(async |engine| {
+    here.with_notices(async |engine| {
         let call = Call { key, run, ..Call::new(tool, parse_arguments(engine, &args)?, caller(engine)) };
         let reply = engine.call(call.clone()).await;
         let text = match &reply {
@@ -51,7 +51,7 @@ pub(crate) async fn call(here: &Invocation, CallArgs { tool, args, key, run }: C
 }
 
 pub(crate) async fn apply(here: &Invocation, ApplyArgs { file, run }: ApplyArgs) -> Result<Exit, Failure> {
-    here.with_engine(async |engine| {
+    here.with_notices(async |engine| {
         let plan = read_plan(engine, &file)?;
         let run = run.unwrap_or_else(|| {
             let whole = Raw::of(&plan).to_json().canonical();

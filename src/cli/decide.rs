@@ -55,7 +55,7 @@ pub(crate) struct Finding {
 }
 
 pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> {
-    here.with_engine(async |engine| {
+    here.with_notices(async |engine| {
         let report = match command {
             Command::Approve { id, args } => return approve(here, engine, &id, args).await,
             Command::Repeat { id } => {

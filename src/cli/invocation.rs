@@ -35,6 +35,24 @@ impl Invocation {
         ended
     }
 
+    /// The same for work that may change an action's state, after which the notices that are due are sent.
+    pub(crate) async fn with_notices<T>(
+        &self,
+        work: impl AsyncFnOnce(&Engine) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        self.with_engine(async |engine| {
+            let ended = work(engine).await;
+            if let Some(config) = self.config().ok().filter(Config::has_notifications) {
+                // Notices that cannot be sent now stay in the outbox, and `check` says what they lack.
+                if let Ok(notifier) = super::serve::notifier(&config, engine) {
+                    notifier.flush().await;
+                }
+            }
+            ended
+        })
+        .await
+    }
+
     /// A command for the reader to type next, which finds the same configuration.
     pub(crate) fn command(&self, words: &str) -> String {
         let config = self.config.as_ref().map(|path| format!(" --config {}", shell_word(&path.to_string_lossy())));

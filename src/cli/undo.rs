@@ -38,7 +38,7 @@ struct Which {
 }
 
 pub(crate) async fn run(here: &Invocation, Args { which, dry_run, force }: Args) -> Result<Exit, Failure> {
-    here.with_engine(async |engine| {
+    here.with_notices(async |engine| {
         let (selection, words) = match which {
             Which { run: Some(run), .. } => (Selection::Run(run.clone()), format!("undo --run={}", shell_word(&run))),
             Which { since: Some(since), .. } => {

@@ -11,6 +11,7 @@ mod gate;
 mod identity;
 mod killed;
 mod modes;
+mod reference;
 mod rig;
 mod snapshots;
 mod store;

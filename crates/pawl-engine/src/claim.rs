@@ -114,7 +114,9 @@ fn obstacle(action: &Action, earlier: &[identity::Earlier]) -> Option<Refusal> {
     let mut others = earlier.iter().filter(|other| other.action.id() != action.id());
     others.find_map(|identity::Earlier { content, key, action: other }| {
         let same = if opened.key.is_some() { *key == opened.key } else { *content == opened.content };
+        let resent = other.started != Some(other.changed);
         let (reason, words) = match other.state {
+            State::Started if same || (resent && *content == opened.content) => (Reason::HeldByUnknown, "is under way"),
             State::Unknown if same || *content == opened.content => {
                 (Reason::HeldByUnknown, "may already have taken effect. Settle that one first")
             }

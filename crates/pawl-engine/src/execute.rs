@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pawl_core::limits::{LATE_ANSWER_WAIT, OUTCOME_RETRIES_MAX};
-use pawl_core::{Action, Digest, Event, Json, Masker, Raw, Reason, Scope, Settler, State, result};
+use pawl_core::{Action, Digest, Event, Json, Masker, Raw, Reason, Refusal, Scope, Settler, State, result};
 
 use crate::checked::Checked;
 use crate::examine::{action_value, plan_calls};
@@ -13,7 +13,7 @@ use crate::locks::Locks;
 use crate::own_reads::View;
 use crate::store::{ActionQuery, StoreError};
 use crate::tool::survive;
-use crate::{Context, Deadline, Details, Engine, Grant, Outcome, Report, Tool, kill_point, snapshot};
+use crate::{Context, Deadline, Details, Engine, Error, Grant, Outcome, Report, Tool, kill_point, snapshot};
 
 /// An action whose `started` this process has just written. It leaves its transaction only if that commits, and is
 /// the one thing from which a [`Grant`] is made.
@@ -102,20 +102,23 @@ impl Engine {
         scopes: Vec<Digest>,
         mut work: impl Work<T>,
         started: fn(&T) -> Option<&Started>,
-    ) -> Result<T, StoreError> {
+    ) -> Result<T, Error> {
         let written = Arc::new(parking_lot::Mutex::new(None));
         let noted = written.clone();
         let noting = move |journal: &mut Transaction<'_>| {
             work(journal).inspect(|value| *noted.lock() = started(value).map(|started| started.action.clone()))
         };
         let committed = self.journal().write(scopes, noting).await;
-        if let (Err(error), Some(action)) = (&committed, written.lock().take()) {
-            let (engine, unsent) = (self.clone(), Outcome::Unsent(format!("It was not sent, because {error}.")));
-            tokio::spawn(
-                async move { engine.keep_recording(action, Finding::of(unsent, engine.masker().clone())).await },
-            );
+        let (Err(error), Some(action)) = (&committed, written.lock().take()) else { return Ok(committed?) };
+        let may_be_resent = self.policy().tools.get(&action.opened.tool).is_some_and(|tool| tool.idempotent.is_some());
+        let (engine, unsent) = (self.clone(), Outcome::Unsent(format!("It was not sent, because {error}.")));
+        tokio::spawn(async move { engine.keep_recording(action, Finding::of(unsent, engine.masker().clone())).await });
+        if !may_be_resent {
+            return Ok(committed?);
         }
-        committed
+        // Should this process die before it records that, another would find the action unknown and send it.
+        let why = format!("It was not sent, because {error}. It may yet be: send the same call again to learn.");
+        Err(Refusal::new(Reason::Unsettled, why).into())
     }
 
     /// `locks` are held until the outcome is recorded.

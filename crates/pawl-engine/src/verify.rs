@@ -129,6 +129,7 @@ impl Check<'_, '_> {
 
     /// Compares what a subject's events come to with what is stored.
     fn compare(&mut self, subject: Subject) -> Result<(), StoreError> {
+        self.journal.verify_message(&subject.name)?;
         let Some(action) = subject.action.filter(|_| !subject.broken) else {
             return if subject.bare.is_empty() {
                 Ok(())

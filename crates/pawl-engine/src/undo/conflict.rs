@@ -106,12 +106,14 @@ impl Engine {
         if attempts.any_abandoned() {
             sight.conflict = Some("An earlier undo of it was abandoned, and may have taken effect.".to_owned());
         } else if let Some(recipient) = details.recipient
-            && self.own_tool(&action.opened.tool).await.is_ok_and(|tool| tool.recipient(self.key()) != recipient)
+            && !self
+                .find_tool(&action.opened.tool, None)
+                .await
+                .is_ok_and(|tool| tool.recipient(self.key()) == recipient)
         {
             sight.untouched = false;
-            sight.conflict = Some(
-                "Its server's address or credentials have changed, so the undo may reach another recipient.".to_owned(),
-            );
+            sight.conflict =
+                Some("Its server is down, or has other settings, so the undo may reach another recipient.".to_owned());
         }
         sight.conflict = sight.conflict.map(|why| self.mask_for(action, details).text(&why));
         Ok(sight)

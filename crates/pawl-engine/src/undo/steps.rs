@@ -254,13 +254,10 @@ impl Engine {
             let action = journal.open(&Event::Granted { opened: Box::new(opened.clone()), attempt }, &payload)?;
             Ok(Ok(Ok(Started::committed(action, payload.shown.clone()))))
         };
-        self.detached(|engine| async move {
-            kill_point("before_intent");
-            match engine.commit_start(scopes, start, |step| step.as_ref().ok()?.as_ref().ok()).await?? {
-                Ok(started) => Ok(run(engine, started).await),
-                Err(other) => Ok(engine.outcome(&other).await?),
-            }
-        })
-        .await
+        kill_point("before_intent");
+        match self.commit_start(scopes, start, |step| step.as_ref().ok()?.as_ref().ok()).await?? {
+            Ok(started) => Ok(run(self.clone(), started).await),
+            Err(other) => Ok(self.outcome(&other).await?),
+        }
     }
 }
