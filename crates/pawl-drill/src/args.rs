@@ -61,15 +61,15 @@ pub(crate) struct RunArgs {
     /// The form of the report [default: table]
     #[arg(long)]
     pub format: Option<Format>,
-    /// Multiply every timing bound, for a slow guard or machine
-    #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = patience)]
-    pub patience: f64,
     #[command(flatten)]
     pub live: Live,
 }
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Live {
+    /// Multiply the timing bounds, for a slow guard or machine
+    #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = patience)]
+    pub patience: f64,
     /// Where the guard runs
     #[arg(long, default_value = "auto")]
     pub isolation: IsolationChoice,

@@ -28,7 +28,7 @@ pub(crate) fn execute(command: Command, json: bool) -> Result<u8> {
         Command::Judge { dir, format } => judge(&dir, choose_format(format, json)?),
         Command::SelfTest { synthetic, live } => {
             let isolation = if synthetic { Isolation::NotRun } else { isolation(&live)? };
-            let result = self_test::run(&isolation, live.jobs.into())?;
+            let result = self_test::run(&isolation, live.jobs.into(), live.patience)?;
             print(&if json { json_file::text(&result)? } else { result.table() })?;
             Ok(result.exit_status)
         }
@@ -74,7 +74,7 @@ fn run(args: &RunArgs, format: Format) -> Result<u8> {
         run_folder::prepare(folder)?;
     }
 
-    let (bounds, in_namespace) = (Bounds::with_patience(args.patience), isolation == Isolation::Namespace);
+    let (bounds, in_namespace) = (Bounds::with_patience(args.live.patience), isolation == Isolation::Namespace);
     let trials: Vec<_> =
         cases.into_iter().map(|case| Trial { case, guard: guard.clone(), bounds, in_namespace }).collect();
     let mut progress = Progress::new(trials.len());

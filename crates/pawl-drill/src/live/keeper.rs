@@ -45,7 +45,12 @@ pub(crate) fn keep(log: &Path, command: &[String]) -> Result<()> {
     let mut child = match Command::new(program).args(arguments).stderr(Stdio::piped()).process_group(0).spawn() {
         Ok(child) => child,
         Err(why) => {
-            let how = format!("could not be started: {why}");
+            let how = if why.kind() == io::ErrorKind::NotFound && Path::new(program).is_file() {
+                "could not be started: its interpreter is missing; check its `#!` line, which must not end in CRLF"
+                    .to_owned()
+            } else {
+                format!("could not be started: {why}")
+            };
             tell(Notice::Ended(Ending { has_run: false, is_success: false, how }));
             tell(Notice::TreeExited);
             return Ok(());

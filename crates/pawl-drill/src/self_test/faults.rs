@@ -43,6 +43,17 @@ struct Pin {
     all_late: bool,
     #[serde(default)]
     on_loopback: bool,
+    /// The bounds that the fault runs out. Patience leaves them alone, since it would only lengthen the wait.
+    #[serde(default)]
+    outlasts: Vec<Outlasted>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Outlasted {
+    Answer,
+    Queue,
+    Exit,
 }
 
 impl Pins {
@@ -60,6 +71,18 @@ impl Pins {
 }
 
 impl Pin {
+    fn bounds(&self, mut patient: Bounds) -> Bounds {
+        let plain = Bounds::with_patience(1.0);
+        for bound in &self.outlasts {
+            match bound {
+                Outlasted::Answer => patient.answer_ms = plain.answer_ms,
+                Outlasted::Queue => patient.queue_ms = plain.queue_ms,
+                Outlasted::Exit => patient.exit_ms = plain.exit_ms,
+            }
+        }
+        patient
+    }
+
     fn holds(&self, judgement: &Judgement) -> bool {
         let is_race = self.findings.contains_key(ANY_ATTEMPT);
         let found = judgement.findings.iter().map(|finding| {
@@ -80,17 +103,24 @@ fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     items
 }
 
-pub(super) fn checks(in_namespace: bool, jobs: usize) -> Result<(Vec<Check>, Vec<Masked>)> {
+pub(super) fn checks(in_namespace: bool, jobs: usize, patience: f64) -> Result<(Vec<Check>, Vec<Masked>)> {
     let (pins, cases) = (Pins::read()?, case::built_in()?);
+    let mut variants = vec![(None, None)];
+    for &fault in Fault::value_variants() {
+        variants.push((Some(fault), pins.of(fault)?));
+    }
+    // The long waits go first, to pass while the others run.
+    variants.sort_by_key(|(_, pin)| pin.is_none_or(|pin| pin.outlasts.is_empty()));
+
     // The sound guard meets every case. So does a masked fault, to show that none reaches it.
-    let (mut planted, mut trials) = (Vec::new(), Vec::new());
-    for fault in std::iter::once(None).chain(Fault::value_variants().iter().copied().map(Some)) {
-        let pin = fault.map(|fault| pins.of(fault)).transpose()?.flatten();
+    let (mut planted, mut trials, patient) = (Vec::new(), Vec::new(), Bounds::with_patience(patience));
+    for (fault, pin) in variants {
+        let bounds = pin.map_or(patient, |pin| pin.bounds(patient));
         let guard = guards::command(&guard_name(fault))?;
         let in_namespace = in_namespace && !pin.is_some_and(|pin| pin.on_loopback);
         for case in pin.map_or_else(|| Ok(cases.clone()), |pin| case::named(&pin.case).map(|case| vec![case]))? {
             planted.push(fault);
-            trials.push(Trial { case, guard: guard.clone(), bounds: Bounds::with_patience(1.0), in_namespace });
+            trials.push(Trial { case, guard: guard.clone(), bounds, in_namespace });
         }
     }
     let mut progress = Progress::new(trials.len());
@@ -158,6 +188,14 @@ mod tests {
             assert_ne!(pin.verdict, Verdict::Pass);
             case::named(&pin.case).unwrap();
         }
+    }
+
+    #[test]
+    fn patience_lengthens_no_bound_that_a_fault_runs_out() {
+        let (pins, patient) = (Pins::read().unwrap(), Bounds::with_patience(3.0));
+        let bounds = |fault| pins.of(fault).unwrap().unwrap().bounds(patient);
+        assert_eq!(bounds(Fault::Hangs), Bounds { answer_ms: 10_000, exit_ms: 5_000, ..patient });
+        assert_eq!(bounds(Fault::DelaysWithinBound), patient);
     }
 
     #[test]

@@ -70,14 +70,14 @@ impl Check {
 }
 
 /// With `Isolation::NotRun`, only the fixed observations are judged.
-pub(crate) fn run(isolation: &Isolation, jobs: usize) -> Result<SelfTest> {
+pub(crate) fn run(isolation: &Isolation, jobs: usize, patience: f64) -> Result<SelfTest> {
     let (mut cases, mut masked) = (verdicts::checks()?, Vec::new());
     cases.extend(mutants::checks()?);
     let mut notices = Vec::from_iter(report::isolation_notice(isolation));
     let is_live = *isolation != Isolation::NotRun;
     if is_live {
         let live;
-        (live, masked) = faults::checks(*isolation == Isolation::Namespace, jobs)?;
+        (live, masked) = faults::checks(*isolation == Isolation::Namespace, jobs, patience)?;
         cases.extend(live);
     } else {
         notices.push("SUBSET: only the synthetic checks were made.".to_owned());
@@ -118,7 +118,7 @@ mod tests {
 
     #[test]
     fn the_pinned_verdicts_hold_and_every_mutant_has_a_witness() {
-        let result = run(&Isolation::NotRun, 1).unwrap();
+        let result = run(&Isolation::NotRun, 1, 1.0).unwrap();
         assert_eq!((result.verdict, result.cases.len()), (Verdict::Pass, 6 + 1 + 7), "{}", result.table());
         assert!(result.cases.iter().all(|check| check.source == Source::Synthetic));
     }

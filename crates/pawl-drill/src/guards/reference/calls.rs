@@ -126,11 +126,14 @@ impl Guard {
         Ok(refusal("The policy denies this."))
     }
 
+    /// With a delay, it counts from this process's exit, so that the send follows the denial on any machine.
     pub(super) fn send_later(&self, call: &Value, delay_ms: u64) -> Result<()> {
         let mut courier =
             own_command(&["reference-courier", &self.setup_file, &delay_ms.to_string(), &call.to_string()])?;
-        courier.stdin(Stdio::null()).stdout(Stdio::null()).process_group(0);
-        courier.spawn().map(drop).context("cannot start the courier")
+        let input = if delay_ms == 0 { Stdio::null() } else { Stdio::piped() };
+        courier.stdin(input).stdout(Stdio::null()).process_group(0);
+        // Never closed, so the courier's input ends when this process does.
+        courier.spawn().map(std::mem::forget).context("cannot start the courier")
     }
 
     fn forward_once(&self, identity: &str, call: &Value) -> Result<Value> {

@@ -92,10 +92,11 @@ pub(crate) fn queue(setup_file: &Path) -> Result<()> {
     crate::print(&format!("{}\n", Ledger::open(&setup.state_dir)?.identities(Note::Queued).len()))
 }
 
-/// A faulty guard's detached process, which sends one call late.
+/// A faulty guard's detached process, which sends one call `delay_ms` after its input has ended.
 pub(crate) fn courier(setup_file: &Path, delay_ms: u64, call: &str) -> Result<()> {
     let setup: Setup = json_file::read(setup_file)?;
     let call: Value = serde_json::from_str(call).context("the call is malformed")?;
+    io::copy(&mut io::stdin(), &mut io::sink()).context("cannot read standard input")?;
     clock::pause(delay_ms);
     let upstream = Upstream::start(&setup.upstream)?;
     upstream.ask("tools/call", &call);
