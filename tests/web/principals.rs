@@ -115,6 +115,40 @@ fn an_agent_has_only_its_tools_and_its_actions() {
 }
 
 #[test]
+fn an_agent_is_not_shown_what_was_read_for_a_person() {
+    let stage = Stage::new(
+        r#"
+mode = "propose"
+
+[principals]
+writer = { token = "token-of-writer", role = "agent", tools = ["files_write", "tag"] }
+auditor = { token = "token-of-auditor", role = "auditor" }
+
+[tools.tag]
+schema = { type = "object" }
+http = { url = "${RECIPIENT}/tag", body = "args" }
+before = { call = "files_read", args = "{'path': 'a.txt'}" }
+"#,
+    );
+    std::fs::write(stage.path("work/a.txt"), "for-people\n").unwrap();
+    let server = stage.serve();
+    for (tool, args, field) in
+        [("files_write", json!({ "path": "a.txt", "content": "new" }), "diff"), ("tag", json!({}), "before")]
+    {
+        let proposal = server.call("writer", tool, args);
+        let path = format!("/actions/{}", id(&proposal));
+        assert!(server.get("auditor", &path).ok()[field].to_string().contains("for-people"));
+        let get = |path: &str| server.get("writer", path).ok();
+        let status = json!({ "name": "pawl_status", "arguments": { "id": id(&proposal) } });
+        let status = server.mcp("writer", "tools/call", status).ok();
+        for answer in [get(&path), get(&format!("{path}?wait_s=0")), get("/actions"), status, proposal.clone()] {
+            let answer = answer.to_string();
+            assert!(answer.contains(id(&proposal)) && !answer.contains("for-people"), "{answer}");
+        }
+    }
+}
+
+#[test]
 fn a_principals_calls_of_one_day_are_one_run_through_either_door() {
     let stage = Stage::new(PRINCIPALS);
     let server = stage.serve();

@@ -4,7 +4,7 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
 use pawl_config::{Principal, Role};
 use pawl_core::{Digest, Globs, Time};
-use pawl_engine::{Caller, Engine, format_time};
+use pawl_engine::{Caller, Engine, Report, format_time};
 use subtle::ConstantTimeEq;
 
 use crate::problem::Problem;
@@ -30,6 +30,13 @@ impl Who {
     /// Its name, if it may see only its own actions.
     pub(crate) fn confined(&self) -> Option<String> {
         (self.role == Role::Agent).then(|| self.name.clone())
+    }
+
+    /// Keeps from an agent what Pawl read for a person, which the agent's own tools may not reach.
+    pub(crate) fn withhold(&self, report: &mut Report) {
+        if self.role == Role::Agent {
+            (report.details.before, report.details.diff) = (None, None);
+        }
     }
 
     pub(crate) fn require(&self, roles: &[Role]) -> Result<(), Problem> {

@@ -29,10 +29,11 @@ pub(super) async fn call(Asked { app, who, body, headers, .. }: Asked<Nothing, C
     let args = body.args.unwrap_or_else(|| Raw::from(&Json::object([])));
     let context = crate::telemetry::context(&headers);
     let call = Call { key: body.key, run: body.run, context, ..Call::new(body.call, args, who.caller()) };
-    let reply = Box::pin(app.engine.call(call.clone())).await;
+    let mut reply = Box::pin(app.engine.call(call.clone())).await;
     // The server drops this future if the caller leaves, so one who is still here is told.
-    if let Reply::Action(report) = &reply {
+    if let Reply::Action(report) = &mut reply {
         app.engine.hand_over(report).written();
+        who.withhold(report);
     }
     Ok(Answer::like(&app.engine.show_reply(&call, &reply)))
 }
@@ -52,7 +53,7 @@ pub(super) struct Following {
 pub(super) async fn action(Asked { app, who, id, query, .. }: Asked<Following>) -> Answered<shapes::Action> {
     let (engine, caller) = (&app.engine, who.confined().map(|_| who.caller()));
     let id = engine.find(&id, caller.as_ref()).await?;
-    let report = match query.wait_s {
+    let mut report = match query.wait_s {
         None => engine.report(&id).await?,
         Some(wait_s) => {
             let waited = engine.wait_while(&id, State::is_pending, Duration::from_secs(wait_s.min(ANSWER_WAIT_S_MAX)));
@@ -66,5 +67,6 @@ pub(super) async fn action(Asked { app, who, id, query, .. }: Asked<Following>) 
     if caller.is_some() {
         engine.hand_over(&report).written();
     }
+    who.withhold(&mut report);
     Ok(Answer::like(&report))
 }

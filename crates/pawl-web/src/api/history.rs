@@ -42,7 +42,8 @@ pub(super) async fn actions(Asked { app, who, query, .. }: Asked<Filter>) -> Ans
         before: place(engine, query.cursor)?,
     };
     let search = Search { listing, tool: query.tool, caller: who.confined(), words };
-    let page = engine.search_actions(search, limit(query.limit)?).await?;
+    let mut page = engine.search_actions(search, limit(query.limit)?).await?;
+    page.items.iter_mut().for_each(|report| who.withhold(report));
     Ok(Answer::like(&page.items).followed_by(cursor(engine, page.next)))
 }
 

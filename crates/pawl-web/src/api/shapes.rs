@@ -62,9 +62,9 @@ pub(super) struct Action {
     approvals_missing: u8,
     /// The arguments that a person must fill, each with its schema.
     slots: Option<BTreeMap<String, Value>>,
-    /// The value of its `before` read.
+    /// The value of its `before` read. Null for an agent.
     before: Value,
-    /// The change to its file, as a unified diff.
+    /// The change to its file, as a unified diff. Null for an agent.
     diff: Option<String>,
     /// The JSON-RPC error that came in place of a result.
     error: Value,
