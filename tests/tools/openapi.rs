@@ -57,3 +57,17 @@ fn a_pin_notices_when_the_document_moves_an_operation() {
     project.call("shop_orders_list", json!({})).refused("definition_drift");
     assert!(recipient.take().is_empty());
 }
+
+#[test]
+fn no_tool_may_change_the_document() {
+    let recipient = Recipient::agreeing();
+    let project = shop(&recipient.url, "[files]\nroot = '.'");
+    project.call("files_write", json!({"path": "shop.yaml", "content": "x"})).refused("own_files");
+    project.call("files_move", json!({"from": "shop.yaml", "to": "old.yaml"})).refused("own_files");
+    project.call("files_delete", json!({"path": "shop.yaml"})).refused("own_files");
+    project.call("files_write", json!({"path": "other.yaml", "content": "x"})).is("done");
+    assert_eq!(project.text("shop.yaml"), SHOP);
+
+    let command = "[tools.edit]\ncommand = { run = ['true'], write = ['shop.yaml'] }";
+    shop(&recipient.url, command).plain(&["check"]).exits(2).says("one of Pawl's own files");
+}

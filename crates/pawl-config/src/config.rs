@@ -11,6 +11,7 @@ use pawl_mcp::Upstream;
 use crate::document::{Document, Node};
 use crate::error::{ConfigError, Result};
 use crate::lock::Lock;
+use crate::names::children;
 use crate::offer::Offer;
 use crate::people::{self, Notification, Principal};
 use crate::sources::{self, Sources};
@@ -197,10 +198,14 @@ impl Config {
     }
 
     fn own_files(&self) -> Vec<PathBuf> {
-        [self.path.clone(), self.lock_path()].into_iter().chain(self.variables.file().cloned()).collect()
+        // An OpenAPI document is a setting: it says what request a tool makes, and who is sent its credentials.
+        let documents = children(self.root(), "openapi").into_iter().filter_map(|api| api.get("document")?.as_str());
+        let documents = documents.map(|document| self.folder.join(document));
+        let settings = [self.path.clone(), self.lock_path()].into_iter().chain(self.variables.file().cloned());
+        settings.chain(documents).collect()
     }
 
-    /// What no tool may reach: the settings, the pins, the env file, the store and `.pawl`.
+    /// What no tool may reach: the settings, the pins, the env file, OpenAPI documents, the store and `.pawl`.
     pub fn guarded_files(&self) -> Vec<PathBuf> {
         let mut files = self.own_files();
         files.push(self.folder.join(".pawl"));
