@@ -89,6 +89,32 @@ fn a_migration_withdraws_a_proposal_that_no_longer_fits() {
 }
 
 #[test]
+fn a_migration_runs_an_unclaimed_approval_only_if_it_still_fits() {
+    let refund = "{'call': 'refund', 'args': {'id': 'planned'}}";
+    let dropped = (refund.replace("refund", "look"), "stale", &["/note/planned"][..]);
+    let kept = (format!("{refund} "), "done", &["/note/planned", "/refund/planned"][..]);
+    for (instead, becomes, changes) in [dropped, kept] {
+        let (shop, id) = by_rules();
+        shop.folder.pawl_with(&[("PAWL_KILL_AT", "before_intent")], &["approve", &id]);
+        assert_eq!(state(&shop, &id), "approved");
+        shop.folder.edit("agent.toml", refund, &instead);
+        shop.run("", &["--migrate"]).exits(0);
+        assert_eq!(state(&shop, &id), becomes);
+        assert_eq!(shop.changes(), changes);
+    }
+}
+
+#[test]
+fn a_migration_does_not_repeat_a_change_that_the_run_did_not_live_to_record() {
+    let shop = Shop::new(&format!("[reason]\n{PLAN}"));
+    assert_eq!(shop.run("after_outcome", &["--task", "Help."]).code, None);
+    assert_eq!(shop.changes(), ["/note/planned"]);
+    shop.folder.edit("agent.toml", "[{'call'", "[{'call': 'note', 'args': {'id': 'new'}}, {'call'");
+    shop.run("", &["--migrate"]).exits(3);
+    assert_eq!(shop.changes(), ["/note/planned", "/note/new"]);
+}
+
+#[test]
 fn a_migration_carries_the_conversation_to_the_new_prompt_and_tools() {
     let (shop, id) = suspended("[reason]\nMODEL\nprompt = 'Be kind.'");
     shop.folder.edit("agent.toml", "Be kind.", "Be brief.");

@@ -15,11 +15,18 @@ pub(crate) struct Made {
     pub(super) revision: u32,
     /// Its tool has changed or gone in a later revision.
     pub(super) outdated: bool,
-    /// It has been made, or looked at, in this sitting.
-    seen: bool,
+    /// How often it has been made, or looked at, in this sitting.
+    looks: u32,
     /// It was made in this sitting.
     sent: bool,
     proposed: bool,
+}
+
+impl Made {
+    fn follow(&self, claims: bool) -> Option<Need> {
+        let id = self.answer.action()?.id.clone();
+        Some(Need::Follow { place: self.place.clone(), call: self.call.clone(), id, claims })
+    }
 }
 
 /// Every call of a run, in the order in which they were first made.
@@ -45,14 +52,14 @@ impl Calls {
                 answer,
                 revision,
                 outdated: false,
-                seen: false,
+                looks: 0,
                 sent: false,
                 proposed: false,
             });
         }
         let made = &mut self.made[index];
         // An open action is only ever followed, so any other answer came of making the call.
-        (made.seen, made.sent) = (true, made.sent || !made.answer.is_open());
+        (made.looks, made.sent) = (made.looks + 1, made.sent || !made.answer.is_open());
         let waits = answer.is(&[State::Proposed]) || answer == Answer::Foreseen { waits: true };
         if waits && !std::mem::replace(&mut made.proposed, true) {
             self.proposals += 1;
@@ -68,7 +75,7 @@ impl Calls {
     }
 
     pub(super) fn begin_sitting(&mut self) {
-        self.made.iter_mut().for_each(|made| (made.seen, made.sent) = (false, false));
+        self.made.iter_mut().for_each(|made| (made.looks, made.sent) = (0, false));
     }
 
     pub(crate) fn get(&self, place: &Place) -> Option<&Made> {
@@ -81,10 +88,11 @@ impl Calls {
             .and_then(|made| if let Answer::Merged(other) = &made.answer { self.get(other) } else { Some(made) })
     }
 
-    /// An open action that has not been looked at in this sitting.
-    pub(super) fn to_follow(&self) -> Option<Need> {
-        let made = self.open.iter().map(|index| &self.made[*index]).find(|made| !made.seen)?;
-        Some(Need::Follow { place: made.place.clone(), call: made.call.clone(), id: made.answer.action()?.id.clone() })
+    /// An open action that has not been looked at in this sitting. One of an earlier revision may no longer fit, so it
+    /// is not claimed until this revision comes to the same call.
+    pub(super) fn to_follow(&self, revision: u32) -> Option<Need> {
+        let made = self.open.iter().map(|index| &self.made[*index]).find(|made| made.looks == 0)?;
+        made.follow(made.revision == revision)
     }
 }
 
@@ -109,6 +117,10 @@ impl Machine<'_> {
         // A model is told, and decides for itself. Rules would only ask again.
         if !made.sent && made.answer.may_be_tried_again() && !matches!(place, Place::Turn { .. }) {
             return Err(need(&made.place, &made.call));
+        }
+        let unclaimed = made.revision < self.revision && made.looks == 1 && made.answer.is(&[State::Approved]);
+        if unclaimed && let Some(claim) = made.follow(true) {
+            return Err(Step::from(claim));
         }
         if made.answer.is_open() {
             self.awaited.push(made.place.clone());

@@ -48,6 +48,8 @@ pub(crate) enum Need {
         place: Place,
         call: Call,
         id: ActionId,
+        /// Whether it is run if it is approved.
+        claims: bool,
     },
     /// Take back a proposal that the agent's new revision does not make.
     Withdraw {

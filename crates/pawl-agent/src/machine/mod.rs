@@ -115,7 +115,7 @@ impl<'a> Machine<'a> {
 
     /// What happens next.
     pub(crate) fn step(&mut self) -> Step {
-        if let Some(need) = self.calls.to_follow() {
+        if let Some(need) = self.calls.to_follow(self.revision) {
             return Step::from(need);
         }
         self.awaited.clear();
@@ -137,7 +137,7 @@ impl<'a> Machine<'a> {
     fn left_behind(&self, next: &Step) -> Option<Step> {
         let need = if let Step::Continue(need) = next { Some(&**need) } else { None };
         let undecided = match need {
-            Some(Need::Check { .. } | Need::Verify { .. } | Need::Note(_)) => true,
+            Some(Need::Check { .. } | Need::Verify { .. } | Need::Follow { .. } | Need::Note(_)) => true,
             Some(Need::Call { call, .. }) => self.is_read(call),
             _ => false,
         };

@@ -39,10 +39,8 @@ impl Sitting<'_> {
     ) -> Result<Answer, Ending> {
         let key = format!("run/{}/{place}", Digest::of(&[self.run.as_bytes()]));
         let mut sent = pawl_engine::Call { key: Some(key), merge: true, ..self.engine_call(call) };
-        if std::mem::take(&mut self.may_have_orphan)
-            && let Some(id) = self.orphan(call).await?
-        {
-            return self.follow(&id, call, told).await;
+        if let Some(id) = self.orphan(call).await? {
+            return self.follow(&id, call, true, told).await;
         }
         let forecast = match self.engine.check(&sent).await {
             Ok(forecast) => forecast,
@@ -51,8 +49,9 @@ impl Sitting<'_> {
         let waits = forecast.waits.is_some();
         if forecast.changes_nothing {
             // Another process that has this run may just have made it so.
+            self.orphans = None;
             return match self.orphan(call).await? {
-                Some(id) => self.follow(&id, call, told).await,
+                Some(id) => self.follow(&id, call, true, told).await,
                 None => Ok(Answer::Dropped),
             };
         } else if waits && !may_propose {
@@ -88,18 +87,20 @@ impl Sitting<'_> {
     }
 
     /// An action that this run made for `call`, and did not live to record.
-    async fn orphan(&self, call: &Call) -> Result<Option<ActionId>, Refusal> {
-        let listing = Listing { run: Some(self.run.to_owned()), ..Listing::default() };
-        let content = self.content(call);
-        let actions = self.engine.list(listing, ORPHANS_SOUGHT_MAX).await.map_err(Error::from)?;
-        let orphan = actions.into_iter().map(|report| report.action).find(|action| {
-            let opened = &action.opened;
-            (opened.content, &opened.connection) == (content, &self.caller.connection)
-                && (opened.edits.is_none() && opened.repeats.is_none())
-                && !matches!(action.state, State::Unsent | State::Expired)
-                && !self.recorded_ids.contains(&opened.id)
-        });
-        Ok(orphan.map(|action| action.opened.id))
+    async fn orphan(&mut self, call: &Call) -> Result<Option<ActionId>, Refusal> {
+        if self.orphans.is_none() {
+            let listing = Listing { run: Some(self.run.to_owned()), ..Listing::default() };
+            let actions = self.engine.list(listing, ORPHANS_SOUGHT_MAX).await.map_err(Error::from)?;
+            let orphans = actions.into_iter().map(|report| report.action).filter(|action| {
+                let opened = &action.opened;
+                opened.connection == self.caller.connection
+                    && (opened.edits.is_none() && opened.repeats.is_none())
+                    && !matches!(action.state, State::Unsent | State::Expired)
+            });
+            self.orphans = Some(orphans.map(|action| (action.opened.content, action.opened.id)).collect());
+        }
+        let mut unrecorded = self.orphans.iter().flatten().filter(|(_, id)| !self.recorded_ids.contains(id));
+        Ok(unrecorded.find(|(content, _)| *content == self.content(call)).map(|(_, id)| id.clone()))
     }
 
     fn content(&self, call: &Call) -> Digest {
@@ -107,15 +108,21 @@ impl Sitting<'_> {
         identity::content(self.engine.key(), &call.tool, &call.args.to_json(), ignore)
     }
 
-    /// What has become of an action. One that is approved is run, and one that is unknown is probed.
-    pub(super) async fn follow(&self, id: &ActionId, call: &Call, told: &mut Told) -> Result<Answer, Ending> {
+    /// What has become of an action. One that is approved is run if this `claims` it, and one that is unknown is probed.
+    pub(super) async fn follow(
+        &self,
+        id: &ActionId,
+        call: &Call,
+        claims: bool,
+        told: &mut Told,
+    ) -> Result<Answer, Ending> {
         let look = async |id| self.engine.wait_while(id, |state| state == State::Started, Duration::MAX).await;
         let found = look(id).await.map_err(|error| Refusal::from(Error::from(error)))?;
         let id = found.action.id();
         let report = match found.action.state {
             _ if self.start.dry_run => Ok(found),
             // It has all its approvals, so this adds none, and only claims it.
-            State::Approved => self.engine.approve(id, &self.caller.name, None).await,
+            State::Approved if claims => self.engine.approve(id, &self.caller.name, None).await,
             State::Unknown => self.engine.settle(id).await,
             _ => Ok(found),
         };
@@ -130,7 +137,7 @@ impl Sitting<'_> {
         }
         match self.engine.withdraw(id).await.map_err(Refusal::from)?.action.reason {
             Some(Reason::Withdrawn) => Ok(Answer::Withdrawn(id.clone())),
-            _ => self.follow(id, call, told).await,
+            _ => self.follow(id, call, false, told).await,
         }
     }
 

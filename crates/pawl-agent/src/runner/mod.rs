@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pawl_core::{ActionId, Masker, Reason, Refusal};
+use pawl_core::{ActionId, Digest, Masker, Reason, Refusal};
 use pawl_engine::{Caller, Engine, kill_point};
 
 pub use report::{Foreseen, Report};
@@ -79,7 +79,7 @@ pub async fn run(engine: &Engine, agent: &Agent, start: Start) -> Result<Report,
         has_secrets: !secret.is_empty(),
         recorded_ids: HashSet::new(),
         unrecorded: None,
-        may_have_orphan: history.is_some(),
+        orphans: history.is_none().then(Vec::new),
         foreseen: Vec::new(),
         run: &run,
         start: &start,
@@ -111,8 +111,9 @@ struct Sitting<'a> {
     recorded_ids: HashSet<ActionId>,
     /// An action whose step could not be recorded, which the report must still list.
     unrecorded: Option<ActionId>,
-    /// An earlier sitting may have died between making the next call and recording it.
-    may_have_orphan: bool,
+    /// The actions that an earlier sitting made and did not live to record, with their content, once they are sought.
+    /// After a migration such a call need not come first, and has another key.
+    orphans: Option<Vec<(Digest, ActionId)>>,
     foreseen: Vec<Foreseen>,
 }
 
@@ -174,8 +175,8 @@ impl Sitting<'_> {
                 let answer = self.call(&place, &call, may_propose, &mut told).await?;
                 Event::Called { place, call, answer }
             }
-            (Need::Follow { place, call, id }, _) => {
-                Event::Called { answer: self.follow(&id, &call, &mut told).await?, place, call }
+            (Need::Follow { place, call, id, claims }, _) => {
+                Event::Called { answer: self.follow(&id, &call, claims, &mut told).await?, place, call }
             }
             (Need::Withdraw { place, call, id }, _) => {
                 Event::Called { answer: self.withdraw(&id, &call, &mut told).await?, place, call }
