@@ -45,13 +45,16 @@ enum Line {
     Silent,
 }
 
+/// A request, and the connection that it was meant for.
+type Undelivered = (TcpStream, Vec<u8>);
+
 /// Stands between a store and the server.
 #[derive(Clone)]
 struct Proxy {
     url: String,
     line: watch::Sender<Line>,
     fault: Arc<Mutex<Option<Fault>>>,
-    late: Arc<Mutex<Option<(TcpStream, Vec<u8>)>>>,
+    late: Arc<Mutex<Option<Undelivered>>>,
 }
 
 impl Proxy {

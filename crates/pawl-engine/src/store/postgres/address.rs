@@ -9,9 +9,7 @@ use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::limits::{
-    ANSWER_WAIT, CONNECT_WAIT_DEFAULT, LEASE_DEFAULT, LEASE_RANGE, NAME_BYTES_MAX,
-};
+use super::limits::{ANSWER_WAIT, CONNECT_WAIT_DEFAULT, LEASE_DEFAULT, LEASE_RANGE, NAME_BYTES_MAX};
 use super::tls::Tls;
 use crate::store::StoreError;
 
@@ -26,9 +24,8 @@ pub(super) struct Address {
 
 impl Address {
     pub(super) fn parse(url: &str, owner: Owner) -> Result<Self, StoreError> {
-        Self::read(url.trim(), owner).map_err(|why| {
-            StoreError::Unavailable(format!("the PostgreSQL URL cannot be used: {why}"))
-        })
+        Self::read(url.trim(), owner)
+            .map_err(|why| StoreError::Unavailable(format!("the PostgreSQL URL cannot be used: {why}")))
     }
 
     fn read(url: &str, owner: Owner) -> Result<Self, String> {
@@ -36,17 +33,11 @@ impl Address {
             return Err("it must begin with postgres://".into());
         };
         // Otherwise a part of the password would be taken for the host, and shown.
-        if rest
-            .split_once('@')
-            .is_some_and(|(user, place)| user.contains('?') || place.contains('@'))
-        {
-            return Err(
-                "write `@` as %40 and `?` as %3F in a user, a password or a parameter".into(),
-            );
+        if rest.split_once('@').is_some_and(|(user, place)| user.contains('?') || place.contains('@')) {
+            return Err("write `@` as %40 and `?` as %3F in a user, a password or a parameter".into());
         }
         let (place, query) = url.split_once('?').unwrap_or((url, ""));
-        let (mut tls, mut schema, mut lease, mut others) =
-            (Tls::default(), None, LEASE_DEFAULT, Vec::new());
+        let (mut tls, mut schema, mut lease, mut others) = (Tls::default(), None, LEASE_DEFAULT, Vec::new());
         for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
             let (name, value) = parameter.split_once('=').ok_or("a parameter has no `=`")?;
             let value = || percent_decode_str(value).decode_utf8_lossy().into_owned();
@@ -61,59 +52,25 @@ impl Address {
             }
         }
         let config = format!("{place}?{}", others.join("&")).parse::<Config>();
-        let mut config = config.map_err(|error| {
-            error
-                .source()
-                .map_or(error.to_string(), ToString::to_string)
-        })?;
-        let schema = schema
-            .or_else(|| first_of_search_path(config.get_options()?))
-            .unwrap_or("pawl".into());
+        let mut config = config.map_err(|error| error.source().map_or(error.to_string(), ToString::to_string))?;
+        let schema = schema.or_else(|| first_of_search_path(config.get_options()?)).unwrap_or("pawl".into());
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
-            return Err(
-                "it names no host. For a local socket, add ?host=/var/run/postgresql".into(),
-            );
+            return Err("it names no host. For a local socket, add ?host=/var/run/postgresql".into());
         } else if !(1..=NAME_BYTES_MAX).contains(&schema.len()) || schema.contains('\0') {
-            return Err(format!(
-                "`schema` must be a name of 1 to {NAME_BYTES_MAX} bytes"
-            ));
+            return Err(format!("`schema` must be a name of 1 to {NAME_BYTES_MAX} bytes"));
         } else if !LEASE_RANGE.contains(&lease) {
-            return Err(format!(
-                "`lease` must be from {} to {}",
-                Span(*LEASE_RANGE.start()),
-                Span(*LEASE_RANGE.end())
-            ));
+            return Err(format!("`lease` must be from {} to {}", Span(*LEASE_RANGE.start()), Span(*LEASE_RANGE.end())));
         }
         // The owner ends the name of every connection, which is how others see that this process has one.
         let room = NAME_BYTES_MAX.saturating_sub(owner.0.len() + 1);
-        let name = config
-            .get_application_name()
-            .unwrap_or("pawl")
-            .chars()
-            .filter(char::is_ascii_graphic);
+        let name = config.get_application_name().unwrap_or("pawl").chars().filter(char::is_ascii_graphic);
         let name = format!("{} {}", name.take(room).collect::<String>(), owner.0);
         config.application_name(name);
-        config.connect_timeout(
-            config
-                .get_connect_timeout()
-                .copied()
-                .unwrap_or(CONNECT_WAIT_DEFAULT),
-        );
-        config.tcp_user_timeout(
-            config
-                .get_tcp_user_timeout()
-                .copied()
-                .unwrap_or(ANSWER_WAIT),
-        );
+        config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(CONNECT_WAIT_DEFAULT));
+        config.tcp_user_timeout(config.get_tcp_user_timeout().copied().unwrap_or(ANSWER_WAIT));
         let (mode, tls) = tls.connector()?;
         config.ssl_mode(mode);
-        Ok(Self {
-            config,
-            tls,
-            schema,
-            lease,
-            owner,
-        })
+        Ok(Self { config, tls, schema, lease, owner })
     }
 
     /// The schema's name as SQL spells it.
@@ -130,36 +87,16 @@ impl Address {
             Host::Unix(folder) => folder.display().to_string(),
         });
         let mut hosts: Vec<_> = hosts.collect();
-        hosts.extend(
-            config
-                .get_hostaddrs()
-                .iter()
-                .skip(hosts.len())
-                .map(ToString::to_string),
-        );
+        hosts.extend(config.get_hostaddrs().iter().skip(hosts.len()).map(ToString::to_string));
         let port = |at: usize| ports.get(at).or(ports.first()).copied().unwrap_or(5432);
-        let hosts: Vec<_> = hosts
-            .iter()
-            .enumerate()
-            .map(|(at, host)| format!("{host}:{}", port(at)))
-            .collect();
+        let hosts: Vec<_> = hosts.iter().enumerate().map(|(at, host)| format!("{host}:{}", port(at))).collect();
         format!("the journal in PostgreSQL at {}", hosts.join(","))
     }
 }
 
 fn first_of_search_path(options: &str) -> Option<String> {
-    let first = options
-        .split_once("search_path=")?
-        .1
-        .split([',', ' '])
-        .next()?;
-    Some(
-        first
-            .strip_prefix('"')
-            .map_or(first.to_ascii_lowercase(), |quoted| {
-                quoted.trim_end_matches('"').into()
-            }),
-    )
+    let first = options.split_once("search_path=")?.1.split([',', ' ']).next()?;
+    Some(first.strip_prefix('"').map_or(first.to_ascii_lowercase(), |quoted| quoted.trim_end_matches('"').into()))
 }
 
 #[cfg(test)]
@@ -172,15 +109,8 @@ mod tests {
 
     #[test]
     fn the_schema_is_named_or_first_on_the_search_path() {
-        for (query, schema) in [
-            ("", "pawl"),
-            ("?schema=A%20b", "A b"),
-            ("?options=-csearch_path%3DOne,two", "one"),
-        ] {
-            assert_eq!(
-                read(&format!("postgres://db/app{query}")).unwrap().schema,
-                schema
-            );
+        for (query, schema) in [("", "pawl"), ("?schema=A%20b", "A b"), ("?options=-csearch_path%3DOne,two", "one")] {
+            assert_eq!(read(&format!("postgres://db/app{query}")).unwrap().schema, schema);
         }
     }
 
@@ -195,18 +125,12 @@ mod tests {
             ("postgres://u:hunter2@db?sslmod=require", "sslmod"),
             ("postgres://u:hunter2@db?sslmode=yes", "verify-full"),
             ("postgres://u:hunter2@db?sslcert=a.crt", "sslkey"),
-            (
-                "postgres://u:hunter2@db?sslrootcert=/no/such.crt",
-                "/no/such.crt",
-            ),
+            ("postgres://u:hunter2@db?sslrootcert=/no/such.crt", "/no/such.crt"),
             ("postgres://u:hunter2@db?lease=1ms", "from 1s to 1h"),
             ("postgres://u:hunter2@db?schema=", "1 to 63"),
         ] {
             let error = read(url).err().unwrap();
-            assert!(
-                error.contains(why) && !error.contains("hunter2"),
-                "{url}: {error}"
-            );
+            assert!(error.contains(why) && !error.contains("hunter2"), "{url}: {error}");
         }
     }
 }

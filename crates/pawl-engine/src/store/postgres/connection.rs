@@ -57,68 +57,39 @@ impl Connection {
     pub(super) fn open(address: &Arc<Address>, role: Role) -> Result<Self, Failure> {
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Failure::Broken(error.to_string()))?;
-        let mut driver = Driver {
-            runtime: Some(runtime),
-            task: None,
-            quiet: true,
-        };
+        let mut driver = Driver { runtime: Some(runtime), task: None, quiet: true };
         // The client's own time-out is for each host, and does not cover the handshake.
         let config = &address.config;
         let hosts = u32::try_from(config.get_hosts().len()).unwrap_or(1).max(1);
-        let patience = config
-            .get_connect_timeout()
-            .map_or(ANSWER_WAIT, |each| each.saturating_mul(hosts));
+        let patience = config.get_connect_timeout().map_or(ANSWER_WAIT, |each| each.saturating_mul(hosts));
         let (client, task) = driver.wait(address, patience, async {
             let (client, socket) = config.connect(address.tls.clone()).await?;
             Ok((client, tokio::spawn(async { _ = socket.await })))
         })?;
         driver.task = Some(task);
         let (patience, statements) = (address.lease + ANSWER_WAIT, HashMap::new());
-        let mut connection = Self {
-            address: address.clone(),
-            patience,
-            statements,
-            client,
-            driver,
-        };
-        connection
-            .script(&settings(address, role))
-            .map(|_| connection)
+        let mut connection = Self { address: address.clone(), patience, statements, client, driver };
+        connection.script(&settings(address, role)).map(|_| connection)
     }
 
     /// The first error ends the requests: those after it are not sent, or find their transaction aborted.
     pub(super) fn send(&mut self, requests: &[Request<'_>]) -> Result<Vec<Answer>, Failure> {
-        let Self {
-            address,
-            patience,
-            statements,
-            client,
-            driver,
-        } = self;
+        let Self { address, patience, statements, client, driver } = self;
         let client = &*client;
         driver.wait(address, *patience, async {
             let new = requests.iter().filter_map(|request| match *request {
                 Request::Query(sql, _) if !statements.contains_key(sql) => Some(sql),
                 _ => None,
             });
-            let prepare = |sql| async move {
-                client
-                    .prepare(sql)
-                    .await
-                    .map(|statement| (sql.to_owned(), statement))
-            };
+            let prepare = |sql| async move { client.prepare(sql).await.map(|statement| (sql.to_owned(), statement)) };
             let prepared = try_join_all(new.map(prepare)).await?;
             statements.extend(prepared);
             try_join_all(requests.iter().map(async |request| {
                 Ok(match request {
-                    Request::Script(sql) => Answer {
-                        numbers: numbers(&client.simple_query(sql).await?),
-                        rows: vec![],
-                    },
-                    Request::Query(sql, values) => Answer {
-                        numbers: vec![],
-                        rows: client.query(&statements[*sql], values).await?,
-                    },
+                    Request::Script(sql) => Answer { numbers: numbers(&client.simple_query(sql).await?), rows: vec![] },
+                    Request::Query(sql, values) => {
+                        Answer { numbers: vec![], rows: client.query(&statements[*sql], values).await? }
+                    }
                 })
             }))
             .await
@@ -126,19 +97,11 @@ impl Connection {
     }
 
     pub(super) fn script(&mut self, sql: &str) -> Result<Vec<i64>, Failure> {
-        Ok(self
-            .send(&[Request::Script(sql)])?
-            .pop()
-            .unwrap_or_default()
-            .numbers)
+        Ok(self.send(&[Request::Script(sql)])?.pop().unwrap_or_default().numbers)
     }
 
     pub(super) fn query(&mut self, sql: &str, values: &[Value<'_>]) -> Result<Vec<Row>, Failure> {
-        Ok(self
-            .send(&[Request::Query(sql, values.to_vec())])?
-            .pop()
-            .unwrap_or_default()
-            .rows)
+        Ok(self.send(&[Request::Query(sql, values.to_vec())])?.pop().unwrap_or_default().rows)
     }
 
     /// The first column of the first row, if there is one.
@@ -147,20 +110,12 @@ impl Connection {
         sql: &str,
         values: &[Value<'_>],
     ) -> Result<Option<T>, Failure> {
-        self.query(sql, values)?
-            .first()
-            .map(|row| column(row, 0))
-            .transpose()
+        self.query(sql, values)?.first().map(|row| column(row, 0)).transpose()
     }
 
     /// Waits until the time is over, `stop` is ready or the server hangs up, whichever is first.
     pub(super) fn idle(&mut self, time: Duration, stop: impl Future) {
-        let Driver {
-            runtime: Some(runtime),
-            task: Some(task),
-            ..
-        } = &mut self.driver
-        else {
+        let Driver { runtime: Some(runtime), task: Some(task), .. } = &mut self.driver else {
             return;
         };
         let hung_up = runtime.block_on(async {
@@ -182,13 +137,10 @@ impl Driver {
         patience: Duration,
         work: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T, Failure> {
-        let done = self
-            .runtime
-            .as_ref()
-            .and_then(|runtime| runtime.block_on(async { timeout(patience, work).await.ok() }));
-        self.quiet = done.is_some();
         let done =
-            done.ok_or_else(|| Failure::Broken(format!("no answer in {} s", patience.as_secs())))?;
+            self.runtime.as_ref().and_then(|runtime| runtime.block_on(async { timeout(patience, work).await.ok() }));
+        self.quiet = done.is_some();
+        let done = done.ok_or_else(|| Failure::Broken(format!("no answer in {} s", patience.as_secs())))?;
         done.map_err(|error| Failure::of(&error, address))
     }
 }
@@ -207,8 +159,7 @@ impl Drop for Driver {
 }
 
 pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, at: usize) -> Result<T, Failure> {
-    row.try_get(at)
-        .map_err(|error| Failure::damaged(error.to_string()))
+    row.try_get(at).map_err(|error| Failure::damaged(error.to_string()))
 }
 
 fn numbers(messages: &[SimpleQueryMessage]) -> Vec<i64> {
@@ -222,17 +173,9 @@ fn numbers(messages: &[SimpleQueryMessage]) -> Vec<i64> {
 /// What the store relies on, whatever the server's defaults are.
 fn settings(address: &Address, role: Role) -> String {
     // A stalled writer loses its connection, and so its locks, when it loses its lease.
-    let idle = if role == Role::Writer {
-        address.lease
-    } else {
-        READER_IDLE_WAIT
-    };
+    let idle = if role == Role::Writer { address.lease } else { READER_IDLE_WAIT };
     // Every statement has an index, and a plan that was made while the tables were small must still use it.
-    let plans = if role == Role::Writer {
-        "force_generic_plan"
-    } else {
-        "auto"
-    };
+    let plans = if role == Role::Writer { "force_generic_plan" } else { "auto" };
     format!(
         "SET search_path = {}; SET default_transaction_isolation = 'read committed';
          SET idle_in_transaction_session_timeout = {}; SET lock_timeout = {}; SET tcp_keepalives_idle = 60;

@@ -24,30 +24,19 @@ enum Page {
 /// whole or absent. `progress` is told how many events have been copied.
 pub async fn copy(engine: &Engine, url: &str, progress: Progress) -> Result<Digest, StoreError> {
     let source = engine.journal().clone();
-    let target = Journal {
-        store: super::open(url, Owner(engine.new_name())).await?,
-        terms: source.terms.clone(),
-    };
+    let target = Journal { store: super::open(url, Owner(engine.new_name())).await?, terms: source.terms.clone() };
     let runtime = tokio::runtime::Handle::current();
     let fill = move |journal: &mut Transaction<'_>| {
         let tables = &mut *journal.tables;
         // A journal that was only opened holds the check of its key, which gives way to the source's.
         if !tables.events(&EventQuery::AfterPlace(0, 0), 1)?.is_empty()
-            || tables
-                .items("", LAST_KEY, 2)?
-                .iter()
-                .any(|(key, _)| key != KEY_CHECK)
+            || tables.items("", LAST_KEY, 2)?.iter().any(|(key, _)| key != KEY_CHECK)
         {
-            return Err(refusal(
-                "the database already holds a journal. Name an empty one, or another `schema`",
-            ));
+            return Err(refusal("the database already holds a journal. Name an empty one, or another `schema`"));
         }
         let ((send, pages), source) = (sync_channel(1), source.clone());
         let pass_on = move |journal: &mut Transaction<'_>| {
-            walk(journal.tables, |page| {
-                send.send(page)
-                    .map_err(|_| refusal("the copy was given up"))
-            })
+            walk(journal.tables, |page| send.send(page).map_err(|_| refusal("the copy was given up")))
         };
         let reading = runtime.spawn(async move { source.read(pass_on).await });
         let mut events = 0;
@@ -58,17 +47,11 @@ pub async fn copy(engine: &Engine, url: &str, progress: Progress) -> Result<Dige
                     progress(events);
                     rows.into_iter().try_for_each(|row| tables.append(row))?;
                 }
-                Page::Actions(rows) => rows
-                    .into_iter()
-                    .try_for_each(|row| tables.put_action(row, true))?,
-                Page::Items(rows) => rows
-                    .iter()
-                    .try_for_each(|(key, value)| tables.put_item(key, Some(value)))?,
+                Page::Actions(rows) => rows.into_iter().try_for_each(|row| tables.put_action(row, true))?,
+                Page::Items(rows) => rows.iter().try_for_each(|(key, value)| tables.put_item(key, Some(value)))?,
             }
         }
-        runtime
-            .block_on(reading)
-            .map_err(|_| refusal("the journal was closed while it was being copied"))?
+        runtime.block_on(reading).map_err(|_| refusal("the journal was closed while it was being copied"))?
     };
     // An engine that opens the empty journal meanwhile takes this scope too.
     let copied = target.write(vec![Digest::default()], fill).await;
@@ -78,10 +61,7 @@ pub async fn copy(engine: &Engine, url: &str, progress: Progress) -> Result<Dige
 
 /// A digest of all that the journal holds. Two journals that pass `verify` and share it are the same.
 pub async fn fingerprint(engine: &Engine) -> Result<Digest, StoreError> {
-    engine
-        .journal()
-        .read(|journal| walk(journal.tables, |_| Ok(())))
-        .await
+    engine.journal().read(|journal| walk(journal.tables, |_| Ok(()))).await
 }
 
 fn refusal(why: &str) -> StoreError {
@@ -89,10 +69,7 @@ fn refusal(why: &str) -> StoreError {
 }
 
 /// Visits every row, and returns their fingerprint.
-fn walk(
-    tables: &mut dyn Tables,
-    visit: impl Fn(Page) -> Result<(), StoreError>,
-) -> Result<Digest, StoreError> {
+fn walk(tables: &mut dyn Tables, visit: impl Fn(Page) -> Result<(), StoreError>) -> Result<Digest, StoreError> {
     let mut sum = Digest::default();
     let mut add = |part: &[u8]| sum = Digest::of(&[&sum.0, part]);
     let mut place = Some((0, 0));
@@ -105,10 +82,7 @@ fn walk(
     let mut listing = Some(Listing::default());
     while let Some(next) = listing {
         let rows = tables.actions(&ActionQuery::Listed(&next), ROWS_PER_PAGE)?;
-        listing = rows.last().map(|last| Listing {
-            before: Some((last.created, last.id.clone())),
-            ..next
-        });
+        listing = rows.last().map(|last| Listing { before: Some((last.created, last.id.clone())), ..next });
         rows.iter().for_each(|row| add(&row.mac.0));
         visit(Page::Actions(rows))?;
     }
@@ -116,9 +90,7 @@ fn walk(
     while let Some(start) = from {
         let rows = tables.items(&start, LAST_KEY, ROWS_PER_PAGE)?;
         from = rows.last().map(|(last, _)| format!("{last}\0"));
-        rows.iter()
-            .flat_map(|(key, value)| [key, value])
-            .for_each(|part| add(part.as_bytes()));
+        rows.iter().flat_map(|(key, value)| [key, value]).for_each(|part| add(part.as_bytes()));
         visit(Page::Items(rows))?;
     }
     Ok(sum)

@@ -22,33 +22,19 @@ pub(super) enum Failure {
 impl Failure {
     pub(super) fn of(error: &tokio_postgres::Error, address: &Address) -> Self {
         let Some(refusal) = error.as_db_error() else {
-            return Self::Broken(
-                error
-                    .source()
-                    .map_or(error.to_string(), |cause| format!("{error}: {cause}")),
-            );
+            return Self::Broken(error.source().map_or(error.to_string(), |cause| format!("{error}: {cause}")));
         };
         // The server's `detail` can quote a row, so it is left out.
         let (code, words) = (refusal.code().code(), refusal.message().to_owned());
-        let unavailable = |advice| {
-            Self::Final(StoreError::Unavailable(format!(
-                "{} {advice} ({words})",
-                address.name()
-            )))
-        };
+        let unavailable =
+            |advice| Self::Final(StoreError::Unavailable(format!("{} {advice} ({words})", address.name())));
         match (code.get(..2).unwrap_or_default(), code) {
             (_, "23505" | "40001" | "40P01") => Self::Race(words),
             ("28", _) => unavailable("refused the login. Check the user and password in `store`"),
             (_, "3D000") => unavailable("has no such database. Create it, or correct `store`"),
-            (_, "42501") => {
-                unavailable("is closed to this user. Grant it the use of the schema and its tables")
-            }
-            (_, "55P03") => {
-                unavailable("is locked by another program. Try again when that has finished")
-            }
-            (_, "53300") => unavailable(
-                "has no connection free. Raise `max_connections`, or run fewer processes",
-            ),
+            (_, "42501") => unavailable("is closed to this user. Grant it the use of the schema and its tables"),
+            (_, "55P03") => unavailable("is locked by another program. Try again when that has finished"),
+            (_, "53300") => unavailable("has no connection free. Raise `max_connections`, or run fewer processes"),
             ("53", _) => unavailable("is out of disk or memory. Free some, and try again"),
             ("42", _) => Self::Final(StoreError::Damaged(words)),
             ("22" | "23" | "54", _) => Self::Row(words),
@@ -70,9 +56,7 @@ impl Failure {
             Self::Broken(words) => StoreError::Unavailable(format!(
                 "{name} is unavailable ({words}). Check the database server and the way to it, and try again"
             )),
-            Self::Row(words) => {
-                StoreError::Unavailable(format!("{name} refused a record ({words})"))
-            }
+            Self::Row(words) => StoreError::Unavailable(format!("{name} refused a record ({words})")),
             Self::Final(error) => error,
         }
     }

@@ -23,9 +23,7 @@ pub(super) struct Known {
 impl Known {
     pub(super) fn events(&self, query: &EventQuery<'_>, limit: usize) -> Option<Vec<EventRow>> {
         match *query {
-            EventQuery::LastOf(subject) if limit == 1 => {
-                Some(self.last_events.get(subject)?.iter().cloned().collect())
-            }
+            EventQuery::LastOf(subject) if limit == 1 => Some(self.last_events.get(subject)?.iter().cloned().collect()),
             _ => None,
         }
     }
@@ -33,39 +31,20 @@ impl Known {
     pub(super) fn actions(&self, query: &ActionQuery<'_>, limit: usize) -> Option<Vec<ActionRow>> {
         match query {
             ActionQuery::Id(id) if limit > 0 => Some(vec![self.actions.get(&id.0)?.clone()]),
-            ActionQuery::Content(digest) | ActionQuery::Key(digest) => {
-                self.unused.contains(digest).then(Vec::new)
-            }
+            ActionQuery::Content(digest) | ActionQuery::Key(digest) => self.unused.contains(digest).then(Vec::new),
             _ => None,
         }
     }
 
     /// `from` is before `to`.
-    pub(super) fn items(
-        &self,
-        from: &str,
-        to: &str,
-        limit: usize,
-    ) -> Option<Vec<(String, String)>> {
-        self.ranges
-            .get(from)
-            .filter(|end| end.as_deref().is_none_or(|end| to <= end))?;
-        let within = self
-            .items
-            .range::<str, _>((Bound::Included(from), Bound::Excluded(to)));
-        Some(
-            within
-                .filter_map(|(key, value)| Some((key.clone(), value.clone()?)))
-                .take(limit)
-                .collect(),
-        )
+    pub(super) fn items(&self, from: &str, to: &str, limit: usize) -> Option<Vec<(String, String)>> {
+        self.ranges.get(from).filter(|end| end.as_deref().is_none_or(|end| to <= end))?;
+        let within = self.items.range::<str, _>((Bound::Included(from), Bound::Excluded(to)));
+        Some(within.filter_map(|(key, value)| Some((key.clone(), value.clone()?))).take(limit).collect())
     }
 
     pub(super) fn put_action(&mut self, row: &ActionRow) {
-        row.key
-            .iter()
-            .chain([&row.content])
-            .for_each(|digest| _ = self.unused.remove(digest));
+        row.key.iter().chain([&row.content]).for_each(|digest| _ = self.unused.remove(digest));
         if let Some(known) = self.actions.get_mut(&row.id.0) {
             known.clone_from(row);
         }

@@ -28,17 +28,11 @@ pub(super) fn begin(connection: &mut Connection) -> Result<i64, Failure> {
     let answers = connection.send(&[
         Request::Script("BEGIN"),
         Request::Query(RENEW, vec![owner, &length]),
-        Request::Query(
-            "INSERT INTO receipts (owner) VALUES ($1) RETURNING connection",
-            vec![owner],
-        ),
+        Request::Query("INSERT INTO receipts (owner) VALUES ($1) RETURNING connection", vec![owner]),
         Request::Script("COMMIT"),
     ])?;
     let receipt = answers.iter().flat_map(|answer| &answer.rows).next();
-    column(
-        receipt.ok_or_else(|| Failure::damaged("a receipt was not kept"))?,
-        0,
-    )
+    column(receipt.ok_or_else(|| Failure::damaged("a receipt was not kept"))?, 0)
 }
 
 /// Renews the lease until the sender of `stop` is dropped, and then gives it up.
@@ -64,7 +58,5 @@ fn renew(address: &Arc<Address>, stop: &mut watch::Receiver<()>) -> Result<(), F
         connection.idle(address.lease / HEARTBEATS_PER_LEASE, stop.changed());
     }
     connection.patience = GOODBYE_WAIT;
-    connection
-        .query("DELETE FROM leases WHERE owner = $1", &[owner])
-        .map(drop)
+    connection.query("DELETE FROM leases WHERE owner = $1", &[owner]).map(drop)
 }

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 /// How long a silent process counts as alive, and may hold a lock.
 pub(super) const LEASE_DEFAULT: Duration = Duration::from_secs(10);
-pub(super) const LEASE_RANGE: RangeInclusive<Duration> =
-    Duration::from_secs(1)..=Duration::from_secs(3600);
+pub(super) const LEASE_RANGE: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(3600);
 pub(super) const HEARTBEATS_PER_LEASE: u32 = 5;
 pub(super) const CONNECT_WAIT_DEFAULT: Duration = Duration::from_secs(5);
 pub(super) const RECONNECT_PAUSE: Duration = Duration::from_millis(100);

@@ -34,24 +34,18 @@ impl Space {
     pub(super) fn statements(self) -> String {
         let space = self.0;
         let journal = format!("SELECT pg_advisory_lock_shared({space}, -1)::text");
-        let trying = format!(
-            "{journal} UNION ALL SELECT key::text FROM unnest($1) key WHERE NOT pg_try_advisory_lock(key)"
-        );
-        let waiting =
-            format!("{journal} UNION ALL SELECT pg_advisory_lock(key)::text FROM unnest($1) key");
+        let trying =
+            format!("{journal} UNION ALL SELECT key::text FROM unnest($1) key WHERE NOT pg_try_advisory_lock(key)");
+        let waiting = format!("{journal} UNION ALL SELECT pg_advisory_lock(key)::text FROM unnest($1) key");
         let alone = format!("SELECT pg_advisory_lock({space}, -1)::text");
         // The lowest that is free, so that there are no more lanes than there have been writers at once.
         let lane = format!(
             "SELECT coalesce((SELECT lane FROM (SELECT generate_series(0, {LANES_MAX} - 1) lane) lanes
                               WHERE pg_try_advisory_lock({space}, lane) LIMIT 1), -1)::text"
         );
-        [
-            (Manner::Trying, trying),
-            (Manner::Waiting, waiting),
-            (Manner::Alone, alone),
-        ]
-        .map(|(manner, locks)| format!("PREPARE {manner:?} (int8[]) AS {locks} UNION ALL {lane};"))
-        .concat()
+        [(Manner::Trying, trying), (Manner::Waiting, waiting), (Manner::Alone, alone)]
+            .map(|(manner, locks)| format!("PREPARE {manner:?} (int8[]) AS {locks} UNION ALL {lane};"))
+            .concat()
     }
 }
 
@@ -59,14 +53,7 @@ impl Manner {
     /// Takes the locks and begins the transaction, in one message: locks are never held outside a transaction, where no
     /// time-out would free them.
     pub(super) fn script(self, keys: &BTreeSet<i64>) -> String {
-        let keys: Vec<_> = keys
-            .iter()
-            .filter(|_| self != Self::Alone)
-            .map(i64::to_string)
-            .collect();
-        format!(
-            "BEGIN ISOLATION LEVEL REPEATABLE READ; EXECUTE {self:?} ('{{{}}}'); COMMIT AND CHAIN",
-            keys.join(",")
-        )
+        let keys: Vec<_> = keys.iter().filter(|_| self != Self::Alone).map(i64::to_string).collect();
+        format!("BEGIN ISOLATION LEVEL REPEATABLE READ; EXECUTE {self:?} ('{{{}}}'); COMMIT AND CHAIN", keys.join(","))
     }
 }

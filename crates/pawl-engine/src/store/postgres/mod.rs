@@ -63,30 +63,15 @@ pub async fn open(url: &str, owner: Owner) -> Result<Arc<dyn Store>, StoreError>
     let address = Arc::new(Address::parse(url, owner)?);
     let space = Space(apart(&address, schema::prepare).await?);
     let (overlap, committed, keeper) = Default::default();
-    let shared = Arc::new(Shared {
-        address: address.clone(),
-        space,
-        overlap,
-        committed,
-        keeper,
-    });
+    let shared = Arc::new(Shared { address: address.clone(), space, overlap, committed, keeper });
     let writers = |count, patient: Option<Arc<Pool>>| {
         let shared = shared.clone();
-        Pool::new(count, CROWD_MIN, move |shift| {
-            Writer::serve(shared.clone(), patient.clone(), shift)
-        })
+        Pool::new(count, CROWD_MIN, move |shift| Writer::serve(shared.clone(), patient.clone(), shift))
     };
     let patient = writers(1, None);
     let writers = writers(WRITERS_MAX, Some(patient.clone()));
-    let readers = Pool::new(READERS_MAX, 1, move |shift| {
-        Reader::serve(address.clone(), shift)
-    });
-    Ok(Arc::new(Postgres {
-        shared,
-        readers,
-        writers,
-        patient,
-    }))
+    let readers = Pool::new(READERS_MAX, 1, move |shift| Reader::serve(address.clone(), shift));
+    Ok(Arc::new(Postgres { shared, readers, writers, patient }))
 }
 
 /// Does one piece of work on a thread and a connection of its own.
@@ -96,28 +81,15 @@ async fn apart<T: Send + 'static>(
 ) -> Result<T, StoreError> {
     let ((reply, answer), own) = (oneshot::channel(), address.clone());
     let done = async {
-        spawn(move || {
-            _ = reply
-                .send(Connection::open(&own, Role::Reader).and_then(|mut opened| work(&mut opened)))
-        })?;
-        answer
-            .await
-            .map_err(|stopped| Failure::Broken(stopped.to_string()))?
+        spawn(move || _ = reply.send(Connection::open(&own, Role::Reader).and_then(|mut opened| work(&mut opened))))?;
+        answer.await.map_err(|stopped| Failure::Broken(stopped.to_string()))?
     };
     done.await.map_err(|failure| failure.explain(address))
 }
 
 fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), Failure> {
-    let failed = |error| {
-        Failure::Final(StoreError::Unavailable(format!(
-            "the journal cannot start a thread: {error}"
-        )))
-    };
-    std::thread::Builder::new()
-        .name("pawl-store".into())
-        .spawn(work)
-        .map(drop)
-        .map_err(failed)
+    let failed = |error| Failure::Final(StoreError::Unavailable(format!("the journal cannot start a thread: {error}")));
+    std::thread::Builder::new().name("pawl-store".into()).spawn(work).map(drop).map_err(failed)
 }
 
 impl Shared {
@@ -143,19 +115,8 @@ impl Store for Postgres {
     }
 
     fn submit(&self, job: Box<dyn Job>) {
-        let pool = if job.access() == Access::Read {
-            &self.readers
-        } else {
-            &self.writers
-        };
-        pool.submit(Entry {
-            locks: job
-                .scopes()
-                .iter()
-                .map(|scope| self.shared.space.key(scope))
-                .collect(),
-            job,
-        });
+        let pool = if job.access() == Access::Read { &self.readers } else { &self.writers };
+        pool.submit(Entry { locks: job.scopes().iter().map(|scope| self.shared.space.key(scope)).collect(), job });
     }
 
     /// It polls: `NOTIFY` would make every commit on the server queue behind one lock.
@@ -175,12 +136,7 @@ impl Store for Postgres {
         for pool in [&self.readers, &self.writers, &self.patient] {
             pool.stopped().await;
         }
-        let stopped = self
-            .shared
-            .keeper
-            .lock()
-            .take()
-            .map(|(_stop, stopped)| stopped);
+        let stopped = self.shared.keeper.lock().take().map(|(_stop, stopped)| stopped);
         if let Some(stopped) = stopped {
             _ = tokio::time::timeout(GOODBYE_WAIT * 2, stopped).await;
         }
@@ -189,8 +145,6 @@ impl Store for Postgres {
 
 impl Drop for Postgres {
     fn drop(&mut self) {
-        [&self.readers, &self.writers, &self.patient]
-            .into_iter()
-            .for_each(|pool| pool.stop());
+        [&self.readers, &self.writers, &self.patient].into_iter().for_each(|pool| pool.stop());
     }
 }

@@ -28,10 +28,7 @@ impl Overlap {
 
     pub(super) fn finish(&self, committed: Vec<Box<dyn Job>>) {
         let committed = Arc::new(Committed(Mutex::new(committed)));
-        self.0
-            .lock()
-            .values_mut()
-            .for_each(|held| held.push(committed.clone()));
+        self.0.lock().values_mut().for_each(|held| held.push(committed.clone()));
     }
 }
 
@@ -44,9 +41,6 @@ impl Drop for Looking<'_> {
 
 impl Drop for Committed {
     fn drop(&mut self) {
-        self.0
-            .get_mut()
-            .drain(..)
-            .for_each(|job| job.finish(Ok(())));
+        self.0.get_mut().drain(..).for_each(|job| job.finish(Ok(())));
     }
 }

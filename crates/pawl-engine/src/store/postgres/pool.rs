@@ -57,28 +57,15 @@ impl Pool {
         serve: impl Fn(&mut Shift) + Send + Sync + 'static,
     ) -> Arc<Self> {
         let (state, filled, threads) = (Mutex::default(), Condvar::new(), watch::Sender::new(0));
-        Arc::new(Self {
-            state,
-            filled,
-            threads_max,
-            crowd_min,
-            serve: Box::new(serve),
-            threads,
-        })
+        Arc::new(Self { state, filled, threads_max, crowd_min, serve: Box::new(serve), threads })
     }
 
     pub(super) fn submit(self: &Arc<Self>, entry: Entry) {
         let mut state = self.state.lock();
-        let refusal = if state.stopping {
-            Some("has been closed".into())
-        } else {
-            self.staff(&mut state).err()
-        };
+        let refusal = if state.stopping { Some("has been closed".into()) } else { self.staff(&mut state).err() };
         if let Some(why) = refusal {
             drop(state);
-            return entry
-                .job
-                .finish(Err(StoreError::Unavailable(format!("the journal {why}"))));
+            return entry.job.finish(Err(StoreError::Unavailable(format!("the journal {why}"))));
         }
         state.awaited += usize::from(entry.job.access() != Access::Lazy);
         state.since.get_or_insert_with(Instant::now);
@@ -92,13 +79,7 @@ impl Pool {
 
     /// Whether the queue should be served now. If not, it is in a moment, with what has joined it by then.
     fn is_due(&self, state: &State) -> bool {
-        state.stopping
-            || state.awaited
-                >= if state.free < *self.threads.borrow() {
-                    self.crowd_min
-                } else {
-                    1
-                }
+        state.stopping || state.awaited >= if state.free < *self.threads.borrow() { self.crowd_min } else { 1 }
     }
 
     /// Adds a thread if none is free and there is room. It fails only if there is none at all.
@@ -108,17 +89,8 @@ impl Pool {
             return Ok(());
         }
         let pool = self.clone();
-        let serve = move || {
-            (pool.serve)(&mut Shift {
-                pool: pool.clone(),
-                free: true,
-            })
-        };
-        match std::thread::Builder::new()
-            .name("pawl-store".into())
-            .stack_size(8 << 20)
-            .spawn(serve)
-        {
+        let serve = move || (pool.serve)(&mut Shift { pool: pool.clone(), free: true });
+        match std::thread::Builder::new().name("pawl-store".into()).stack_size(8 << 20).spawn(serve) {
             Ok(_) => {
                 state.free += 1;
                 self.threads.send_modify(|threads| *threads += 1);
@@ -137,11 +109,7 @@ impl Pool {
 
     pub(super) async fn stopped(&self) {
         self.stop();
-        _ = self
-            .threads
-            .subscribe()
-            .wait_for(|threads| *threads == 0)
-            .await;
+        _ = self.threads.subscribe().wait_for(|threads| *threads == 0).await;
     }
 }
 
@@ -149,10 +117,7 @@ impl State {
     fn take(&mut self, count: usize) -> Vec<Entry> {
         let entries: Vec<_> = self.queue.drain(..count.min(self.queue.len())).collect();
         self.taken += entries.len() as u64;
-        self.awaited -= entries
-            .iter()
-            .filter(|entry| entry.job.access() != Access::Lazy)
-            .count();
+        self.awaited -= entries.iter().filter(|entry| entry.job.access() != Access::Lazy).count();
         self.since.take_if(|_| self.queue.is_empty());
         entries
     }
@@ -183,19 +148,13 @@ impl Shift {
     /// The next entry, if it was already queued when `mark` was given.
     pub(super) fn next_before(&mut self, mark: u64) -> Option<Entry> {
         let mut state = self.pool.state.lock();
-        if state.taken < mark {
-            state.take(1).pop()
-        } else {
-            None
-        }
+        if state.taken < mark { state.take(1).pop() } else { None }
     }
 
     /// Finishes every queued job with the error, so that none waits its turn to meet an outage.
     pub(super) fn fail_queued(&mut self, error: &StoreError) {
         let entries = self.pool.state.lock().take(usize::MAX);
-        entries
-            .into_iter()
-            .for_each(|entry| entry.job.finish(Err(error.clone())));
+        entries.into_iter().for_each(|entry| entry.job.finish(Err(error.clone())));
     }
 
     /// Called before the last job is finished, so that its caller's next job does not start another thread.

@@ -19,11 +19,7 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn serve(address: Arc<Address>, shift: &mut Shift) {
-        let mut reader = Self {
-            address,
-            connection: None,
-            snapshot: None,
-        };
+        let mut reader = Self { address, connection: None, snapshot: None };
         while let Some((mut entries, mark)) = shift.next(1) {
             let mut next = entries.pop();
             while let Some(mut entry) = next {
@@ -41,10 +37,7 @@ impl Reader {
     fn read(&mut self, job: &mut dyn Job, shift: &mut Shift) -> Result<(), StoreError> {
         let mut breaks = 0;
         loop {
-            let connection = self
-                .connection
-                .take()
-                .map_or_else(|| Connection::open(&self.address, Role::Reader), Ok);
+            let connection = self.connection.take().map_or_else(|| Connection::open(&self.address, Role::Reader), Ok);
             let connection = connection.map_err(|failure| failure.explain(&self.address));
             let mut connection = connection.inspect_err(|error| shift.fail_queued(error))?;
             match self.run(&mut connection, job) {
@@ -58,20 +51,11 @@ impl Reader {
         }
     }
 
-    fn run(
-        &mut self,
-        connection: &mut Connection,
-        job: &mut dyn Job,
-    ) -> Result<Result<(), StoreError>, Failure> {
+    fn run(&mut self, connection: &mut Connection, job: &mut dyn Job) -> Result<Result<(), StoreError>, Failure> {
         let mut snapshot = match self.snapshot.take() {
             Some(snapshot) => snapshot,
             None => {
-                Snapshot::begin(
-                    connection,
-                    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-                    &Scout::default(),
-                )?
-                .0
+                Snapshot::begin(connection, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &Scout::default())?.0
             }
         };
         let ran = snapshot.run(connection, job);
@@ -82,8 +66,7 @@ impl Reader {
 
     fn end(&mut self) {
         if self.snapshot.take().is_some() {
-            self.connection
-                .take_if(|connection| connection.script("COMMIT").is_err());
+            self.connection.take_if(|connection| connection.script("COMMIT").is_err());
         }
     }
 }

@@ -55,17 +55,9 @@ pub(super) struct Ran {
 impl Snapshot {
     /// Runs the script, which begins a transaction, and returns its numbers too. The clock is read once the snapshot
     /// is taken, so it is later than all that the snapshot holds.
-    pub(super) fn begin(
-        connection: &mut Connection,
-        script: &str,
-        scout: &Scout,
-    ) -> Result<(Self, Vec<i64>), Failure> {
+    pub(super) fn begin(connection: &mut Connection, script: &str, scout: &Scout) -> Result<(Self, Vec<i64>), Failure> {
         let ids: Vec<_> = scout.ids.iter().map(|id| escape(id)).collect();
-        let subjects: Vec<_> = scout
-            .subjects
-            .iter()
-            .map(|subject| escape(subject))
-            .collect();
+        let subjects: Vec<_> = scout.subjects.iter().map(|subject| escape(subject)).collect();
         let scopes: Vec<_> = scout.scopes.iter().map(|scope| &scope.0[..]).collect();
         let by_id = format!("{ACTIONS} WHERE id = ANY($1)");
         let last = format!(
@@ -79,9 +71,7 @@ impl Snapshot {
             (!scopes.is_empty()).then(|| Request::Query(UNUSED, vec![&scopes])),
         ];
         let asked = requests.each_ref().map(Option::is_some);
-        let mut answers = connection
-            .send(&requests.into_iter().flatten().collect::<Vec<_>>())?
-            .into_iter();
+        let mut answers = connection.send(&requests.into_iter().flatten().collect::<Vec<_>>())?.into_iter();
         let [begun, opening, actions, events, unused] =
             asked.map(|asked| asked.then(|| answers.next()).flatten().unwrap_or_default());
 
@@ -90,49 +80,18 @@ impl Snapshot {
             schema::check_format(&connection.address, column(row, 1)?)?;
             snapshot.now = snapshot.now.max(Time(column(row, 0)?));
             // A head that was edited is left for `verify` to find.
-            if let (Ok(lane), Ok(mac)) =
-                (column(row, 2).map(i32::cast_unsigned), rows::digest(row, 4))
-            {
-                snapshot.heads.insert(
-                    lane,
-                    Head {
-                        lane,
-                        seq: rows::count(row, 3)?,
-                        mac,
-                    },
-                );
+            if let (Ok(lane), Ok(mac)) = (column(row, 2).map(i32::cast_unsigned), rows::digest(row, 4)) {
+                snapshot.heads.insert(lane, Head { lane, seq: rows::count(row, 3)?, mac });
                 snapshot.pass(Time(column(row, 5)?));
             }
         }
         // A damaged row is passed over here, so that it fails only the job that asks for it.
         let known = &mut snapshot.known;
-        known.actions = actions
-            .rows
-            .iter()
-            .flat_map(rows::action)
-            .map(|row| (row.id.0.clone(), row))
-            .collect();
-        known.unused = unused
-            .rows
-            .iter()
-            .flat_map(|row| rows::digest(row, 0))
-            .collect();
-        if let Ok(events) = events
-            .rows
-            .iter()
-            .map(rows::event)
-            .collect::<Result<Vec<_>, _>>()
-        {
-            known.last_events = scout
-                .subjects
-                .iter()
-                .map(|subject| (subject.clone(), None))
-                .collect();
-            known.last_events.extend(
-                events
-                    .into_iter()
-                    .map(|row| (row.subject.clone(), Some(row))),
-            );
+        known.actions = actions.rows.iter().flat_map(rows::action).map(|row| (row.id.0.clone(), row)).collect();
+        known.unused = unused.rows.iter().flat_map(|row| rows::digest(row, 0)).collect();
+        if let Ok(events) = events.rows.iter().map(rows::event).collect::<Result<Vec<_>, _>>() {
+            known.last_events = scout.subjects.iter().map(|subject| (subject.clone(), None)).collect();
+            known.last_events.extend(events.into_iter().map(|row| (row.subject.clone(), Some(row))));
         }
         Ok((snapshot, begun.numbers))
     }
@@ -143,17 +102,8 @@ impl Snapshot {
     }
 
     pub(super) fn run(&mut self, connection: &mut Connection, job: &mut dyn Job) -> Ran {
-        let mut running = Running {
-            snapshot: self,
-            connection,
-            locked: HashSet::new(),
-            failure: None,
-        };
-        Ran {
-            result: job.run(&mut running),
-            locked: running.locked,
-            failure: running.failure,
-        }
+        let mut running = Running { snapshot: self, connection, locked: HashSet::new(), failure: None };
+        Ran { result: job.run(&mut running), locked: running.locked, failure: running.failure }
     }
 }
 
@@ -167,23 +117,14 @@ struct Running<'a> {
 impl Running<'_> {
     /// Sends the request, after the unsent writes if `flush`.
     fn send(&mut self, flush: bool, request: Option<Request<'_>>) -> Result<Answer, StoreError> {
-        let unsent = if flush {
-            std::mem::take(&mut self.snapshot.unsent)
-        } else {
-            Unsent::default()
-        };
-        let sent = self.failure.clone().map_or_else(
-            || unsent.send(self.connection, Vec::from_iter(request)),
-            Err,
-        );
+        let unsent = if flush { std::mem::take(&mut self.snapshot.unsent) } else { Unsent::default() };
+        let sent = self.failure.clone().map_or_else(|| unsent.send(self.connection, Vec::from_iter(request)), Err);
         match sent {
             Ok(mut answers) => Ok(answers.pop().unwrap_or_default()),
             Err(failure) => {
                 self.failure = Some(failure.clone());
                 // Not as damage, which a job may note and go on from.
-                Err(StoreError::Unavailable(
-                    failure.explain(&self.connection.address).to_string(),
-                ))
+                Err(StoreError::Unavailable(failure.explain(&self.connection.address).to_string()))
             }
         }
     }
@@ -203,17 +144,11 @@ impl Running<'_> {
         self.lane()?;
         self.snapshot.writes += 1;
         write(&mut self.snapshot.unsent);
-        if self.snapshot.unsent.bytes > UNSENT_BYTES_MAX {
-            self.send(true, None).map(drop)
-        } else {
-            Ok(())
-        }
+        if self.snapshot.unsent.bytes > UNSENT_BYTES_MAX { self.send(true, None).map(drop) } else { Ok(()) }
     }
 
     fn lane(&self) -> Result<u32, StoreError> {
-        self.snapshot.lane.ok_or_else(|| {
-            StoreError::Unavailable("a transaction that only reads tried to write".into())
-        })
+        self.snapshot.lane.ok_or_else(|| StoreError::Unavailable("a transaction that only reads tried to write".into()))
     }
 
     /// A reader may walk the whole journal, and so keeps nothing.
@@ -233,13 +168,7 @@ impl Tables for Running<'_> {
         } else if let Some(alive) = self.snapshot.alive.get(&owner.0) {
             return Ok(*alive);
         }
-        let alive = !self
-            .send(
-                false,
-                Some(Request::Query(lease::ALIVE, vec![&escape(&owner.0)])),
-            )?
-            .rows
-            .is_empty();
+        let alive = !self.send(false, Some(Request::Query(lease::ALIVE, vec![&escape(&owner.0)])))?.rows.is_empty();
         self.snapshot.alive.insert(owner.0.clone(), alive);
         Ok(alive)
     }
@@ -253,10 +182,7 @@ impl Tables for Running<'_> {
 
     fn head(&mut self) -> Result<Head, StoreError> {
         let lane = self.snapshot.lane.unwrap_or_default();
-        Ok(self.snapshot.heads.get(&lane).copied().unwrap_or(Head {
-            lane,
-            ..Head::default()
-        }))
+        Ok(self.snapshot.heads.get(&lane).copied().unwrap_or(Head { lane, ..Head::default() }))
     }
 
     fn append(&mut self, row: EventRow) -> Result<(), StoreError> {
@@ -264,33 +190,19 @@ impl Tables for Running<'_> {
         if self.snapshot.unsent.prunes(&row.subject) && row.payload.is_some() {
             self.send(true, None)?;
         }
-        self.snapshot.heads.insert(
-            row.lane,
-            Head {
-                lane: row.lane,
-                seq: row.seq,
-                mac: row.mac,
-            },
-        );
+        self.snapshot.heads.insert(row.lane, Head { lane: row.lane, seq: row.seq, mac: row.mac });
         self.snapshot.pass(row.at);
         self.snapshot.known.last_events.remove(&row.subject);
         self.write(|unsent| unsent.append(row))
     }
 
-    fn events(
-        &mut self,
-        query: &EventQuery<'_>,
-        limit: usize,
-    ) -> Result<Vec<EventRow>, StoreError> {
+    fn events(&mut self, query: &EventQuery<'_>, limit: usize) -> Result<Vec<EventRow>, StoreError> {
         if let Some(rows) = self.snapshot.known.events(query, limit) {
             return Ok(rows);
         }
         let rows = self.select(Table::Events, &Select::events(query, limit), rows::event)?;
         if let (EventQuery::LastOf(subject), 1) = (*query, limit) {
-            self.snapshot
-                .known
-                .last_events
-                .insert(subject.into(), rows.first().cloned());
+            self.snapshot.known.last_events.insert(subject.into(), rows.first().cloned());
         }
         Ok(rows)
     }
@@ -300,11 +212,7 @@ impl Tables for Running<'_> {
         self.write(|unsent| unsent.drop_payloads(subject))
     }
 
-    fn actions(
-        &mut self,
-        query: &ActionQuery<'_>,
-        limit: usize,
-    ) -> Result<Vec<ActionRow>, StoreError> {
+    fn actions(&mut self, query: &ActionQuery<'_>, limit: usize) -> Result<Vec<ActionRow>, StoreError> {
         match self.snapshot.known.actions(query, limit) {
             Some(rows) => Ok(rows),
             None => self.select(Table::Actions, &Select::actions(query, limit), rows::action),
@@ -316,30 +224,20 @@ impl Tables for Running<'_> {
         self.write(|unsent| unsent.put_action(row, new))
     }
 
-    fn items(
-        &mut self,
-        from: &str,
-        to: &str,
-        limit: usize,
-    ) -> Result<Vec<(String, String)>, StoreError> {
+    fn items(&mut self, from: &str, to: &str, limit: usize) -> Result<Vec<(String, String)>, StoreError> {
         if from >= to {
             return Ok(Vec::new());
         } else if let Some(items) = self.snapshot.known.items(from, to, limit) {
             return Ok(items);
         }
         let mut rows = self.select(Table::Items, &Select::items(from, to, limit), rows::item)?;
-        let next = rows
-            .pop_if(|(_, value)| value.is_none())
-            .map(|(key, _)| key);
+        let next = rows.pop_if(|(_, value)| value.is_none()).map(|(key, _)| key);
         // Each call under a budget asks for a range that ends a little later than the last one's.
         if let Some(known) = self.known().filter(|_| rows.len() < limit) {
             known.items.extend(rows.iter().cloned());
             known.ranges.insert(from.into(), next);
         }
-        Ok(rows
-            .into_iter()
-            .filter_map(|(key, value)| Some((key, value?)))
-            .collect())
+        Ok(rows.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
     }
 
     fn item(&mut self, key: &str) -> Result<Option<String>, StoreError> {
@@ -347,10 +245,7 @@ impl Tables for Running<'_> {
             return Ok(value.clone());
         }
         let select = Select::new("SELECT key, value FROM items").with_text(" WHERE key =", key);
-        let value = self
-            .select(Table::Items, &select, rows::item)?
-            .pop()
-            .and_then(|(_, value)| value);
+        let value = self.select(Table::Items, &select, rows::item)?.pop().and_then(|(_, value)| value);
         if let Some(known) = self.known() {
             known.items.insert(key.into(), value.clone());
         }

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{
-    WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
-};
+use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -37,9 +35,7 @@ impl Tls {
             Some("require" | "verify-ca") => (SslMode::Require, self.roots.is_some(), false),
             None | Some("allow" | "prefer") => (SslMode::Prefer, self.roots.is_some(), false),
             Some(_) => {
-                return Err(
-                    "`sslmode` must be disable, prefer, require, verify-ca or verify-full".into(),
-                );
+                return Err("`sslmode` must be disable, prefer, require, verify-ca or verify-full".into());
             }
         };
         let trusted = match &self.roots {
@@ -52,24 +48,14 @@ impl Tls {
         #[allow(deprecated, reason = "the other provider adds minutes to a cold build")]
         let provider = Arc::new(ring::default_provider());
         let algorithms = provider.signature_verification_algorithms;
+        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+        let verifier = Arc::new(Verifier { trusted, roots, checks_issuer, checks_name, algorithms });
         let builder =
-            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let verifier = Arc::new(Verifier {
-            trusted,
-            roots,
-            checks_issuer,
-            checks_name,
-            algorithms,
-        });
-        let builder = builder
-            .map_err(|error| error.to_string())?
-            .dangerous()
-            .with_custom_certificate_verifier(verifier);
+            builder.map_err(|error| error.to_string())?.dangerous().with_custom_certificate_verifier(verifier);
         let mut config = match (&self.certificate, &self.key) {
             (None, None) => builder.with_no_client_auth(),
             (Some(certificate), Some(key)) => {
-                let secret =
-                    PrivateKeyDer::from_pem_file(key).map_err(|error| format!("{key}: {error}"))?;
+                let secret = PrivateKeyDer::from_pem_file(key).map_err(|error| format!("{key}: {error}"))?;
                 let config = builder.with_client_auth_cert(certificates(certificate)?, secret);
                 config.map_err(|error| format!("{key} does not go with {certificate}: {error}"))?
             }
@@ -108,13 +94,7 @@ impl ServerCertVerifier for Verifier {
         // A self-signed certificate that is its own root is pinned. It has no chain to check.
         if self.checks_issuer && !self.trusted.contains(server) {
             let server = ParsedCertificate::try_from(server)?;
-            verify_server_cert_signed_by_trust_anchor(
-                &server,
-                &self.roots,
-                issuers,
-                now,
-                self.algorithms.all,
-            )?;
+            verify_server_cert_signed_by_trust_anchor(&server, &self.roots, issuers, now, self.algorithms.all)?;
         }
         if self.checks_name {
             verify_server_name(&ParsedCertificate::try_from(server)?, name)?;

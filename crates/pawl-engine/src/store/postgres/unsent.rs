@@ -13,8 +13,7 @@ use crate::store::{ActionRow, EventRow};
 const APPEND: &str = "INSERT INTO events (lane, seq, subject, version, at, body, payload_digest, mac, payload)
     SELECT * FROM unnest($1::int4[], $2::int8[], $3::text[], $4::int8[], $5::int8[], $6::text[], $7::bytea[],
                          $8::bytea[], $9::text[])";
-const DROP_PAYLOADS: &str =
-    "UPDATE events SET payload = NULL WHERE subject = ANY($1) AND payload IS NOT NULL";
+const DROP_PAYLOADS: &str = "UPDATE events SET payload = NULL WHERE subject = ANY($1) AND payload IS NOT NULL";
 const INSERT_ACTIONS: &str = "INSERT INTO actions (id, started, state, body, mac, created, run, caller, content, key)
     SELECT * FROM unnest($1::text[], $2::int8[], $3::text[], $4::text[], $5::bytea[], $6::int8[], $7::text[],
                          $8::text[], $9::bytea[], $10::bytea[])";
@@ -86,21 +85,11 @@ impl Unsent {
     }
 
     /// Sends the writes and then `after`, in one round trip. The answers to `after` come last.
-    pub(super) fn send(
-        &self,
-        connection: &mut Connection,
-        after: Vec<Request<'_>>,
-    ) -> Result<Vec<Answer>, Failure> {
+    pub(super) fn send(&self, connection: &mut Connection, after: Vec<Request<'_>>) -> Result<Vec<Answer>, Failure> {
         let statements = self.statements();
-        let writes = statements.iter().map(|(sql, arrays)| {
-            Request::Query(
-                sql,
-                arrays
-                    .iter()
-                    .map(|array| -> Value<'_> { &**array })
-                    .collect(),
-            )
-        });
+        let writes = statements
+            .iter()
+            .map(|(sql, arrays)| Request::Query(sql, arrays.iter().map(|array| -> Value<'_> { &**array }).collect()));
         connection.send(&writes.chain(after).collect::<Vec<_>>())
     }
 
@@ -108,54 +97,20 @@ impl Unsent {
         let mut events: Vec<_> = self.events.iter().collect();
         events.sort_by_key(|row| (&row.subject, row.version));
         let pruned: Vec<_> = self.pruned.iter().collect();
-        let actions = |new| {
-            self.actions
-                .values()
-                .filter(|row| row.1 == new)
-                .map(|row| &row.0)
-                .collect::<Vec<_>>()
-        };
+        let actions = |new| self.actions.values().filter(|row| row.1 == new).map(|row| &row.0).collect::<Vec<_>>();
         let (new, changed) = (actions(true), actions(false));
-        let (set, removed): (Vec<_>, Vec<_>) =
-            self.items.iter().partition(|(_, value)| value.is_some());
+        let (set, removed): (Vec<_>, Vec<_>) = self.items.iter().partition(|(_, value)| value.is_some());
         let (keys, values): (Vec<_>, Vec<_>) = set.into_iter().unzip();
         let removed: Vec<_> = removed.into_iter().map(|(key, _)| key).collect();
         let statements = [
             (events.len(), APPEND, event_arrays(&events)),
-            (
-                pruned.len(),
-                DROP_PAYLOADS,
-                vec![array(&pruned, |subject| escape(subject))],
-            ),
-            (
-                new.len(),
-                INSERT_ACTIONS,
-                changing_arrays(&new)
-                    .into_iter()
-                    .chain(fixed_arrays(&new))
-                    .collect(),
-            ),
-            (
-                changed.len(),
-                UPDATE_ACTIONS,
-                changing_arrays(&changed).into(),
-            ),
-            (
-                keys.len(),
-                SET_ITEMS,
-                vec![array(&keys, |key| escape(key)), array(&values, optional)],
-            ),
-            (
-                removed.len(),
-                REMOVE_ITEMS,
-                vec![array(&removed, |key| escape(key))],
-            ),
+            (pruned.len(), DROP_PAYLOADS, vec![array(&pruned, |subject| escape(subject))]),
+            (new.len(), INSERT_ACTIONS, changing_arrays(&new).into_iter().chain(fixed_arrays(&new)).collect()),
+            (changed.len(), UPDATE_ACTIONS, changing_arrays(&changed).into()),
+            (keys.len(), SET_ITEMS, vec![array(&keys, |key| escape(key)), array(&values, optional)]),
+            (removed.len(), REMOVE_ITEMS, vec![array(&removed, |key| escape(key))]),
         ];
-        statements
-            .into_iter()
-            .filter(|(rows, ..)| *rows > 0)
-            .map(|(_, sql, arrays)| (sql, arrays))
-            .collect()
+        statements.into_iter().filter(|(rows, ..)| *rows > 0).map(|(_, sql, arrays)| (sql, arrays)).collect()
     }
 }
 
@@ -171,9 +126,7 @@ fn event_arrays<'a>(rows: &[&'a EventRow]) -> Vec<Array<'a>> {
         array(rows, |row| row.version.cast_signed()),
         array(rows, |row| row.at.0),
         array(rows, |row| escape(&row.body)),
-        array(rows, |row| {
-            row.payload_digest.as_ref().map(|digest| &digest.0[..])
-        }),
+        array(rows, |row| row.payload_digest.as_ref().map(|digest| &digest.0[..])),
         array(rows, |row| &row.mac.0[..]),
         array(rows, |row| optional(&row.payload)),
     ]

@@ -9,9 +9,7 @@ use super::Shared;
 use super::connection::{Connection, Request, Role};
 use super::failure::Failure;
 use super::lease;
-use super::limits::{
-    BREAKS_MAX, JOBS_PER_TRANSACTION_MAX, LOCKS_MAX, LOOK_UP_WAIT, RACES_LOST_MAX, RECONNECT_PAUSE,
-};
+use super::limits::{BREAKS_MAX, JOBS_PER_TRANSACTION_MAX, LOCKS_MAX, LOOK_UP_WAIT, RACES_LOST_MAX, RECONNECT_PAUSE};
 use super::locks::{COMMIT, Manner, ROLL_BACK};
 use super::pool::{Entry, Pool, Shift};
 use super::scout::Scout;
@@ -20,8 +18,7 @@ use crate::store::{Access, StoreError};
 
 const COUNT: &str = "UPDATE receipts SET commits = $3 WHERE owner = $1 AND connection = $2";
 /// Writing the receipt waits for a transaction that is committing, and dooms one that has not got so far.
-const LOOK_UP: &str =
-    "UPDATE receipts SET commits = commits WHERE owner = $1 AND connection = $2 RETURNING commits";
+const LOOK_UP: &str = "UPDATE receipts SET commits = commits WHERE owner = $1 AND connection = $2 RETURNING commits";
 
 pub(super) struct Writer {
     shared: Arc<Shared>,
@@ -55,11 +52,7 @@ impl From<Failure> for Setback {
 
 impl Writer {
     pub(super) fn serve(shared: Arc<Shared>, patient: Option<Arc<Pool>>, shift: &mut Shift) {
-        let mut writer = Self {
-            shared,
-            patient,
-            link: None,
-        };
+        let mut writer = Self { shared, patient, link: None };
         while let Some((entries, _)) = shift.next(JOBS_PER_TRANSACTION_MAX) {
             writer.write(entries, shift);
         }
@@ -67,9 +60,7 @@ impl Writer {
 
     fn write(&mut self, mut entries: Vec<Entry>, shift: &mut Shift) {
         let (address, mut scout) = (self.shared.address.clone(), Scout::default());
-        entries
-            .iter_mut()
-            .for_each(|entry| scout.watch(&mut *entry.job));
+        entries.iter_mut().for_each(|entry| scout.watch(&mut *entry.job));
         let (mut races, mut breaks) = (0, 0);
         let result = loop {
             if entries.is_empty() {
@@ -78,13 +69,10 @@ impl Writer {
             let mut link = match self.link.take().map_or_else(|| self.connect(), Ok) {
                 Ok(link) => link,
                 Err(failure) => {
-                    break Err(failure.explain(&address))
-                        .inspect_err(|error| shift.fail_queued(error));
+                    break Err(failure.explain(&address)).inspect_err(|error| shift.fail_queued(error));
                 }
             };
-            let setback = self
-                .transact(&mut link, &mut entries, &scout, races >= RACES_LOST_MAX)
-                .err();
+            let setback = self.transact(&mut link, &mut entries, &scout, races >= RACES_LOST_MAX).err();
             let (receipt, commits) = (link.receipt, link.commits);
             let usable = match setback {
                 None => true,
@@ -108,9 +96,7 @@ impl Writer {
                 Failure::Broken(_) if breaks < BREAKS_MAX => breaks += 1,
                 // One job is at fault, and there is no telling which.
                 Failure::Race(_) | Failure::Row(_) if entries.len() > 1 => {
-                    return entries
-                        .into_iter()
-                        .for_each(|entry| self.write(vec![entry], shift));
+                    return entries.into_iter().for_each(|entry| self.write(vec![entry], shift));
                 }
                 failure => break Err(failure.explain(&address)),
             }
@@ -118,10 +104,7 @@ impl Writer {
         shift.rest();
         let mut jobs: Vec<_> = entries.into_iter().map(|entry| entry.job).collect();
         if result.is_ok() {
-            self.shared.overlap.finish(
-                jobs.extract_if(.., |job| job.access() == Access::Lazy)
-                    .collect(),
-            );
+            self.shared.overlap.finish(jobs.extract_if(.., |job| job.access() == Access::Lazy).collect());
             self.shared.committed.notify_waiters();
         }
         jobs.into_iter().for_each(|job| job.finish(result.clone()));
@@ -132,62 +115,35 @@ impl Writer {
         connection.script(&self.shared.space.statements())?;
         let receipt = lease::begin(&mut connection)?;
         self.shared.keep_lease()?;
-        Ok(Link {
-            connection,
-            receipt,
-            commits: 0,
-        })
+        Ok(Link { connection, receipt, commits: 0 })
     }
 
     /// Leaves in `entries` those that are still this writer's to finish.
-    fn transact(
-        &self,
-        link: &mut Link,
-        entries: &mut Vec<Entry>,
-        scout: &Scout,
-        alone: bool,
-    ) -> Result<(), Setback> {
-        let Shared {
-            address,
-            space,
-            overlap,
-            ..
-        } = &*self.shared;
-        let keys: BTreeSet<_> = entries
-            .iter()
-            .flat_map(|entry| &entry.locks)
-            .copied()
-            .collect();
+    fn transact(&self, link: &mut Link, entries: &mut Vec<Entry>, scout: &Scout, alone: bool) -> Result<(), Setback> {
+        let Shared { address, space, overlap, .. } = &*self.shared;
+        let keys: BTreeSet<_> = entries.iter().flat_map(|entry| &entry.locks).copied().collect();
         let manner = match &self.patient {
             _ if alone || keys.len() > LOCKS_MAX => Manner::Alone,
             Some(_) => Manner::Trying,
             None => Manner::Waiting,
         };
         let looking = overlap.look();
-        let (mut snapshot, mut busy) =
-            Snapshot::begin(&mut link.connection, &manner.script(&keys), scout)?;
+        let (mut snapshot, mut busy) = Snapshot::begin(&mut link.connection, &manner.script(&keys), scout)?;
         let lane = busy.pop().and_then(|lane| u32::try_from(lane).ok());
         snapshot.lane = Some(lane.ok_or_else(|| Failure::Broken("every lane is in use".into()))?);
         let busy = HashSet::<i64>::from_iter(busy);
         if let Some(patient) = &self.patient {
-            let blocked =
-                entries.extract_if(.., |entry| entry.locks.iter().any(|key| busy.contains(key)));
+            let blocked = entries.extract_if(.., |entry| entry.locks.iter().any(|key| busy.contains(key)));
             blocked.for_each(|entry| patient.submit(entry));
         }
 
-        let holds =
-            |key: &i64| manner == Manner::Alone || (keys.contains(key) && !busy.contains(key));
+        let holds = |key: &i64| manner == Manner::Alone || (keys.contains(key) && !busy.contains(key));
         let (mut at, mut unlocked) = (0, false);
         while let Some(entry) = entries.get_mut(at) {
             let writes = snapshot.writes;
             let ran = snapshot.run(&mut link.connection, &mut *entry.job);
             // The others run all the same, so that one more try will do for them all.
-            for key in ran
-                .locked
-                .iter()
-                .map(|scope| space.key(scope))
-                .filter(|key| !holds(key))
-            {
+            for key in ran.locked.iter().map(|scope| space.key(scope)).filter(|key| !holds(key)) {
                 entry.locks.push(key);
                 unlocked = true;
             }
@@ -210,10 +166,7 @@ impl Writer {
         }
         link.commits += 1;
         let count = Request::Query(COUNT, vec![&address.owner.0, &link.receipt, &link.commits]);
-        match snapshot
-            .unsent
-            .send(&mut link.connection, vec![count, Request::Script(COMMIT)])
-        {
+        match snapshot.unsent.send(&mut link.connection, vec![count, Request::Script(COMMIT)]) {
             Ok(_) => Ok(()),
             Err(refused @ (Failure::Race(_) | Failure::Row(_))) => Err(refused.into()),
             Err(failure) => Err(Setback::InDoubt(failure)),
@@ -224,9 +177,8 @@ impl Writer {
     fn look_up(&self, receipt: i64) -> Result<i64, StoreError> {
         let (address, give_up) = (&self.shared.address, Instant::now() + LOOK_UP_WAIT);
         let why = loop {
-            let asked = Connection::open(address, Role::Writer).and_then(|mut connection| {
-                connection.value(LOOK_UP, &[&address.owner.0, &receipt])
-            });
+            let asked = Connection::open(address, Role::Writer)
+                .and_then(|mut connection| connection.value(LOOK_UP, &[&address.owner.0, &receipt]));
             match asked {
                 Ok(Some(commits)) => return Ok(commits),
                 Ok(None) => break format!("{} has lost this process's receipts", address.name()),
@@ -236,8 +188,6 @@ impl Writer {
                 Err(_) => std::thread::sleep(RECONNECT_PAUSE),
             }
         };
-        Err(StoreError::Unavailable(format!(
-            "a commit was not answered, and cannot be looked up: {why}"
-        )))
+        Err(StoreError::Unavailable(format!("a commit was not answered, and cannot be looked up: {why}")))
     }
 }
