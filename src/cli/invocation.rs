@@ -42,11 +42,8 @@ impl Invocation {
     ) -> Result<T, Failure> {
         self.with_engine(async |engine| {
             let ended = work(engine).await;
-            if let Some(config) = self.config().ok().filter(Config::has_notifications) {
-                // Notices that cannot be sent now stay in the outbox, and `check` says what they lack.
-                if let Ok(notifier) = super::serve::notifier(&config, engine) {
-                    notifier.flush().await;
-                }
+            if let Ok(config) = self.config() {
+                send_notices(&config, engine).await;
             }
             ended
         })
@@ -57,6 +54,15 @@ impl Invocation {
     pub(crate) fn command(&self, words: &str) -> String {
         let config = self.config.as_ref().map(|path| format!(" --config {}", shell_word(&path.to_string_lossy())));
         format!("{} {words}{}", program(), config.unwrap_or_default())
+    }
+}
+
+/// Notices that cannot be sent now stay in the outbox, and `check` says what they lack.
+pub(crate) async fn send_notices(config: &Config, engine: &Engine) {
+    if config.has_notifications()
+        && let Ok(notifier) = super::serve::notifier(config, engine)
+    {
+        notifier.flush().await;
     }
 }
 

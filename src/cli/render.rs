@@ -43,6 +43,10 @@ pub(crate) fn table<'a>(reports: impl IntoIterator<Item = &'a Report>) -> String
             (DIM, time::local(action.created)),
             (DIM, clip(&action.opened.run, 24)),
             (PLAIN, clip(&title(report), 72)),
+            (
+                WAITS,
+                action.opened.observed.map(|reason| format!("`enforce` would stop it: {reason}")).unwrap_or_default(),
+            ),
         ]);
     }
     table.render(0)

@@ -67,6 +67,7 @@ pub(crate) async fn run(here: &Invocation, args: Args) -> Result<Exit, Failure> 
     };
     let engine = Engine::open(config.setup()?.setup).await?;
     let ended = pawl_agent::run(&engine, &agent, start).await;
+    super::invocation::send_notices(&config, &engine).await;
     engine.close().await;
     let report = ended.map_err(|unfit| Failure::usage(format!("{}: {unfit}", file.display())))?;
     if here.json {

@@ -151,8 +151,29 @@ async fn pawls_own_files_are_out_of_reach_under_every_name() {
         pawl.send("shell", json!({"script": "", "paths": [format!("../{path}")]})).await.refused(OwnFiles);
     }
     pawl.send("shell", json!({"script": "", "paths": [".."]})).await.refused(OwnFiles);
+    pawl.send("files_create", json!({"path": "work/pawl.toml", "content": ""})).await.refused(OwnFiles);
     assert!(pawl.send("files_list", json!({"path": "."})).await.is_done());
     assert_eq!((project.text("pawl.toml").as_str(), project.shop.effects("shell").len()), (config, 0));
+}
+
+#[test]
+fn a_misspelt_rule_is_found_even_if_its_server_was_down_at_first() {
+    let project = Project::configured(&format!(
+        "{SERVER}{SMALL_REFUNDS}[files]\nroot = 'work'\n{}",
+        rule("refnud", "true", "deny")
+    ));
+    let server = project.text("server.py");
+    project.put("server.py", "");
+    let mut gateway = Gateway::start(project.command(&["mcp"]));
+    assert_eq!(gateway.call("files_create", json!({"path": "a", "content": ""})).unwrap()["state"], "done");
+    project.put("server.py", server);
+    let found = (0..600).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        gateway.call("refund", small()).unwrap()["reason"] != "unknown_tool"
+    });
+    assert!(found);
+    assert_eq!(gateway.call("refund", small()).unwrap()["reason"], "misconfigured");
+    assert_eq!(project.arrivals("refund"), 0);
 }
 
 fn plan(steps: serde_json::Value) -> Vec<Call> {

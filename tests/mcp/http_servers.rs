@@ -29,7 +29,8 @@ fn a_change_is_posted_once_whatever_comes_back() {
     let server = HttpServer::new();
     let stage = stage(&server);
     let client = stage.client();
-    let endings: [(fn(&Posted), &str); 7] = [
+    type Ending = fn(&Posted);
+    let endings: [(Ending, &str); 7] = [
         (|posted| posted.reply("403 Forbidden", ""), "failed"),
         (|posted| posted.reply("503 Service Unavailable\r\nretry-after: 0", ""), "unknown"),
         (|posted| posted.reply("307 Temporary Redirect\r\nlocation: /mcp/", ""), "unknown"),

@@ -225,8 +225,11 @@ impl Config {
         let at = resolver.filled(node)?;
         match at.split_once("://") {
             Some(("postgres" | "postgresql", _)) => Ok(StoreAt::Postgres(at)),
-            Some(_) => Err(node.error("`store` is the path of a file, or a postgres:// URL.")),
-            None => Ok(StoreAt::Sqlite(path::resolve(&self.folder, &at))),
+            // PostgreSQL's other form, taken for a path, would put a password in a file's name.
+            None if !["host=", "dbname=", "password="].iter().any(|word| at.contains(word)) => {
+                Ok(StoreAt::Sqlite(path::resolve(&self.folder, &at)))
+            }
+            _ => Err(node.error("`store` is the path of a file, or a postgres:// URL.")),
         }
     }
 

@@ -19,13 +19,13 @@ pub(crate) struct Catalog {
     pub(crate) shelves: Vec<Shelf>,
     pins: Option<BTreeMap<String, Digest>>,
     confirm: Option<Confirm>,
-    confirmed: tokio::sync::OnceCell<()>,
 }
 
 /// One source, and its tools as they were last listed.
 pub(crate) struct Shelf {
     pub(crate) source: Arc<dyn Source>,
     listed: RwLock<Option<Arc<Listed>>>,
+    confirmed: tokio::sync::OnceCell<()>,
 }
 
 struct Listed {
@@ -51,17 +51,21 @@ impl Catalog {
         confirm: Option<Confirm>,
     ) -> Self {
         Self {
-            shelves: sources.into_iter().map(|source| Shelf { source, listed: RwLock::default() }).collect(),
+            shelves: sources
+                .into_iter()
+                .map(|source| Shelf { source, listed: RwLock::default(), confirmed: Default::default() })
+                .collect(),
             pins,
             confirm,
-            confirmed: Default::default(),
         }
     }
 
-    /// A rule or budget that misspells its tool would silently guard nothing.
-    pub(crate) async fn confirm(&self) -> Result<(), Refusal> {
-        let Some(confirm) = self.confirm.as_ref().filter(|_| !self.confirmed.initialized()) else { return Ok(()) };
-        self.confirmed.get_or_try_init(confirm).await.copied().map_err(|why| Refusal::new(Reason::Misconfigured, why))
+    /// A rule or budget that misspells its tool would silently guard nothing. A source that is down excuses its names,
+    /// so this is done again for each source, once it has offered a tool.
+    pub(crate) async fn confirm(&self, tool: &Tool) -> Result<(), Refusal> {
+        let shelf = self.shelves.iter().find(|shelf| Arc::ptr_eq(&shelf.source, &tool.source));
+        let Some((confirm, shelf)) = self.confirm.as_ref().zip(shelf) else { return Ok(()) };
+        shelf.confirmed.get_or_try_init(confirm).await.copied().map_err(|why| Refusal::new(Reason::Misconfigured, why))
     }
 
     /// Those with this name, as last listed.

@@ -85,8 +85,8 @@ pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
 
 impl Engine {
     pub(crate) async fn check_call(&self, call: Call) -> Result<Checked, Refusal> {
-        self.0.catalog.confirm().await?;
         let tool = self.find_tool(&call.tool, Some(&call.caller)).await?;
+        self.0.catalog.confirm(&tool).await?;
         self.check_against(tool, call, true)
     }
 

@@ -44,6 +44,10 @@ impl OwnFiles {
     /// Refuses a place that is one of Pawl's or is inside one; and, with `holders`, a folder that holds one.
     pub(crate) fn check(&self, places: &[PathBuf], holders: bool) -> Result<(), Refusal> {
         for place in places {
+            // A later `pawl` that is started in that folder would take it for its own, and run its servers.
+            if holders && place.file_name().is_some_and(|name| name.eq_ignore_ascii_case("pawl.toml")) {
+                return Err(Refusal::new(Reason::OwnFiles, "No tool may make or change a pawl.toml, in any folder."));
+            }
             let reaches =
                 |own: &&PathBuf| is_within(place, own) || (holders && is_within(own, place)) || is_alias(place, own);
             if let Some(own) = self.0.iter().find(reaches) {

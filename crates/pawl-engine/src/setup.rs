@@ -25,7 +25,7 @@ pub struct Setup {
     pub pins: Option<BTreeMap<String, Digest>>,
     /// An action that enters one of these states is queued in the outbox, in the same transaction.
     pub notify_on: Vec<State>,
-    /// Holds the policy against what the sources offer. No call passes until it has succeeded once.
+    /// Holds the policy against what the sources offer. No call to a source passes until it has succeeded for that one.
     pub confirm: Option<Confirm>,
     /// Makes ids repeatable, for simulation. Two engines must never share one.
     pub seed: Option<u64>,

@@ -137,7 +137,7 @@ impl HttpServer {
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let sender = sender.clone();
-                std::thread::spawn(move || Self::read(stream).map(|posted| sender.send(posted)));
+                std::thread::spawn(move || Self::read(stream).is_some_and(|posted| sender.send(posted).is_ok()));
             }
         });
         std::thread::spawn(move || {

@@ -76,6 +76,7 @@ fn settings_that_contradict_each_other_are_refused() {
     refused("[limits]\ndepth_max = 257", 2, "at most 256");
     refused("[limits]\nmessage_bytes_max = 0", 2, "above 0");
     refused("store = 'mysql://db/x'", 1, "postgres://");
+    refused("store = 'host=db password=x'", 1, "postgres://");
 }
 
 #[test]

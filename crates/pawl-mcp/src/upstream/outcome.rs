@@ -5,7 +5,7 @@ use pawl_engine::Outcome;
 
 use super::pending::{Ending, Lost};
 use super::server::Server;
-use crate::wire::error::{Error, INTERNAL, TIMED_OUT};
+use crate::wire::error::{CONNECTION_CLOSED, Error, INTERNAL, TIMED_OUT};
 use crate::wire::object::{Object, quote};
 
 impl Server {
@@ -29,7 +29,7 @@ impl Server {
                 Ok(Verdict::InputRequired) => self.outcome(Outcome::Failed, &self.input_refused(result)),
                 Err(why) => self.malformed(&why),
             },
-            Ok(Err(error)) if matches!(error.code(), None | Some(INTERNAL | TIMED_OUT)) => {
+            Ok(Err(error)) if matches!(error.code(), None | Some(INTERNAL | TIMED_OUT | CONNECTION_CLOSED)) => {
                 let said = self.excerpt(&error.message());
                 Outcome::Unknown(self.that(format!("answered with an internal error, perhaps after acting: {said}")))
             }

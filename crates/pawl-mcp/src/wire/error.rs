@@ -10,6 +10,8 @@ pub(crate) const INVALID_PARAMS: i64 = -32602;
 pub(crate) const INTERNAL: i64 = -32603;
 /// What the official SDKs answer when a request that they passed on timed out.
 pub(crate) const TIMED_OUT: i64 = -32001;
+/// What a server that bridges to another says when it loses that one.
+pub(crate) const CONNECTION_CLOSED: i64 = -32000;
 pub(crate) const RESOURCE_NOT_FOUND: i64 = -32002;
 #[cfg(feature = "http")]
 pub(crate) const HEADER_MISMATCH: i64 = -32020;

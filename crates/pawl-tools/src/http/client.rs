@@ -16,6 +16,7 @@ use tower::BoxError;
 use tower::util::MapResultLayer;
 
 use super::answer;
+use super::departing::Departing;
 use crate::LATE;
 use crate::limits::{CONNECT_SHARE_MAX, REDIRECTS_MAX};
 
@@ -100,7 +101,13 @@ impl Client {
         if body.as_ref().is_none_or(String::is_empty) && matches!(method, Method::POST | Method::PUT | Method::PATCH) {
             headers.insert(CONTENT_LENGTH, 0.into());
         }
-        let request = client.request(method, url).headers(headers).body(body.unwrap_or_default());
+        let body = match (body, &change) {
+            (Some(body), Some(change)) => {
+                reqwest::Body::wrap(Departing { rest: body.into(), deadline: change.deadline.clone() })
+            }
+            (body, _) => body.unwrap_or_default().into(),
+        };
+        let request = client.request(method, url).headers(headers).body(body);
         match request.send().await {
             Ok(response) => answer::read(response, change.is_some(), self.limits.message_bytes_max).await,
             Err(error) if error.is_connect() || error.is_builder() => {

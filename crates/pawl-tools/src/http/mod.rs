@@ -2,6 +2,7 @@
 
 mod answer;
 pub(crate) mod client;
+mod departing;
 pub(crate) mod escape;
 #[cfg(test)]
 pub(crate) mod recipient;
