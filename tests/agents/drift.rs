@@ -115,6 +115,20 @@ fn a_migration_does_not_repeat_a_change_that_the_run_did_not_live_to_record() {
 }
 
 #[test]
+fn a_migration_withdraws_a_proposal_that_the_run_did_not_live_to_record() {
+    let refund = "{'call': 'refund', 'args': {'id': 'planned'}}";
+    for (instead, code) in [(refund.replace("refund", "look"), 0), (format!("{refund} "), 3)] {
+        let shop = Shop::new(&format!("[reason]\nrules = \"[{refund}]\""));
+        assert_eq!(shop.run("run_answered:3", &["--task", "Help."]).code, None);
+        let listed = shop.folder.pawl_with(&[], &["list", "--state", "proposed", "--json"]).json();
+        shop.folder.edit("agent.toml", refund, &instead);
+        shop.run("", &["--migrate"]).exits(code);
+        assert_eq!(state(&shop, listed[0]["id"].as_str().unwrap()), "stale");
+        assert!(shop.changes().is_empty());
+    }
+}
+
+#[test]
 fn a_migration_carries_the_conversation_to_the_new_prompt_and_tools() {
     let (shop, id) = suspended("[reason]\nMODEL\nprompt = 'Be kind.'");
     shop.folder.edit("agent.toml", "Be kind.", "Be brief.");

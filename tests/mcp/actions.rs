@@ -43,6 +43,25 @@ fn a_cancelled_change_goes_on_and_its_resend_gets_the_outcome() {
     assert_eq!(client.inbox.count(|message| message["id"] == id), 0);
 }
 
+#[test]
+fn an_answer_that_a_cancellation_overtakes_is_not_handed_over() {
+    let server = Server::new();
+    let stage = Stage::new(&[&server.table("shop"), POLICY, "[tools.pay]\nrepeat = 'always'"]);
+    let client = stage.client();
+    let call = |name| json!({"jsonrpc": "2.0", "id": name, "method": "tools/call", "params": {"name": name}});
+    client.write(json!([call("pay"), call("look")]).to_string());
+    let [pay, look] = ["pay", "look"].map(|tool| server.inbox.take(|request| request["params"]["name"] == tool));
+    server.answer(&pay, says("paid"));
+    // The batch holds the answer back until its read is answered too.
+    while stage.pawl(&["list", "--state", "done"])[0].is_null() {}
+    client.notify("notifications/cancelled", json!({"requestId": "pay"}));
+    client.request("ping", "{}");
+    server.answer(&look, says("seen"));
+    client.inbox.take(|message| message.text.contains("seen"));
+    assert_eq!(client.call("pay", "{}").action()["replayed"], true);
+    assert_eq!(server.unexpected("tools/call"), 0);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_gateway_that_is_told_to_stop_first_records_the_change_in_flight() {

@@ -56,6 +56,22 @@ fn what_could_be_meant_for_either_of_two_clients_goes_to_neither() {
 }
 
 #[test]
+fn what_may_be_late_for_one_principal_does_not_go_to_another() {
+    let server = Server::new();
+    let stage = Stage::new(&[&server.table("shop"), &agent("ann", ANN), &agent("bob", BOB)]);
+    let endpoint = stage.serve();
+    let (ann, bob) = (endpoint.client(Some(ANN)), endpoint.client(Some(BOB)));
+    let first = ann.start_call("look", "{}");
+    server.serve("tools/call", says("first"));
+    ann.response(first);
+    bob.start_call("look", "{}");
+    server.expect("tools/call");
+    server.ask("s", "sampling/createMessage", json!({"text": "private"}));
+    assert_has(&server.response("s").words(), &["which of its clients"]);
+    assert_eq!(bob.inbox.count(|message| message.text.contains("private")), 0);
+}
+
+#[test]
 fn an_abandoned_question_does_not_block_the_next_of_the_same_principal() {
     let server = Server::new();
     let stage = Stage::new(&[&server.table("shop"), &agent("ann", ANN), &agent("bob", BOB)]);

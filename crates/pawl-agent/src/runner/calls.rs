@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pawl_core::{ActionId, Digest, Json, Reason, Refusal, Scope, State, Tier, identity, result};
+use pawl_core::{Action, ActionId, Digest, Json, Reason, Refusal, Scope, State, Tier, identity, result};
 use pawl_engine::{Error, HandOver, Listing, Outcome, Reply};
 
 use super::{Foreseen, Sitting};
@@ -86,17 +86,33 @@ impl Sitting<'_> {
         changes && self.engine.policy().budgets.iter().any(|budget| budget.tools.matches(tool))
     }
 
+    /// The newest actions that this run's own calls made.
+    async fn own_actions(&self) -> Result<Vec<Action>, Refusal> {
+        let listing = Listing { run: Some(self.run.to_owned()), ..Listing::default() };
+        let reports = self.engine.list(listing, ORPHANS_SOUGHT_MAX).await.map_err(Error::from)?;
+        let own = |Action { opened, .. }: &Action| {
+            opened.connection == self.caller.connection && opened.edits.is_none() && opened.repeats.is_none()
+        };
+        Ok(reports.into_iter().map(|report| report.action).filter(own).collect())
+    }
+
+    /// A new revision would never learn of a proposal that the old one did not live to record. It may make it again.
+    pub(super) async fn withdraw_unrecorded(&self) -> Result<(), Refusal> {
+        for action in self.own_actions().await? {
+            if action.state.is_waiting() && !self.recorded_ids.contains(action.id()) && !self.start.dry_run {
+                self.engine.withdraw(action.id()).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// An action that this run made for `call`, and did not live to record.
     async fn orphan(&mut self, call: &Call) -> Result<Option<ActionId>, Refusal> {
         if self.orphans.is_none() {
-            let listing = Listing { run: Some(self.run.to_owned()), ..Listing::default() };
-            let actions = self.engine.list(listing, ORPHANS_SOUGHT_MAX).await.map_err(Error::from)?;
-            let orphans = actions.into_iter().map(|report| report.action).filter(|action| {
-                let opened = &action.opened;
-                opened.connection == self.caller.connection
-                    && (opened.edits.is_none() && opened.repeats.is_none())
-                    && !matches!(action.state, State::Unsent | State::Expired)
-            });
+            let ran_or_may = |action: &Action| {
+                !matches!(action.state, State::Unsent | State::Expired) && action.reason != Some(Reason::Withdrawn)
+            };
+            let orphans = self.own_actions().await?.into_iter().filter(ran_or_may);
             self.orphans = Some(orphans.map(|action| (action.opened.content, action.opened.id)).collect());
         }
         let mut unrecorded = self.orphans.iter().flatten().filter(|(_, id)| !self.recorded_ids.contains(id));

@@ -134,6 +134,7 @@ impl Sitting<'_> {
         let migration = binding.admit(&now, self.start.migrate)?;
         self.notice(&Notice::Began { agent: self.agent.id.clone(), recorded });
         if let Some(tools) = migration {
+            self.withdraw_unrecorded().await?;
             let event = Event::Migrated { tools };
             self.stream.migrate(&now, &event).await?;
             self.take_in(event, Duration::ZERO);

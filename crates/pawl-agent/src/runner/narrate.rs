@@ -31,8 +31,14 @@ impl Sitting<'_> {
 
     /// Takes note of an event's action, and of its secrets, which may come back in a model's prose.
     pub(super) fn learn(&mut self, event: &Event) {
-        if let Event::Called { answer, .. } = event {
-            self.recorded_ids.extend(answer.action().map(|acted| acted.id.clone()));
+        if let Event::Called { answer, .. } = event
+            && let Some(acted) = answer.action()
+        {
+            // A late answer can still make an unsent action done, and the run would then have no record of that.
+            match acted.state {
+                pawl_core::State::Unsent => self.recorded_ids.remove(&acted.id),
+                _ => self.recorded_ids.insert(acted.id.clone()),
+            };
         }
         if !self.has_secrets {
             return;

@@ -28,14 +28,17 @@ pub(crate) enum Role {
     /// A notification, or a server's request.
     Aside,
     /// The response to its request, with the outcomes that it hands over.
-    Response(Vec<HandOver>),
+    Response(Vec<Arc<Telling>>),
 }
+
+/// An outcome on its way to the client. A cancellation that overtakes it empties it.
+pub(crate) type Telling = Mutex<Option<HandOver>>;
 
 impl Role {
     /// To be called once the message's bytes are out.
     pub(crate) fn written(self) {
         if let Self::Response(hand_overs) = self {
-            hand_overs.into_iter().for_each(HandOver::written);
+            hand_overs.iter().filter_map(|telling| telling.lock().take()).for_each(HandOver::written);
         }
     }
 }

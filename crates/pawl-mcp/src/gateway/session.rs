@@ -1,14 +1,14 @@
 //! One client's messages, from their arrival until each request is answered or cancelled.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use pawl_engine::Caller;
+use pawl_engine::{Caller, Report};
 
 use super::{Gateway, Reply};
-use crate::client::{Client, Exchange, Outbox, Role};
+use crate::client::{Client, Exchange, Outbox, Role, Telling};
 use crate::limits::REQUESTS_MAX;
 use crate::task::Task;
 use crate::upstream::Subscription;
@@ -37,6 +37,8 @@ pub(crate) struct Session {
     /// What servers said before the client was ready to hear it.
     pub(super) held: Mutex<Option<Receiver<Role>>>,
     requests: Mutex<HashMap<String, InFlight>>,
+    /// Outcomes whose responses are queued and not yet written, by request.
+    queued: Mutex<Vec<(String, Weak<Telling>)>>,
 }
 
 /// A request, and the task that answers it.
@@ -53,6 +55,7 @@ impl Session {
             subscriptions: Mutex::default(),
             held: Mutex::default(),
             requests: Mutex::default(),
+            queued: Mutex::default(),
         })
     }
 
@@ -118,7 +121,7 @@ impl Session {
             let (key, mut requests) = (id_key(&id), session.requests.lock());
             // A request that is no longer here was cancelled, and is neither answered nor handed over.
             if requests.get(&key).is_some_and(|(exchange, _)| Arc::ptr_eq(exchange, &own)) {
-                let hand_overs = report.iter().map(|report| session.gateway.0.engine.hand_over(report)).collect();
+                let hand_overs = report.iter().map(|report| session.queue(&key, report)).collect();
                 outbox.push(Line::response(&id, &answer), Role::Response(hand_overs));
                 requests.remove(&key);
             }
@@ -128,16 +131,27 @@ impl Session {
         Ok(())
     }
 
+    fn queue(&self, request: &str, report: &Report) -> Arc<Telling> {
+        let (telling, mut queued) =
+            (Arc::new(Mutex::new(Some(self.gateway.0.engine.hand_over(report)))), self.queued.lock());
+        queued.retain(|(_, telling)| telling.strong_count() > 0);
+        queued.push((request.to_owned(), Arc::downgrade(&telling)));
+        telling
+    }
+
     /// Those that Pawl does not know go no further: nothing says that they change nothing.
     fn notified(&self, method: &str, params: &str, outbox: &Outbox) {
         match method {
             "notifications/initialized" if self.door == Door::Stdio => self.attach(outbox),
             "notifications/cancelled" => {
                 let id = Object::of(params).get("requestId").map(id_key);
-                if let Some((exchange, _answering)) = id.and_then(|id| self.requests.lock().remove(&id)) {
+                if let Some((exchange, _answering)) = id.as_ref().and_then(|id| self.requests.lock().remove(id)) {
                     exchange.cancel(params);
                     exchange.end();
                 }
+                let queued = self.queued.lock();
+                let overtaken = queued.iter().filter(|(request, _)| Some(request) == id.as_ref());
+                overtaken.filter_map(|(_, telling)| telling.upgrade()).for_each(|telling| drop(telling.lock().take()));
             }
             "notifications/progress" => self.client.progressed(Object::of(params)),
             "notifications/roots/list_changed" => {

@@ -60,6 +60,9 @@ pub(super) struct Pending {
     last_id: u64,
     closed: Option<String>,
     users: Users,
+    /// The principal that first used it, and whether another has since.
+    principal: Option<String>,
+    is_mixed: bool,
 }
 
 /// Who has ever made a request on this connection.
@@ -85,6 +88,8 @@ impl Pending {
             return Err(self.closed.clone());
         }
         if let Party::Client(exchange) = &party {
+            let principal = &exchange.client.principal;
+            self.is_mixed |= self.principal.get_or_insert_with(|| principal.clone()) != principal;
             match self.users {
                 Users::None => self.users = Users::One(exchange.client.id, Arc::downgrade(&exchange.client)),
                 Users::One(id, _) if id == exchange.client.id => {}
@@ -177,7 +182,9 @@ impl Pending {
             let is_aside = other.is_parked() && !found.is_parked() && other.client.principal == found.client.principal;
             other.client.id != found.client.id && !is_aside
         };
-        if found.is_some_and(|found| exchanges().any(|other| is_rival(found, other))) {
+        // It may be late, and belong to a call that has ended, which must never show one principal another's data.
+        let may_be_anothers = stream.is_none() && self.is_mixed;
+        if found.is_some_and(|found| may_be_anothers || exchanges().any(|other| is_rival(found, other))) {
             return Addressee::Unclear;
         }
         match (found, sole, &self.users) {
