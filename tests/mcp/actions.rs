@@ -104,6 +104,7 @@ fn only_a_clear_answer_settles_a_change() {
         (r#""error":{"code":-32602,"message":"no such order"}"#, "failed"),
         (r#""result":{"resultType":"input_required","requestState":"s"}"#, "failed"),
         (r#""error":{"code":-32603,"message":"oops"}"#, "unknown"),
+        (r#""error":{"code":-32000,"message":"Connection closed"}"#, "unknown"),
         (r#""result":{"content":"ok"}"#, "unknown"),
         (r#""result":{"content":[],"n":NaN}"#, "unknown"),
         (r#""result":7"#, "unknown"),
