@@ -46,8 +46,6 @@ pub const UNTOLD_WINDOW: Duration = Duration::from_secs(24 * 3600);
 /// How long `approve` leaves an action to the live process that proposed it.
 pub const PROPOSER_WAIT: Duration = Duration::from_secs(3);
 pub const STATUS_WAIT_MAX: Duration = Duration::from_secs(3600);
-/// How long a list of tools waits for a server that is still starting.
-pub const LISTING_WAIT: Duration = Duration::from_secs(10);
 /// How long a call whose tool is known waits for other servers, whose names could collide with it.
 pub const STRAGGLER_WAIT: Duration = Duration::from_secs(2);
 /// How often a waiter looks for another process's writes.
