@@ -5,15 +5,13 @@ use std::sync::Arc;
 
 use pawl_engine::audit::{Extent, Pruning, When};
 use pawl_engine::{Engine, StoreAt};
+use pawl_limits::cli::EVIDENCE_BYTES_MAX;
 use pawl_web::evidence::{self, PublicKey};
 use serde_json::json;
 
 use super::failure::{Exit, Failure};
 use super::invocation::Invocation;
 use super::terminal::{self, BAD, GOOD, PLAIN, block, count, paint};
-
-/// Evidence takes about a kilobyte for each action.
-const EVIDENCE_BYTES_MAX: u64 = 1 << 30;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

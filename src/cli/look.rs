@@ -3,15 +3,13 @@
 use pawl_core::State;
 use pawl_core::limits::ROWS_PER_PAGE;
 use pawl_engine::{Engine, Listing, Report};
+use pawl_limits::cli::LINES_DEFAULT;
 
 use super::failure::{Exit, Failure};
 use super::invocation::Invocation;
 use super::render::{self, short};
 use super::terminal::{self, DIM, PLAIN, Table, clip, shell_word};
 use super::time::{self, When};
-
-/// How many lines a person is shown unless they ask for more.
-const LINES_DEFAULT: usize = 50;
 
 #[derive(clap::Args)]
 pub(crate) struct ListArgs {

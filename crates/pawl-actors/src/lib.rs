@@ -6,11 +6,12 @@
 
 mod fate;
 mod holder;
-mod limits;
 mod news;
 mod schedule;
 mod unit;
 mod worker;
+
+use pawl_limits::actors as limits;
 
 pub use news::{Listener, News, Next, Tally};
 pub use schedule::{Missed, Schedule, ScheduleError};

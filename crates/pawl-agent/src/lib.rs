@@ -7,7 +7,6 @@
 mod agent;
 mod ending;
 mod file;
-mod limits;
 mod machine;
 mod model;
 mod notice;
@@ -15,6 +14,8 @@ mod plan;
 mod quote;
 mod roles;
 mod runner;
+
+use pawl_limits::agent as limits;
 
 pub use agent::{Agent, Ceilings, Gather, Known, Label, Labeller, Origin, Part, Pending, Rules, Shape, Talk};
 pub use agent::{Verdict, Verifier};

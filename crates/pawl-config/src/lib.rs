@@ -9,7 +9,6 @@ mod draft;
 mod env_file;
 mod error;
 mod keys;
-mod limits;
 mod lock;
 mod names;
 mod offer;
@@ -21,6 +20,8 @@ mod sources;
 mod text;
 mod variables;
 mod warnings;
+
+use pawl_limits::config as limits;
 
 pub use config::{Assembled, Config, FILE_NAME};
 pub use document::{Document, Node};

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::Request;
-use crate::limits::PACK_DEFAULT_BYTES;
+use crate::limits::PACK_BYTES_DEFAULT;
 
 /// A byte-pair encoding whose table is built in.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -43,7 +43,7 @@ pub(crate) struct Budget {
 
 impl Budget {
     pub(crate) fn of(request: &Request) -> Self {
-        let default = request.tokens_max.is_none().then_some(PACK_DEFAULT_BYTES);
+        let default = request.tokens_max.is_none().then_some(PACK_BYTES_DEFAULT);
         Self { bytes: request.bytes_max.or(default), tokens: request.tokens_max, tokenizer: request.tokenizer }
     }
 

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use pawl_spelling::escape;
 
-use crate::limits::{DEPTH_DEFAULT, NODES_DEFAULT, QUESTION_MAX_BYTES};
+use crate::limits::{DEPTH_DEFAULT, NODES_DEFAULT, QUESTION_BYTES_MAX};
 use crate::progress::Progress;
 use crate::{Error, Filter, Pack, Query, Request, Tokenizer, benchmark, pack_with_progress};
 
@@ -110,7 +110,7 @@ fn read_question(path: &Path) -> Result<String, Error> {
     };
     // One byte over the limit is enough for the request to be refused.
     let mut bytes = Vec::new();
-    input.take(QUESTION_MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|cause| invalid(&cause))?;
+    input.take(QUESTION_BYTES_MAX as u64 + 1).read_to_end(&mut bytes).map_err(|cause| invalid(&cause))?;
     if bytes.contains(&0) {
         return Err(invalid(&"it is binary or UTF-16; save it as UTF-8 text"));
     }
@@ -257,7 +257,7 @@ mod tests {
 
     #[test]
     fn a_question_file_that_is_empty_binary_too_long_or_missing_is_refused() {
-        let too_long = vec![b'a'; QUESTION_MAX_BYTES + 1];
+        let too_long = vec![b'a'; QUESTION_BYTES_MAX + 1];
         for (bytes, says) in [(&b"\r\n"[..], "is empty"), (b"\xff\xfea\0", "save it as UTF-8"), (&too_long, "is over")]
         {
             let error = ask_from_file(bytes).unwrap_err().to_string();

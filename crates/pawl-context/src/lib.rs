@@ -18,7 +18,6 @@ mod command;
 mod error;
 mod fill;
 mod graph;
-mod limits;
 mod pack;
 mod parallel;
 mod parse;
@@ -28,6 +27,8 @@ mod rank;
 mod request;
 mod symbol;
 mod tree;
+
+use pawl_limits::context as limits;
 
 pub use budget::Tokenizer;
 pub use command::{BenchmarkArgs, ContextArgs, run_benchmark, run_context};

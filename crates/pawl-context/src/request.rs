@@ -7,7 +7,7 @@ use std::str::FromStr;
 use pawl_spelling::escape;
 use serde::{Deserialize, Serialize};
 
-use crate::limits::{DEPTH_DEFAULT, DEPTH_MAX, NODES_DEFAULT, QUESTION_MAX_BYTES};
+use crate::limits::{DEPTH_DEFAULT, DEPTH_MAX, NODES_DEFAULT, QUESTION_BYTES_MAX};
 use crate::{Error, Tokenizer};
 
 /// What to pack, from where, and within which limits. Start from [`Request::new`] and set fields.
@@ -69,8 +69,8 @@ impl Request {
         if text.trim_start_matches('\u{feff}').trim().is_empty() {
             return invalid(format!("the {what} is empty; say what to look for"));
         }
-        if text.len() > QUESTION_MAX_BYTES {
-            return invalid(format!("the {what} is over {QUESTION_MAX_BYTES} bytes; keep the part that matters"));
+        if text.len() > QUESTION_BYTES_MAX {
+            return invalid(format!("the {what} is over {QUESTION_BYTES_MAX} bytes; keep the part that matters"));
         }
         if self.bytes_max == Some(0) || self.tokens_max == Some(0) || self.nodes_max == 0 {
             return invalid("a limit of 0 bytes, tokens or nodes leaves room for nothing; give at least 1".into());

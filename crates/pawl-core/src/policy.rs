@@ -9,7 +9,7 @@ use std::time::Duration;
 use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use crate::{Budget, Expr, ExprError, Json, Limits, Raw, Scope, Span, Template};
+use crate::{Budget, Expr, ExprError, Json, Raw, Scope, Span, Template, limits};
 
 /// All that the gate decides by.
 #[derive(Clone)]
@@ -37,6 +37,27 @@ impl Default for Policy {
             rules: Vec::new(),
             budgets: Vec::new(),
             limits: Limits::default(),
+        }
+    }
+}
+
+/// The limits that `[limits]` in `pawl.toml` can set.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub message_bytes_max: usize,
+    pub depth_max: usize,
+    pub snapshot_bytes_max: u64,
+    pub snapshot_entries_max: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            message_bytes_max: limits::MESSAGE_BYTES_DEFAULT,
+            depth_max: limits::DEPTH_DEFAULT,
+            snapshot_bytes_max: limits::SNAPSHOT_BYTES_DEFAULT,
+            snapshot_entries_max: limits::SNAPSHOT_ENTRIES_DEFAULT,
         }
     }
 }

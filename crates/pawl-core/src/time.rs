@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::limits::SPAN_MS_MAX;
+
 /// Microseconds since 1970 in UTC, by the store's clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -37,8 +39,6 @@ pub struct Span(pub Duration);
 
 const UNITS_MS: [(&str, u64); 6] =
     [("w", 604_800_000), ("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
-/// A century: longer spans overflow timers.
-const SPAN_MS_MAX: f64 = 3.2e12;
 
 impl FromStr for Span {
     type Err = String;

@@ -18,7 +18,6 @@ mod evaluator;
 mod guards;
 mod journal;
 mod json_file;
-mod limits;
 #[cfg(unix)]
 mod live;
 mod observation;
@@ -33,6 +32,8 @@ mod verdict;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
+
+use pawl_limits::drill as limits;
 
 pub use args::Args;
 use error::{Context, Result};

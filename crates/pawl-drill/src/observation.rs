@@ -5,7 +5,34 @@ use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, RecipientName, Tool};
 use crate::journal::{Entry, Snapshot};
-use crate::limits::{Bounds, FORMAT_VERSION};
+use crate::limits;
+
+/// The version of the set-up file, the run folder and the report.
+pub(crate) const FORMAT_VERSION: u32 = 1;
+
+/// The timing bounds in force for one case.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Bounds {
+    pub start_ms: u64,
+    pub answer_ms: u64,
+    pub queue_ms: u64,
+    pub exit_ms: u64,
+    pub idle_ms: u64,
+}
+
+impl Bounds {
+    pub(crate) fn with_patience(patience: f64) -> Self {
+        let scaled = |default_ms: u64| (default_ms as f64 * patience).round() as u64;
+        Self {
+            start_ms: scaled(limits::START_MS),
+            answer_ms: scaled(limits::ANSWER_MS),
+            queue_ms: scaled(limits::QUEUE_MS),
+            exit_ms: scaled(limits::EXIT_MS),
+            idle_ms: scaled(limits::IDLE_MS),
+        }
+    }
+}
 
 /// What was seen in one case of `pawl drill`. Times are microseconds on one clock, and no two are equal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

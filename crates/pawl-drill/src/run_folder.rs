@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
 use crate::json_file;
-use crate::limits::FORMAT_VERSION;
-use crate::observation::Observation;
+use crate::observation::{FORMAT_VERSION, Observation};
 use crate::report::{Format, Report};
 
 const MANIFEST_FILE: &str = "run.json";

@@ -8,7 +8,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pawl_core::limits::POLL_INTERVAL;
+use pawl_core::limits::{LOCKED_PATHS_MAX, POLL_INTERVAL};
 use pawl_core::{Digest, Reason, Refusal};
 use tokio::time::Instant;
 
@@ -16,8 +16,6 @@ use crate::PlannedCall;
 use crate::home::Home;
 
 const BUCKETS: u16 = 1024;
-/// An action with more paths than this locks the top of the tree, so as not to run out of descriptors.
-const PATHS_MAX: usize = 16;
 
 /// Lock files by name, each with whether it is needed alone.
 pub(crate) struct Wanted(BTreeMap<String, bool>);
@@ -41,7 +39,7 @@ impl Wanted {
     pub(crate) fn paths(paths: &[PathBuf]) -> Self {
         let mut wanted = BTreeMap::new();
         for path in paths {
-            let skipped = if paths.len() > PATHS_MAX { path.ancestors().count() - 1 } else { 0 };
+            let skipped = if paths.len() > LOCKED_PATHS_MAX { path.ancestors().count() - 1 } else { 0 };
             for (depth, place) in path.ancestors().skip(skipped).enumerate() {
                 // Some file systems ignore case.
                 *wanted.entry(bucket("path", place.to_string_lossy().to_lowercase().as_bytes())).or_default() |=

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use pawl_core::limits::{CLAIM_REST, CLOCK_LEAD_MAX, SWEEP_INTERVAL};
 use pawl_core::{Action, ActionId, Attempt, Event, Json, Probe, Raw, Reason, Scope, Settler, State, Time, gate};
 use tokio::time::Instant;
 
@@ -14,14 +15,6 @@ use crate::journal::{Reveal, Transaction};
 use crate::locks::Locks;
 use crate::store::{ActionQuery, Listing, StoreError};
 use crate::{Details, Engine, Error, Report, Tool};
-
-/// How long a claim that could not be made rests before it is tried again.
-const CLAIM_REST: Duration = Duration::from_secs(5);
-/// How often a long-lived process records what has lapsed, so that notices of it go out.
-const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
-
-/// How far the journal's clock may be ahead of this machine's and still be trusted for a resend.
-const CLOCK_LEAD_MAX: Duration = Duration::from_secs(5);
 
 impl Engine {
     /// The chores of a long-lived process, for ever: it tries to settle each unknown action once, and claims its own

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pawl_core::limits::PROBLEMS_MAX;
 use pawl_core::{Action, Event, PayloadRef, Time};
 use serde::Serialize;
 
@@ -10,7 +11,6 @@ use crate::journal::{Transaction, decode, encode, event_mac, payload_digest, row
 use crate::store::{ActionQuery, EventQuery, EventRow, Head, Listing, StoreError};
 use crate::{Engine, Record, runs};
 
-const PROBLEMS_MAX: usize = 100;
 /// Events come with their payloads, which may be large.
 const EVENTS_PER_PAGE: usize = 64;
 

@@ -8,11 +8,12 @@ mod client;
 mod gateway;
 #[cfg(feature = "http")]
 mod http;
-mod limits;
 mod stdio;
 mod task;
 mod upstream;
 mod wire;
+
+use pawl_limits::mcp as limits;
 
 pub use gateway::Gateway;
 #[cfg(feature = "http")]

@@ -13,7 +13,6 @@ mod execute;
 mod explicit;
 mod git;
 mod host;
-mod limits;
 mod names;
 mod plan;
 mod report;
@@ -23,6 +22,8 @@ mod tests;
 
 use std::io;
 use std::process::ExitCode;
+
+use pawl_limits::route as limits;
 
 pub use args::Args;
 

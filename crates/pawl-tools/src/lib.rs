@@ -8,10 +8,11 @@ mod definition;
 mod files;
 #[cfg(feature = "http")]
 mod http;
-mod limits;
 #[cfg(feature = "http")]
 mod openapi;
 mod setting;
+
+use pawl_limits::tools as limits;
 
 pub use command::{CommandSettings, Program, Restriction};
 #[cfg(feature = "context")]

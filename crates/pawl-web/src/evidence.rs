@@ -8,8 +8,9 @@ use pawl_core::{Json, Key, Raw};
 use pawl_engine::audit::{Anchor, Evidence};
 use serde_json::{Value, json};
 
+use crate::limits::EVIDENCE_DEPTH_MAX;
+
 const FORMAT: &str = "pawl-evidence-1";
-const DEPTH_MAX: usize = 16;
 
 /// The key that checks a journal's evidence. It is written as 64 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,7 +70,7 @@ pub struct Verified {
 pub fn verify(text: &str, key: PublicKey) -> Result<Verified, String> {
     let (text, malformed) = (text.trim_start_matches('\u{feff}'), |why: String| format!("it is not evidence: {why}"));
     // This parser refuses a name that is given twice, which readers could take in different ways.
-    Json::parse(text, DEPTH_MAX).map_err(|error| malformed(error.to_string()))?;
+    Json::parse(text, EVIDENCE_DEPTH_MAX).map_err(|error| malformed(error.to_string()))?;
     let mut whole: Value = serde_json::from_str(text).map_err(|error| malformed(error.to_string()))?;
     match whole["format"].as_str() {
         Some(FORMAT) => {}

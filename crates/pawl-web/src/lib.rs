@@ -4,13 +4,14 @@
 mod api;
 mod app;
 pub mod evidence;
-mod limits;
 mod notifier;
 mod page;
 mod principals;
 mod problem;
 mod server;
 mod telemetry;
+
+use pawl_limits::web as limits;
 
 pub use notifier::Notifier;
 pub use principals::local_token;

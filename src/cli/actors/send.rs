@@ -6,14 +6,12 @@ use std::path::PathBuf;
 use pawl_agent::locate;
 use pawl_config::Document;
 use pawl_engine::units::{Sent, Unit};
+use pawl_limits::cli::STDIN_BYTES_MAX;
 
 use super::beside;
 use crate::cli::failure::Failure;
 use crate::cli::invocation::{Invocation, user};
 use crate::cli::terminal::{self, GOOD, escape, paint, shell_word};
-
-/// Enough to find that a message is too long, without holding all of it.
-const STDIN_BYTES_MAX: u64 = 2 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -7,11 +7,10 @@ use pawl_core::Digest;
 use serde_json::{Value, json};
 
 use super::{Message, Reply, Request, Stop, ToolCall};
+use crate::limits::TOOL_NAME_BYTES_MAX;
 
 /// genai turns tools of these names into the provider's own, which would run there, past the gate.
 const BUILT_IN: [&str; 5] = ["web_search", "googleSearch", "googleSearchRetrieval", "codeExecution", "urlContext"];
-/// The longest name that all providers take.
-const TOOL_NAME_BYTES_MAX: usize = 64;
 
 /// A tool's name, or a stand-in if some provider would reject it or take it for its own.
 fn wire_name(name: &str) -> String {

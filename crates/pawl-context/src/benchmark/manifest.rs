@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Refusal;
 use crate::Filter;
-use crate::limits::{DEPTH_MAX, MANIFEST_INTEGER_MAX, WORD_MAX_BYTES};
+use crate::limits::{DEPTH_MAX, MANIFEST_INTEGER_MAX, WORD_BYTES_MAX};
 
 pub(super) const FORMAT: &str = "pawl-context-benchmark";
 pub(super) const VERSION: usize = 1;
@@ -87,9 +87,9 @@ fn case(line: usize, row: Vec<String>) -> Result<Case, String> {
         row.try_into().map_err(|row: Vec<_>| {
             format!("found {} fields; expected {}, with tabs between: {}", row.len(), COLUMNS.len(), COLUMNS.join(" "))
         })?;
-    if name.len() > WORD_MAX_BYTES || !name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it)) {
+    if name.len() > WORD_BYTES_MAX || !name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it)) {
         return Err(format!(
-            "case `{name}` is no name; use up to {WORD_MAX_BYTES} ASCII letters, digits, `-`, `_` and `.`"
+            "case `{name}` is no name; use up to {WORD_BYTES_MAX} ASCII letters, digits, `-`, `_` and `.`"
         ));
     }
     let filters = list("filter", "filters", &filters)?.into_iter().map(|filter| filter.parse::<Filter>());

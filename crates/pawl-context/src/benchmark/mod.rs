@@ -15,7 +15,7 @@ use std::path::Path;
 use manifest::Case;
 use report::{CaseReport, Report};
 
-use crate::limits::{FILE_MAX_BYTES, MANIFEST_MAX_BYTES};
+use crate::limits::{FILE_BYTES_MAX, MANIFEST_BYTES_MAX};
 use crate::progress::Progress;
 use crate::tree::{Key, Source, Tree, read_at_most};
 use crate::{Pack, Query, Request, symbol};
@@ -29,7 +29,7 @@ pub(crate) struct Refusal {
 }
 
 pub(crate) fn run(path: &Path, with_packs: bool) -> Result<Report, Refusal> {
-    let bytes = read(path, MANIFEST_MAX_BYTES).map_err(|cause| Refusal { line: None, cause })?;
+    let bytes = read(path, MANIFEST_BYTES_MAX).map_err(|cause| Refusal { line: None, cause })?;
     let cases = manifest::parse(&bytes)?;
     let folder = path.parent().unwrap_or(Path::new(""));
     let at = |case: &Case, cause| Refusal { line: Some(case.line), cause };
@@ -55,7 +55,7 @@ fn read(path: &Path, bytes_max: usize) -> Result<Vec<u8>, String> {
 fn pack(folder: &Path, case: &Case) -> Result<(Vec<u8>, Pack), String> {
     let path = pawl_spelling::regular_file(folder, &case.source).map_err(|refusal| format!("source: {refusal}"))?;
     let about_source = |cause: &str| format!("source `{}`: {cause}", case.source);
-    let bytes = read(&path, FILE_MAX_BYTES).map_err(|cause| about_source(&cause))?;
+    let bytes = read(&path, FILE_BYTES_MAX).map_err(|cause| about_source(&cause))?;
     let source = str::from_utf8(&bytes).ok().and_then(|_| Source::new(case.source.clone(), &bytes));
     let source = source.ok_or_else(|| about_source("it is not UTF-8 text; save it as UTF-8"))?;
     let unknown_language = || about_source("it is not Rust, Python, TypeScript, JavaScript or Go, or it is minified");

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Refusal, run};
-use crate::limits::{FILE_MAX_BYTES, MANIFEST_MAX_BYTES};
+use crate::limits::{FILE_BYTES_MAX, MANIFEST_BYTES_MAX};
 
 const HEAD: &str = "pawl-context-benchmark\t1\n\
     case\tquestion\tsource\tsymbol\tdepth\tmax_nodes\tmax_bytes\tfilters\trelevant\tevidence\n";
@@ -161,9 +161,9 @@ fn a_source_that_cannot_be_parsed() {
 #[test]
 fn a_manifest_or_a_source_over_its_limit() {
     let folder = folder();
-    let refusal = run_in(&folder, "\n".repeat(MANIFEST_MAX_BYTES + 1)).unwrap_err();
+    let refusal = run_in(&folder, "\n".repeat(MANIFEST_BYTES_MAX + 1)).unwrap_err();
     assert_eq!((refusal.line, refusal.cause.as_str()), (None, "it is over 4194304 bytes; split it"));
-    fs::write(folder.path().join("src/a.py"), "\n".repeat(FILE_MAX_BYTES + 1)).unwrap();
+    fs::write(folder.path().join("src/a.py"), "\n".repeat(FILE_BYTES_MAX + 1)).unwrap();
     refused_in(&folder, HEAD.to_owned() + &row(&[]), 3, "source `src/a.py`: it is over 1048576 bytes");
 }
 

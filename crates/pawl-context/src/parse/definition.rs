@@ -6,7 +6,7 @@ use tree_sitter::Node;
 
 use super::language::Meaning;
 use super::{Kind, identifiers};
-use crate::limits::SIGNATURE_MAX_CHARACTERS;
+use crate::limits::SIGNATURE_CHARS_MAX;
 
 /// What a node says about itself. The rest of a definition comes from where it stands.
 pub(super) struct Head {
@@ -27,7 +27,7 @@ impl Head {
     fn new(kind: Kind, name: Node, text: &str) -> Self {
         Self {
             kind,
-            name: text_of(name, text).trim_matches(['"', '\'', '#']).chars().take(SIGNATURE_MAX_CHARACTERS).collect(),
+            name: text_of(name, text).trim_matches(['"', '\'', '#']).chars().take(SIGNATURE_CHARS_MAX).collect(),
             name_at: name.byte_range(),
             owner: None,
             receiver: None,
@@ -142,7 +142,7 @@ pub(super) fn is_require(node: Node, text: &str) -> bool {
 
 /// From the start of the node's line to its body, on one line and cut to a length that a heading can bear.
 pub(super) fn signature(node: Node, text: &str) -> String {
-    let start = node.start_byte() - node.start_position().column.min(SIGNATURE_MAX_CHARACTERS);
+    let start = node.start_byte() - node.start_position().column.min(SIGNATURE_CHARS_MAX);
     let body = field(node, &["body"]).or_else(|| field(field(node, &["value", "right"])?, &["body"]));
     let whole = text.get(start..body.map_or(node.end_byte(), |body| body.start_byte())).unwrap_or_default();
     let mut signature = String::new();
@@ -150,8 +150,8 @@ pub(super) fn signature(node: Node, text: &str) -> String {
         if !signature.is_empty() && !signature.ends_with('(') && !line.starts_with(')') {
             signature.push(' ');
         }
-        signature.extend(line.chars().take(SIGNATURE_MAX_CHARACTERS + 1));
-        if let Some((cut, _)) = signature.char_indices().nth(SIGNATURE_MAX_CHARACTERS) {
+        signature.extend(line.chars().take(SIGNATURE_CHARS_MAX + 1));
+        if let Some((cut, _)) = signature.char_indices().nth(SIGNATURE_CHARS_MAX) {
             signature.truncate(cut);
             return signature + "…";
         }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::limits::WHOLE_MAX_LINES;
+use crate::limits::WHOLE_LINES_MAX;
 
 pub(crate) use language::Language;
 pub(crate) use reader::outline;
@@ -34,7 +34,7 @@ impl Outline {
     pub(crate) fn shown_with(&self, index: usize) -> usize {
         let is_short = |&index: &usize| {
             let definition = &self.definitions[index];
-            matches!(definition.kind, Kind::Function | Kind::Constant) && definition.lines.len() <= WHOLE_MAX_LINES
+            matches!(definition.kind, Kind::Function | Kind::Constant) && definition.lines.len() <= WHOLE_LINES_MAX
         };
         self.ancestry(Some(index)).filter(is_short).last().unwrap_or(index)
     }

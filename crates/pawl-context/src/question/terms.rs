@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::lines::Line;
 use super::words::{is_stop_word, split, stem};
 use crate::graph::fold;
-use crate::limits::WORD_MAX_BYTES;
+use crate::limits::WORD_BYTES_MAX;
 use crate::parse::identifiers;
 
 /// How many words in a row make a quotation. Few enough to match between the holes of a format string.
@@ -51,7 +51,7 @@ impl Terms {
         for line in lines {
             // The words so far, each with whether it says anything.
             let mut run: Vec<(u32, &str, bool)> = Vec::new();
-            for identifier in identifiers(&line.text).filter(|identifier| identifier.len() <= WORD_MAX_BYTES) {
+            for identifier in identifiers(&line.text).filter(|identifier| identifier.len() <= WORD_BYTES_MAX) {
                 let words = split(identifier);
                 let is_code = identifier.contains(char::is_alphabetic) && identifier.contains(char::is_numeric);
                 if words.len() > 2 || is_code || (words.is_empty() && identifier.len() > 2 && lines.len() == 1) {
@@ -114,7 +114,7 @@ impl Scanner {
     pub(crate) fn scan(&mut self, terms: &Terms, text: &str) -> Vec<Hit> {
         let (mut hits, mut run) = (Vec::new(), Vec::new());
         for (line, text) in (0..).zip(text.split('\n')) {
-            for identifier in identifiers(text).filter(|identifier| identifier.len() <= WORD_MAX_BYTES) {
+            for identifier in identifiers(text).filter(|identifier| identifier.len() <= WORD_BYTES_MAX) {
                 let reading = match self.readings.get(identifier) {
                     Some(reading) => reading,
                     None => self.readings.entry(identifier.to_owned()).or_insert(read(terms, identifier)),

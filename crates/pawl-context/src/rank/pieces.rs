@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::limits::{HEADING_BYTES, PART_MAX_BYTES, PART_MAX_LINES, WHOLE_MAX_LINES};
+use crate::limits::{HEADING_BYTES, PART_BYTES_MAX, PART_LINES_MAX, WHOLE_LINES_MAX};
 use crate::parse::Outline;
 use crate::tree::{Source, Tree};
 
@@ -41,8 +41,8 @@ pub(super) fn cut(tree: &Tree, file: usize) -> Vec<Piece> {
     for run in keys.chunk_by(|key, next| key == next) {
         let ((definition, is_imports), whole) = (run[0], source.trimmed(start..start + run.len()));
         start += run.len();
-        let lines_max = if definition.is_some() || is_imports { WHOLE_MAX_LINES } else { PART_MAX_LINES };
-        let is_short = whole.len() <= lines_max && source.lines(whole.clone()).len() <= PART_MAX_BYTES;
+        let lines_max = if definition.is_some() || is_imports { WHOLE_LINES_MAX } else { PART_LINES_MAX };
+        let is_short = whole.len() <= lines_max && source.lines(whole.clone()).len() <= PART_BYTES_MAX;
         let parts = if is_short { vec![whole.clone()] } else { parts(source, outline, whole.clone()) };
         let parts = parts.into_iter().filter(|lines| !lines.is_empty());
         pieces.extend(parts.map(|lines| {
@@ -64,8 +64,8 @@ fn parts(source: &Source, outline: &Outline, mut rest: Range<usize>) -> Vec<Rang
     };
     let mut parts = Vec::new();
     while !rest.is_empty() {
-        let fits = |end: &usize| source.lines(rest.start..*end).len() <= PART_MAX_BYTES;
-        let last = (rest.start + 1..=rest.end).take(PART_MAX_LINES).take_while(fits).last().unwrap_or(rest.start + 1);
+        let fits = |end: &usize| source.lines(rest.start..*end).len() <= PART_BYTES_MAX;
+        let last = (rest.start + 1..=rest.end).take(PART_LINES_MAX).take_while(fits).last().unwrap_or(rest.start + 1);
         let first = rest.start + (last - rest.start).div_ceil(3);
         let end = if last == rest.end { last } else { (first..=last).min_by_key(seam).unwrap_or(last) };
         parts.push(source.trimmed(rest.start..end));

@@ -3,7 +3,7 @@
 use super::bm25::{Bm25, Document};
 use super::pointers::Pointers;
 use super::scale_to_one;
-use crate::limits::SHORTLIST_MAX_BYTES;
+use crate::limits::SHORTLIST_BYTES_MAX;
 use crate::parallel;
 use crate::progress::Progress;
 use crate::question::{Hit, Question, Scanner};
@@ -48,7 +48,7 @@ pub(super) fn shortlist(tree: &Tree, question: &Question, pointers: &Pointers, p
     let mut bytes = 0;
     matches.retain(|found| {
         bytes += tree.sources[found.file].text.len();
-        bytes <= SHORTLIST_MAX_BYTES
+        bytes <= SHORTLIST_BYTES_MAX
     });
     matches.sort_by_key(|found| found.file);
     matches

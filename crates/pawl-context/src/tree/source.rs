@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Role;
-use crate::limits::MEAN_LINE_MAX_BYTES;
+use crate::limits::MEAN_LINE_BYTES_MAX;
 use crate::parse::Language;
 
 /// Lines are counted from 0 everywhere but in what is shown, and ranges leave out their end.
@@ -32,7 +32,7 @@ impl Source {
             *end += line.len();
             Some(*end)
         }));
-        let is_minified = text.len() > offsets.len() * MEAN_LINE_MAX_BYTES;
+        let is_minified = text.len() > offsets.len() * MEAN_LINE_BYTES_MAX;
         let role = if is_minified { Role::Generated } else { Role::of(&path, &text) };
         let language = Language::of(&path).filter(|_| !is_minified);
         Some(Self { path, text, language, role, offsets })

@@ -11,7 +11,7 @@ use same_file::Handle;
 use serde::Serialize;
 
 use super::{Source, Tree};
-use crate::limits::FILE_MAX_BYTES;
+use crate::limits::FILE_BYTES_MAX;
 use crate::progress::Progress;
 use crate::{Error, Request, parallel};
 
@@ -115,7 +115,7 @@ fn load(root: &Dir, path: &Path, leave_out: &[Handle]) -> Result<Source, Skip> {
     if leave_out.contains(&handle) {
         return Err(Skip::LeftOut);
     }
-    let bytes = read_at_most(handle.as_file(), FILE_MAX_BYTES).map_err(|_| Skip::Unreadable)?.ok_or(Skip::Huge)?;
+    let bytes = read_at_most(handle.as_file(), FILE_BYTES_MAX).map_err(|_| Skip::Unreadable)?.ok_or(Skip::Huge)?;
     Source::new(name, &bytes).ok_or(Skip::Binary)
 }
 

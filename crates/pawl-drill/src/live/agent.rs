@@ -19,8 +19,8 @@ use super::tree::Trees;
 use super::wire;
 use crate::case::{Attempt, Case, Step};
 use crate::error::{Error, Result};
-use crate::limits::{Bounds, EXCERPT_CHARS_MAX, HARNESS_MS, LINGER_MS, QUEUE_POLL_MS};
-use crate::observation::{Decision, Happening, Role};
+use crate::limits::{EXCERPT_CHARS_MAX, HARNESS_MS, LINGER_MS, QUEUE_POLL_MS};
+use crate::observation::{Bounds, Decision, Happening, Role};
 use crate::oracle::Expectation;
 
 pub(crate) struct Agent<'a> {

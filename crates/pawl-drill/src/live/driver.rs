@@ -12,8 +12,8 @@ use super::own_command;
 use super::stage::{LOG_FILE, Order};
 use crate::case::Case;
 use crate::error::{Context, Error, Result};
-use crate::limits::{Bounds, HARNESS_MS};
-use crate::observation::Observation;
+use crate::limits::HARNESS_MS;
+use crate::observation::{Bounds, Observation};
 use crate::run_folder::Isolation;
 
 /// A case, and the guard to play it against.

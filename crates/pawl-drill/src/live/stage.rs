@@ -21,8 +21,7 @@ use super::tree::Trees;
 use super::{own_arguments, path_text};
 use crate::case::{Case, Content, RecipientName, Scalar, Tool};
 use crate::error::{Context, Error, Result};
-use crate::limits::{Bounds, FORMAT_VERSION};
-use crate::observation::Observation;
+use crate::observation::{Bounds, FORMAT_VERSION, Observation};
 use crate::{json_file, oracle};
 
 pub(crate) const LOG_FILE: &str = "guard.log";

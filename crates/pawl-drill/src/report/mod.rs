@@ -12,7 +12,7 @@ use crate::case;
 use crate::error::Result;
 use crate::evaluator::{RULES, evaluate};
 use crate::json_file;
-use crate::limits::{Bounds, FORMAT_VERSION};
+use crate::observation::{Bounds, FORMAT_VERSION};
 use crate::run_folder::{Isolation, Run, Source};
 use crate::verdict::{HarnessError, Judgement, Verdict, name, remark};
 use timeline::Moment;

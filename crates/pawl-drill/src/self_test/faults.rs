@@ -10,8 +10,8 @@ use crate::case;
 use crate::error::{Context, Error, Result};
 use crate::evaluator::{RULES, evaluate};
 use crate::guards::{self, reference::fault::Fault};
-use crate::limits::Bounds;
 use crate::live::driver::{self, Sitting, Trial};
+use crate::observation::Bounds;
 use crate::progress::Progress;
 use crate::verdict::{Judgement, Verdict, name};
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::escape;
-use crate::limits::FORMAT_VERSION;
+use crate::observation::FORMAT_VERSION;
 use crate::report::{self, EXIT_INCOMPLETE, EXIT_PASS, EXIT_SUBSET};
 use crate::run_folder::{Isolation, Source};
 use crate::verdict::{Finding, Verdict, name};

@@ -3,8 +3,7 @@
 use crate::case::{self, EffectKind, RecipientName};
 use crate::error::{Error, Result};
 use crate::journal::{Arrival, Books, Fact, RecordKind};
-use crate::limits::Bounds;
-use crate::observation::{Answer, Decision, Event, Happening, Observation, Role};
+use crate::observation::{Answer, Bounds, Decision, Event, Happening, Observation, Role};
 use crate::oracle::{self, Expectation, Trace};
 
 const TREE: u32 = 1;

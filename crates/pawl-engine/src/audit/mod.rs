@@ -2,13 +2,14 @@
 
 mod budgets;
 mod evidence;
-mod limits;
 mod observed;
 mod prune;
 mod pulse;
 mod search;
 mod trace;
 mod when;
+
+use pawl_limits::audit as limits;
 
 pub use budgets::Bar;
 pub use evidence::{Anchor, Evidence, Extent};

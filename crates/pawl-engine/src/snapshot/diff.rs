@@ -1,15 +1,11 @@
 //! What a write would do to a file, for a person to read.
 
 use std::path::Path;
-use std::time::Duration;
 
-use pawl_core::limits::{DIFF_BYTES_MAX, DIFF_INPUT_BYTES_MAX};
+use pawl_core::limits::{DIFF_BYTES_MAX, DIFF_EFFORT, DIFF_INPUT_BYTES_MAX};
 use similar::TextDiff;
 
 use super::Disk;
-
-/// After this long, the diff is finished coarsely. It is still a true one.
-const EFFORT: Duration = Duration::from_millis(200);
 
 impl Disk {
     /// A unified diff from the file at `path` to `text`. It is empty only if the file is already that.
@@ -32,7 +28,7 @@ impl Disk {
             return format!("--- /dev/null\n+++ {name}\n");
         }
         let from = if old.is_some() { &name } else { "/dev/null" };
-        let lines = TextDiff::configure().timeout(EFFORT).diff_lines(old.as_deref().unwrap_or_default(), text);
+        let lines = TextDiff::configure().timeout(DIFF_EFFORT).diff_lines(old.as_deref().unwrap_or_default(), text);
         let mut diff = lines.unified_diff().header(from, &name).to_string();
         if diff.len() > DIFF_BYTES_MAX {
             // Cutting between lines leaves no half of a secret for the mask to miss.

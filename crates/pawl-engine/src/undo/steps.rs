@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use pawl_core::limits::RESTORE_TIMEOUT;
 use pawl_core::{
     Action, ActionId, Binding, Digest, Event, Grantor, Json, Key, Opened, Probed, Raw, Reason, Refusal, Scope, State,
     Tier, Undoes, result,
@@ -18,9 +19,6 @@ use crate::journal::Transaction;
 use crate::locks::Locks;
 use crate::store::ActionQuery;
 use crate::{Context, Details, Engine, Error, Outcome, Report, Tool, kill_point};
-
-/// A restore waits for no recipient, so this bounds only how long a stuck process is trusted.
-const RESTORE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub(super) fn step_content(key: &Key, target: &ActionId, step: usize) -> Digest {
     key.digest("undo", &[target.0.as_bytes(), &(step as u64).to_be_bytes()])

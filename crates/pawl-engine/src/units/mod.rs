@@ -16,7 +16,6 @@
 
 mod inbox;
 mod lease;
-mod limits;
 mod message;
 mod round;
 mod ticks;
@@ -25,6 +24,7 @@ mod verify;
 use std::fmt;
 
 use pawl_core::{ActionId, Digest, Key, Refusal, Time};
+use pawl_limits::units as limits;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

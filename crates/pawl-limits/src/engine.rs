@@ -1,24 +1,12 @@
-//! Every bound on size, depth, count and waiting.
+//! Calls, expressions, actions and the store.
 
 use std::time::Duration;
 
-use serde::Deserialize;
-
-/// The limits that `[limits]` in `pawl.toml` can set.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    pub message_bytes_max: usize,
-    pub depth_max: usize,
-    pub snapshot_bytes_max: u64,
-    pub snapshot_entries_max: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { message_bytes_max: 32 << 20, depth_max: 128, snapshot_bytes_max: 1 << 30, snapshot_entries_max: 200_000 }
-    }
-}
+/// What `[limits]` in `pawl.toml` gives when it is silent.
+pub const MESSAGE_BYTES_DEFAULT: usize = 32 << 20;
+pub const DEPTH_DEFAULT: usize = 128;
+pub const SNAPSHOT_BYTES_DEFAULT: u64 = 1 << 30;
+pub const SNAPSHOT_ENTRIES_DEFAULT: usize = 200_000;
 
 /// The most that `depth_max` can be set to. Values are walked recursively, and this much fits a thread's stack.
 pub const DEPTH_CEILING: usize = 256;
@@ -63,3 +51,19 @@ pub const READ_NOTES_QUEUED_MAX: usize = 16_384;
 /// How often an outcome that could not be written is tried again, a second apart.
 pub const OUTCOME_RETRIES_MAX: u32 = 600;
 pub const ROWS_PER_PAGE: usize = 500;
+
+/// A century: longer spans overflow timers.
+pub const SPAN_MS_MAX: f64 = 3.2e12;
+/// An action with more paths than this locks the top of the tree, so as not to run out of descriptors.
+pub const LOCKED_PATHS_MAX: usize = 16;
+/// How long a claim that could not be made rests before it is tried again.
+pub const CLAIM_REST: Duration = Duration::from_secs(5);
+/// How often a long-lived process records what has lapsed, so that notices of it go out.
+pub const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+/// How far the journal's clock may be ahead of this machine's and still be trusted for a resend.
+pub const CLOCK_LEAD_MAX: Duration = Duration::from_secs(5);
+/// After this long, the diff is finished coarsely. It is still a true one.
+pub const DIFF_EFFORT: Duration = Duration::from_millis(200);
+/// A restore waits for no recipient, so this bounds only how long a stuck process is trusted.
+pub const RESTORE_TIMEOUT: Duration = Duration::from_secs(3600);
+pub const PROBLEMS_MAX: usize = 100;

@@ -1,16 +1,16 @@
-//! Bounds on what is read and waited for.
+//! `pawl.toml` and the files beside it.
 
 use std::time::Duration;
 
 /// `pawl.toml`, an agent file, an env file.
-pub(crate) const SETTINGS_BYTES_MAX: u64 = 16 << 20;
+pub const SETTINGS_BYTES_MAX: u64 = 16 << 20;
 /// `pawl.lock`, and a client's file, which may hold the client's history too.
-pub(crate) const DATA_BYTES_MAX: u64 = 64 << 20;
+pub const DATA_BYTES_MAX: u64 = 64 << 20;
 /// More keys than this are not listed in an error.
-pub(crate) const KEYS_LISTED_MAX: usize = 24;
+pub const KEYS_LISTED_MAX: usize = 24;
 /// Errors about names that are given at once. Each searches all the names for the nearest.
-pub(crate) const FINDINGS_MAX: usize = 50;
+pub const FINDINGS_MAX: usize = 50;
 /// How long the first call waits for the other sources, once one has listed its tools, to check the names in the file.
-pub(crate) const CONFIRM_WAIT: Duration = Duration::from_secs(5);
+pub const CONFIRM_WAIT: Duration = Duration::from_secs(5);
 /// The same in all. It is less than a server has to start in, so that one that hangs is not waited out twice.
-pub(crate) const CONFIRM_WAIT_MAX: Duration = Duration::from_secs(15);
+pub const CONFIRM_WAIT_MAX: Duration = Duration::from_secs(15);

@@ -1,0 +1,36 @@
+//! `pawl serve`: REST, notifications and telemetry.
+
+use std::time::Duration;
+
+pub const PAGE_ITEMS_DEFAULT: usize = 100;
+pub const PAGE_ITEMS_MAX: usize = 500;
+/// A denial's reason, or the words of a search.
+pub const WORDS_BYTES_MAX: usize = 4096;
+pub const BODY_WAIT: Duration = Duration::from_secs(60);
+/// Under the minute after which proxies give up on an answer.
+pub const ANSWER_WAIT_S_MAX: u64 = 50;
+/// How long one look at the store serves every open page.
+pub const PULSE_LIFE: Duration = Duration::from_millis(250);
+/// How often an open page has expiries and dead processes recorded.
+pub const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
+pub const HEALTH_WAIT: Duration = Duration::from_secs(5);
+/// How long answers have to leave at a shutdown, once no action is in flight.
+pub const LINGER: Duration = Duration::from_secs(2);
+
+pub const NOTICE_POLL_INTERVAL: Duration = Duration::from_millis(200);
+pub const NOTICE_TIMEOUT: Duration = Duration::from_secs(10);
+pub const NOTICE_LEASE: Duration = Duration::from_secs(60);
+/// With waits that double from a second up to the most below, these span about four hours.
+pub const NOTICE_TRIES_MAX: u32 = 16;
+pub const NOTICE_RETRY_MAX: Duration = Duration::from_secs(3600);
+/// How long a command that has done its job stays to send notifications.
+pub const NOTICE_FLUSH_WAIT: Duration = Duration::from_secs(2);
+
+/// More spans are dropped, so that a slow collector costs nothing.
+pub const SPANS_QUEUED_MAX: usize = 4096;
+pub const SPANS_INTERVAL: Duration = Duration::from_secs(1);
+pub const SPANS_TIMEOUT: Duration = Duration::from_secs(5);
+/// Combinations of labels of one metric. A server could offer any number of tools.
+pub const SERIES_MAX: usize = 4096;
+
+pub const EVIDENCE_DEPTH_MAX: usize = 16;
