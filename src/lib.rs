@@ -4,19 +4,20 @@
 mod library;
 
 pub use library::actors;
-pub use library::{Action, Called, Resolution, State, Undo};
-pub use library::{Agent, AgentBuilder, Facts, Plan};
+pub use library::{Action, Resolution, State, Undo};
+pub use library::{Agent, AgentBuilder, Facts, Plan, Shape};
 pub use library::{Builder, Error, Pawl};
-pub use library::{Call, Run, Running};
+pub use library::{Call, Notice, Outcome, Run, Running};
+pub use library::{Called, Calling};
 pub use library::{Tool, ToolError, action_id};
-pub use pawl_agent::{Notice, Observer, Outcome, Roles, Shape};
 
 /// Models: the trait, the providers, and a scripted one for tests.
 pub mod model {
+    // The only types that are not wrapped: they are the contract with a model, and have nothing public besides.
     #[cfg(feature = "models")]
     pub use pawl_agent::Provider;
     pub use pawl_agent::{
-        Message, Model, ModelError, Reply, Request, Role, Scripted, Stop, Tokens, ToolCall, ToolSpec,
+        Message, Model, ModelError, Reply, Request, Role, Roles, Scripted, Stop, Tokens, ToolCall, ToolSpec,
     };
 }
 

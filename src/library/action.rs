@@ -10,43 +10,22 @@ use serde_json::{Map, Value};
 
 use super::value;
 
-macro_rules! states {
-    ($($name:ident $meaning:literal,)*) => {
-        /// Where an action is in its life.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-        #[serde(rename_all = "snake_case")]
-        #[non_exhaustive]
-        pub enum State {
-            $(#[doc = $meaning] $name,)*
-        }
-
-        impl State {
-            fn of(state: pawl_core::State) -> Self {
-                match state { $(pawl_core::State::$name => Self::$name,)* }
-            }
-        }
-    };
-}
-
-states! {
-    Proposed "It waits for a person.",
-    Approved "It has its approvals, and has not started.",
-    Started "The tool is being called.",
-    Done "It took effect.",
-    Failed "The tool answered with an error. It may still have changed something.",
-    Unsent "It provably never took effect.",
-    Unknown "It may or may not have taken effect.",
-    Abandoned "It was unknown, and a person gave up finding out.",
-    Undone "It was put back.",
-    Denied "A person said no.",
-    Expired "Nobody answered in time.",
-    Superseded "A person edited it into a new action.",
-    Stale "What it was bound to has changed.",
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
+mirror! {
+    /// Where an action is in its life.
+    State from pawl_core::State {
+        Proposed "It waits for a person.",
+        Approved "It has its approvals, and has not started.",
+        Started "The tool is being called.",
+        Done "It took effect.",
+        Failed "The tool answered with an error. It may still have changed something.",
+        Unsent "It provably never took effect.",
+        Unknown "It may or may not have taken effect.",
+        Abandoned "It was unknown, and a person gave up finding out.",
+        Undone "It was put back.",
+        Denied "A person said no.",
+        Expired "Nobody answered in time.",
+        Superseded "A person edited it into a new action.",
+        Stale "What it was bound to has changed.",
     }
 }
 
@@ -107,26 +86,13 @@ impl fmt::Display for Action {
     }
 }
 
-/// What came of one call through the gate.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Called {
-    /// A read's result.
-    Read(Value),
-    /// A change, which may be done, waiting or unknown.
-    Action(Box<Action>),
-}
-
-/// What a person found out about an unknown action.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Resolution {
-    /// It took effect.
-    Done,
-    /// It never did.
-    Unsent,
-    /// It cannot be found out.
-    Abandon,
+mirror! {
+    /// What a person found out about an unknown action.
+    Resolution into pawl_engine::Resolution {
+        Done "It took effect.",
+        Unsent "It never did.",
+        Abandon "It cannot be found out.",
+    }
 }
 
 /// What an undo did.

@@ -1,23 +1,15 @@
 //! Units' inboxes, and the workers that take their messages through agents.
 
 use std::fmt;
-use std::future::{Future, IntoFuture};
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use pawl_actors::Options;
-pub use pawl_actors::{Missed, News, Next, Tally};
 use pawl_engine::units::Listed;
-pub use pawl_engine::units::MessageState;
 use serde::Serialize;
 
-use super::{Agent, Error, Pawl};
-
-/// The sender of the messages that a program sends itself.
-const SENDER: &str = "program";
-
-type Pending<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+pub use super::news::{News, NewsKind, Tally};
+use super::{Agent, Error, PROGRAM, Pawl, Pending};
 
 impl Pawl {
     /// Queues a message for one unit of the agent whose id is `agent`. It is the task of a round, and is on disk once
@@ -81,7 +73,7 @@ impl<'a> IntoFuture for Sending<'a> {
             let unit = pawl_actors::unit(self.agent, self.unit).map_err(Error::refused)?;
             self.pawl
                 .engine()
-                .send_message(&unit, self.text, self.key, SENDER)
+                .send_message(&unit, self.text, self.key, PROGRAM)
                 .await
                 .map(Sent::of)
                 .map_err(Error::engine)
@@ -104,6 +96,17 @@ pub struct Sent {
 impl Sent {
     fn of(sent: pawl_engine::units::Sent) -> Self {
         Self { id: sent.id, run: sent.run, replayed: sent.replayed }
+    }
+}
+
+mirror! {
+    /// Where a message that is not handled yet stands.
+    MessageState from pawl_engine::units::MessageState {
+        Queued "It waits for a worker, or for the messages before it.",
+        Working "A worker holds its unit.",
+        Waiting "Its round waits for a proposal to be decided, or an unknown to be settled.",
+        Failing "Its round has failed, and will be tried again.",
+        SetAside "No worker will take it until a person sends it again.",
     }
 }
 
@@ -136,7 +139,27 @@ pub struct Message {
 impl Message {
     fn of(Listed { id, unit, state, text, run, failures, reason, why, awaits, .. }: Listed) -> Self {
         let (reason, awaits) = (reason.map(|reason| reason.to_string()), awaits.into_iter().map(|id| id.0).collect());
-        Self { id, agent: unit.agent, unit: unit.name, text, state, run, failures, reason, why, awaits }
+        Self {
+            id,
+            agent: unit.agent,
+            unit: unit.name,
+            text,
+            state: MessageState::of(state),
+            run,
+            failures,
+            reason,
+            why,
+            awaits,
+        }
+    }
+}
+
+mirror! {
+    /// What becomes of the ticks that came while no worker ran.
+    Missed into pawl_actors::Missed {
+        Once "The latest is sent, however late.",
+        Skip "The latest is sent if it is less than a minute late.",
+        All "All are sent, in order, up to the latest thousand.",
     }
 }
 
@@ -166,9 +189,9 @@ impl Schedule {
         self.with("message", text)
     }
 
-    /// What becomes of the ticks that came while no worker ran.
+    /// What becomes of the ticks that came while no worker ran. The default is [`Missed::Once`].
     pub fn missed(self, missed: Missed) -> Self {
-        self.with("missed", missed)
+        self.with("missed", missed.inner())
     }
 
     fn with(mut self, key: &str, value: impl Serialize) -> Self {
@@ -230,7 +253,7 @@ impl Worker {
 
     /// Is told of each round, tick and trouble. It is called on the worker's own tasks, so it should not block.
     pub fn on_news(self, listener: impl Fn(&News) + Send + Sync + 'static) -> Self {
-        self.with(|options| options.listener = Some(Arc::new(listener)))
+        self.with(|options| options.listener = Some(Arc::new(move |news| listener(&News(news.clone())))))
     }
 
     /// Works until all that is left waits for a person or a later tick.
@@ -254,7 +277,7 @@ impl Worker {
             };
         let agents = agents.into_iter().map(scheduled).collect::<Result<_, _>>()?;
         let worker = pawl_actors::Worker::new(self.pawl.engine(), agents, self.options).map_err(Error::setup)?;
-        worker.run(stop).await.map_err(Error::engine)
+        worker.run(stop).await.map(Tally::of).map_err(Error::engine)
     }
 }
 

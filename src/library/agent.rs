@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pawl_agent::{Ceilings, Gather, Known, Labeller, Origin, Part, Rules, Surroundings, Talk, Verdict, Verifier};
-use pawl_agent::{Model, Role, Roles, Shape};
+use pawl_agent::{Model, Role, Roles};
 use pawl_core::{CallPlan, Digest, Expr, Globs, Json, Raw};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -49,6 +49,16 @@ impl Agent {
     }
 }
 
+mirror! {
+    /// How an agent uses a model.
+    Shape into pawl_agent::Shape {
+        Tools "It reads and changes things, and sees each result, until it is done.",
+        Once "It gives a typed verdict.",
+        Text "It gives prose.",
+        Pair "A judge reviews its drafts.",
+    }
+}
+
 /// Declares an [`Agent`]. Its methods match the keys of an agent file, and have the same defaults.
 #[derive(Clone)]
 #[must_use]
@@ -62,7 +72,7 @@ pub struct AgentBuilder {
 struct Parts {
     revision: String,
     gather: Vec<[String; 3]>,
-    shape: Shape,
+    shape: pawl_agent::Shape,
     model: Option<Arc<dyn Model>>,
     prompt: Option<String>,
     judge: Option<(Arc<dyn Model>, String)>,
@@ -104,9 +114,9 @@ impl AgentBuilder {
         self.with(|parts| parts.prompt = Some(prompt.to_owned()))
     }
 
-    /// How the model is used.
+    /// How the model is used. The default is [`Shape::Tools`].
     pub fn shape(self, shape: Shape) -> Self {
-        self.with(|parts| parts.shape = shape)
+        self.with(|parts| parts.shape = shape.inner())
     }
 
     /// The model and the prompt of a pair's judge.
@@ -207,10 +217,10 @@ impl AgentBuilder {
 
     fn talk(&self, agent: &pawl_agent::Agent, vars: &Json, roles: Option<&dyn Roles>) -> Result<Option<Talk>, String> {
         let Parts { shape, model, prompt, judge, schema, verifiers, ceilings, rules, .. } = self.parts.clone();
-        let about_a_model = prompt.is_some() || judge.is_some() || !verifiers.is_empty() || shape != Shape::default();
+        let about_a_model = prompt.is_some() || judge.is_some() || !verifiers.is_empty() || shape != Default::default();
         if rules.is_some() && model.is_none() && !about_a_model {
             return Ok(None);
-        } else if judge.is_some() && shape != Shape::Pair {
+        } else if judge.is_some() && shape != pawl_agent::Shape::Pair {
             return Err("only a pair has a judge. Set `Shape::Pair`.".to_owned());
         }
         ceilings.check(shape, schema.is_some())?;

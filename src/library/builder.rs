@@ -9,7 +9,7 @@ use pawl_config::{Config, Document, FILE_NAME, Offer};
 use pawl_engine::StoreAt;
 
 use super::tool::Functions;
-use super::{Error, Pawl, Tool};
+use super::{Error, Notice, Pawl, Tool};
 
 /// Gathers the tools and the policy for a [`Pawl`].
 ///
@@ -90,8 +90,9 @@ impl Builder {
         Self { roles: Some(Arc::new(roles)), ..self }
     }
 
-    /// Hears of each step of every run.
-    pub fn observer(self, observer: impl Observer + 'static) -> Self {
+    /// Hears of each step of every run, with the run's name. It is called on the run's own task, so it should not block.
+    pub fn observer(self, observer: impl Fn(&str, &Notice) + Send + Sync + 'static) -> Self {
+        let observer = move |run: &str, notice: &pawl_agent::Notice| observer(run, &Notice(notice.clone()));
         Self { observer: Some(Arc::new(observer)), ..self }
     }
 

@@ -5,15 +5,12 @@ use std::sync::Arc;
 
 use pawl_agent::{Observer, Roles, Start, Surroundings};
 use pawl_config::Config;
-use pawl_core::{ActionId, Raw, Reason, Refusal, result};
-use pawl_engine::{Caller, Engine, Listing, Outcome, Reply, Selection, UndoOptions};
+use pawl_core::{ActionId, Raw};
+use pawl_engine::{Engine, Listing, Selection, UndoOptions};
 use serde::Serialize;
 use tokio::task::JoinSet;
 
-use super::{Action, Agent, Builder, Called, Error, Resolution, Running, Undo, value};
-
-/// The principal of the calls that a program makes itself.
-const CALLER: &str = "program";
+use super::{Action, Agent, Builder, Error, Resolution, Running, Undo};
 
 /// The gate, the journal and the tools. Clones share them. It needs a Tokio runtime.
 #[derive(Clone)]
@@ -74,25 +71,6 @@ impl Pawl {
         Running { pawl: self, agent, start }.id(run)
     }
 
-    /// Puts one call through the gate, for a program with a loop of its own. The same change again gets the recorded
-    /// outcome, as the tool's `repeat` says. A refusal and a failed read are errors.
-    pub async fn call(&self, run: &str, tool: &str, args: impl Serialize) -> Result<Called, Error> {
-        let call = pawl_engine::Call::new(tool, Raw::of(&args), Caller::new(CALLER, format!("run/{run}")));
-        match self.engine().call(pawl_engine::Call { run: Some(run.to_owned()), ..call }).await {
-            Reply::Read(Outcome::Done(read)) => Ok(Called::Read(value(&result::value(&read)))),
-            Reply::Read(Outcome::Unsent(why) | Outcome::Unknown(why)) => {
-                Err(Refusal::new(Reason::ToolUnavailable, why))
-            }
-            failed @ Reply::Read(_) => Err(Refusal::new(Reason::ToolError, result::text(&failed.to_result()))),
-            Reply::Refused(refusal) => Err(refusal),
-            Reply::Action(report) => {
-                self.engine().hand_over(&report).written();
-                Ok(Called::Action(Box::new(Action::of(&report))))
-            }
-        }
-        .map_err(Error::refused)
-    }
-
     /// An action as it is now. Here and below, a unique prefix of its id will do.
     pub async fn action(&self, id: &str) -> Result<Action, Error> {
         shown(self.engine().report(&self.find(id).await?).await)
@@ -121,12 +99,7 @@ impl Pawl {
 
     /// Settles an unknown action on a person's word.
     pub async fn resolve(&self, id: &str, by: &str, resolution: Resolution) -> Result<Action, Error> {
-        let resolution = match resolution {
-            Resolution::Done => pawl_engine::Resolution::Done,
-            Resolution::Unsent => pawl_engine::Resolution::Unsent,
-            Resolution::Abandon => pawl_engine::Resolution::Abandon,
-        };
-        shown(self.engine().resolve(&self.find(id).await?, by, resolution).await)
+        shown(self.engine().resolve(&self.find(id).await?, by, resolution.inner()).await)
     }
 
     /// Puts back a run's actions, newest first. One that conflicts with later work is left as it is.

@@ -1,26 +1,39 @@
 //! The library's own types. Each wraps what is inside, so that the inner crates can change without breaking a user.
 
+#[macro_use]
+mod mirror;
+
 mod action;
 pub mod actors;
 mod agent;
 mod builder;
+mod call;
 mod error;
 mod handle;
+mod news;
 mod run;
 mod tool;
+
+use std::pin::Pin;
 
 use pawl_core::Json;
 use pawl_engine::{Engine, Setup};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
-pub use action::{Action, Called, Resolution, State, Undo};
-pub use agent::{Agent, AgentBuilder, Facts, Plan};
+pub use action::{Action, Resolution, State, Undo};
+pub use agent::{Agent, AgentBuilder, Facts, Plan, Shape};
 pub use builder::Builder;
+pub use call::{Called, Calling};
 pub use error::Error;
 pub use handle::Pawl;
-pub use run::{Call, Run, Running};
+pub use run::{Call, Notice, Outcome, Run, Running};
 pub use tool::{Tool, ToolError, action_id};
+
+/// The principal of the calls and messages that a program sends itself.
+const PROGRAM: &str = "program";
+
+type Pending<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 async fn open_engine(setup: Setup) -> Result<Engine, Error> {
     Engine::open(setup).await.map_err(Error::engine)

@@ -1,16 +1,15 @@
 //! Starting a run, and what it comes to.
 
 use std::fmt;
-use std::future::{Future, IntoFuture};
-use std::pin::Pin;
+use std::time::Duration;
 
-use pawl_agent::{Outcome, Report, Start, Tokens};
+use pawl_agent::{Report, Start, Tokens};
 use pawl_spelling::escape;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Action, Agent, Error, Pawl, value};
+use super::{Action, Agent, Error, Pawl, Pending, value};
 
 /// A run that is about to begin or resume. Await it. Dropping it midway is as safe as a crash.
 #[must_use = "a run does nothing until it is awaited"]
@@ -42,13 +41,27 @@ impl Running<'_> {
 
 impl<'a> IntoFuture for Running<'a> {
     type Output = Result<Run, Error>;
-    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send + 'a>>;
+    type IntoFuture = Pending<'a, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let agent = self.pawl.resolve_agent(self.agent)?;
             pawl_agent::run(self.pawl.engine(), &agent, self.start).await.map(Run::of).map_err(Error::setup)
         })
+    }
+}
+
+mirror! {
+    /// What came of a run.
+    Outcome from pawl_agent::Outcome {
+        Applied "Its changes were made or, if it makes none, it has its result.",
+        Silent "There was nothing to do.",
+        Skipped "The task was acknowledged and not done. The reason says why.",
+        Waiting "A proposal waits for a person. Resume the run afterwards.",
+        Unknown "An action may or may not have taken effect. Resume the run once that is settled.",
+        Stalemate "It reached a ceiling, went in circles, or its result is contested. That result was not applied.",
+        Stale "What the run or its proposal was bound to has changed.",
+        Error "Something failed or was refused.",
     }
 }
 
@@ -100,7 +113,7 @@ impl Run {
         let call = |call: &pawl_agent::Call| Call { tool: call.tool.clone(), args: value(&call.args.to_json()) };
         Self {
             id: report.run,
-            outcome: report.outcome,
+            outcome: Outcome::of(report.outcome),
             reason: report.reason.map(|reason| reason.to_string()),
             why: report.why,
             rounds: report.rounds,
@@ -121,5 +134,27 @@ impl fmt::Display for Run {
         let result =
             self.result.as_ref().map(|result| result.as_str().map_or_else(|| result.to_string(), str::to_owned));
         result.unwrap_or_default().lines().try_for_each(|line| write!(f, "\n{}", escape(line)))
+    }
+}
+
+/// One step of a run, with secrets masked. It displays as a line of narration that is safe for a terminal, and
+/// serialises as a line of `pawl run --events` does, less the run's name.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub struct Notice(pub(super) pawl_agent::Notice);
+
+impl Notice {
+    /// If the step is a model's reply, how long it took and what it cost.
+    pub fn cost(&self) -> Option<(Duration, Tokens)> {
+        match self.0 {
+            pawl_agent::Notice::Round { latency, tokens, .. } => Some((latency, tokens)),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }

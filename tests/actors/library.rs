@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use pawl::actors::{MessageState, News, Next, Schedule};
+use pawl::actors::{MessageState, NewsKind, Schedule};
 use pawl::{Agent, Pawl, Plan, Tool};
 use serde_json::json;
 use tokio::sync::Notify;
@@ -60,7 +60,7 @@ async fn a_worker_fires_a_schedule_until_it_is_stopped() {
     let heard = waits.clone();
     let worker = pawl.worker([&poster()]).schedule("poster", Schedule::cron("* * * * * *").message("Good morning"));
     let worker = worker.on_news(move |news| {
-        if let News::Round { next: Next::Waits, .. } = news {
+        if news.kind() == NewsKind::Waits && news.message().is_some() {
             heard.notify_one();
         }
     });

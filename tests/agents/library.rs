@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use pawl::model::{Model, Reply, Role, Scripted};
-use pawl::{Action, Agent, Called, Outcome, Pawl, Roles, Shape, State, Tool, ToolError};
+use pawl::model::{Model, Reply, Role, Roles, Scripted};
+use pawl::{Action, Agent, Called, Outcome, Pawl, Shape, State, Tool, ToolError};
 use serde_json::json;
 
 use crate::bench::{Bench, Id, ending, note, refund, scripted, told};
@@ -30,6 +30,39 @@ async fn a_program_with_its_own_loop_calls_through_the_gate() {
     assert_eq!((large.state, bench.pawl.action(&large.id).await.unwrap().state), (State::Proposed, State::Proposed));
     assert_eq!(bench.pawl.call("r", "refund", json!({"id": 1})).await.unwrap_err().reason(), Some("invalid_arguments"));
     assert_eq!(bench.log(), ["look 1", "refund 1 5"]);
+}
+
+#[tokio::test]
+async fn a_key_tells_equal_calls_apart_and_replays_its_own() {
+    let bench = Bench::with(|builder| builder.settings("[[rules]]\ntools = ['refund']\nthen = 'allow'")).await;
+    for (key, replayed) in [("a", false), ("b", false), ("a", true)] {
+        assert_eq!(action(bench.pawl.call("r", "refund", refund(1, 5)).key(key).await).replayed, replayed);
+    }
+    let conflict = bench.pawl.call("r", "refund", refund(1, 6)).key("a").await.unwrap_err();
+    assert_eq!((conflict.reason(), bench.log()), (Some("key_conflict"), vec!["refund 1 5".into(); 2]));
+}
+
+/// No signature shows that an `async fn`'s future is `Send`, and a program that spawns one depends on it.
+#[tokio::test]
+async fn every_method_can_be_spawned() {
+    let task = tokio::spawn(async {
+        let pawl = Pawl::builder().in_memory().open().await.unwrap();
+        let refusals = [
+            pawl.action("none").await.err(),
+            pawl.approve("none", "ana").await.err(),
+            pawl.approve_edited("none", "ana", json!({})).await.err(),
+            pawl.deny("none", "ana", "No.").await.err(),
+            pawl.resolve("none", "ana", pawl::Resolution::Done).await.err(),
+            pawl.undo("none", "ana").await.err(),
+            pawl.send_again("none", "ana").await.err(),
+            pawl.send_afresh("none", "ana").await.err(),
+            pawl.discard("none", "ana").await.err(),
+        ];
+        let waiting = pawl.proposals().await.unwrap().len() + pawl.messages().await.unwrap().len();
+        pawl.close().await;
+        (refusals.map(|refusal| refusal.is_some()), waiting)
+    });
+    assert_eq!(task.await.unwrap(), ([true; 9], 0));
 }
 
 #[tokio::test]

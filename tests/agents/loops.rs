@@ -196,11 +196,8 @@ async fn an_observer_hears_each_round_with_its_tokens() {
     let bench = Bench::new().await;
     bench.run(scripted([look(1).costing(10, 2), Reply::text("Seen.").costing(20, 3)]).0).await;
     let notices = bench.notices();
-    let rounds = notices.iter().filter_map(|notice| match notice {
-        Notice::Round { round, tokens, .. } => Some((*round, tokens.total())),
-        _ => None,
-    });
-    assert_eq!(rounds.collect::<Vec<_>>(), [(1, 12), (2, 23)]);
+    let rounds = notices.iter().filter_map(Notice::cost).map(|(_, tokens)| tokens.total());
+    assert_eq!(rounds.collect::<Vec<_>>(), [12, 23]);
     let steps = notices.iter().map(|notice| json!(notice)["step"].as_str().unwrap().to_owned());
     assert_eq!(steps.collect::<Vec<_>>(), ["began", "asking", "round", "called", "asking", "round", "ended"]);
     assert_eq!(notices[3].to_string(), r#"read       look {"id":1}"#);

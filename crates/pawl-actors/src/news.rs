@@ -1,4 +1,4 @@
-//! What a worker tells as it goes. These types are part of the library's public face.
+//! What a worker tells as it goes.
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,14 +13,10 @@ pub type Listener = Arc<dyn Fn(&News) + Send + Sync>;
 
 /// Something that a worker did or met. It displays as one line that is safe for a terminal.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the fields say what they are")]
 pub enum News {
     /// A schedule's tick became a message.
-    #[non_exhaustive]
     Fired { agent: String, unit: String, message: String },
     /// A round is over, and what comes `next` is on disk.
-    #[non_exhaustive]
     Round {
         agent: String,
         unit: String,
@@ -31,16 +27,13 @@ pub enum News {
         next: Next,
     },
     /// A round was cancelled, and is left for the unit's next holder.
-    #[non_exhaustive]
     LeaseLost { agent: String, unit: String },
     /// The store cannot be used. The worker keeps trying, and does not tell of the same trouble twice in a row.
-    #[non_exhaustive]
     Trouble { why: String },
 }
 
 /// What becomes of a message after a round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Next {
     /// It has left the inbox.
     Handled,
@@ -54,7 +47,6 @@ pub enum Next {
 
 /// What one worker's rounds came to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
 pub struct Tally {
     /// Rounds after which the message was handled.
     pub handled: u64,

@@ -131,7 +131,6 @@ pub struct Label {
 /// How an agent uses a model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Shape {
     /// It reads and changes things, and sees each result, until it is done.
     #[default]

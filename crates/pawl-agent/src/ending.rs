@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 /// What came of a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Outcome {
     /// Its changes were made or, if it makes none, it has its result.
     Applied,

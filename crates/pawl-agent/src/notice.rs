@@ -1,4 +1,4 @@
-//! What an observer hears while a run goes on. These types are part of the library's public face.
+//! What an observer hears while a run goes on.
 
 use std::fmt;
 use std::time::Duration;
@@ -24,19 +24,14 @@ impl<F: Fn(&str, &Notice) + Send + Sync> Observer for F {
 /// One step of a run. Secrets are masked in it. It displays as one line of narration that is safe for a terminal.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the fields say what they are")]
 pub enum Notice {
     /// A sitting begins. A resumed run has `recorded` steps behind it, which are not told again.
-    #[non_exhaustive]
     Began { agent: String, recorded: usize },
     /// The run was carried to a new revision of its agent.
     Migrated,
     /// A model is being asked.
-    #[non_exhaustive]
     Asking { round: u32, role: Role },
     /// A model has replied.
-    #[non_exhaustive]
     Round {
         round: u32,
         role: Role,
@@ -47,17 +42,13 @@ pub enum Notice {
         text: String,
     },
     /// A result was sent back to the drafter.
-    #[non_exhaustive]
     SentBack { why: String },
     /// The rules have made a plan, and it has passed the gate's first steps.
-    #[non_exhaustive]
     Planned { steps: usize },
     /// Something came of a call. `state` is an action's, or `read`, `refused`, `merged`, `dropped`, `cut`,
     /// `withdrawn`, `would_run` or `would_wait`. `args` is JSON text.
-    #[non_exhaustive]
     Called { tool: String, args: String, state: String, id: Option<String>, why: Option<String> },
     /// The sitting is over.
-    #[non_exhaustive]
     Ended { outcome: Outcome, reason: Option<String> },
 }
 

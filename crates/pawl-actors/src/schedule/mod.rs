@@ -24,7 +24,6 @@ const MICROS_PER_SECOND: i64 = 1_000_000;
 /// What becomes of the ticks that came while no worker ran.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Missed {
     /// The latest is sent, however late.
     #[default]

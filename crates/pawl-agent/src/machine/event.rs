@@ -67,6 +67,7 @@ pub(crate) enum Need {
 pub(crate) enum Event {
     Replied {
         role: Role,
+        #[serde(with = "crate::model::stored")]
         reply: Reply,
     },
     /// The model or a verifier was still at work when the run's time ran out.

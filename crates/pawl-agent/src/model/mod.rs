@@ -1,10 +1,12 @@
-//! What Pawl asks of a model, and what it gets back. These types are part of the library's public face.
+//! What Pawl asks of a model, and what it gets back. `pawl::model` exports these types as they are, so
+//! all that is public here is promised.
 
 #[cfg(feature = "models")]
 mod provider;
 #[cfg(feature = "models")]
 mod retry;
 mod scripted;
+pub(crate) mod stored;
 #[cfg(feature = "models")]
 mod wire;
 
@@ -106,7 +108,7 @@ pub struct ToolSpec {
 }
 
 /// What a model said. Nothing in it is trusted.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Reply {
     /// Its words.
@@ -118,7 +120,6 @@ pub struct Reply {
     /// What the round cost. Pawl estimates it if this is left at zero.
     pub tokens: Tokens,
     /// Whatever the model needs to see again with this reply, such as signed reasoning. Pawl only carries it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memo: Option<String>,
 }
 
@@ -158,7 +159,7 @@ impl Reply {
 }
 
 /// A call as a model wrote it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ToolCall {
     /// The model's name for this call.

@@ -28,7 +28,6 @@ pub struct Sent {
 /// Where a message that is not handled yet stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum MessageState {
     /// It waits for a worker, or for the messages before it.
     Queued,

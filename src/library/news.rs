@@ -1,0 +1,79 @@
+//! What a worker tells as it goes, and at its end.
+
+use std::fmt;
+
+use pawl_actors::{News as Inner, Next};
+use serde::Serialize;
+
+/// Something that a worker did or met. It displays as one line that is safe for a terminal.
+#[derive(Clone, Debug)]
+pub struct News(pub(super) Inner);
+
+/// What a piece of [`News`] tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NewsKind {
+    /// A schedule's tick became a message.
+    Fired,
+    /// A message has left its inbox.
+    Handled,
+    /// A message waits for a proposal to be decided or an unknown to be settled, and so do those behind it.
+    Waits,
+    /// A round failed, and will be tried again.
+    Retries,
+    /// A message is kept for a person, and its unit goes on without it.
+    SetAside,
+    /// A round was cancelled, and is left for the unit's next holder.
+    LeaseLost,
+    /// The store cannot be used. The worker keeps trying.
+    Trouble,
+}
+
+impl News {
+    /// What it tells.
+    pub fn kind(&self) -> NewsKind {
+        match self.0 {
+            Inner::Fired { .. } => NewsKind::Fired,
+            Inner::Round { next: Next::Handled, .. } => NewsKind::Handled,
+            Inner::Round { next: Next::Waits, .. } => NewsKind::Waits,
+            Inner::Round { next: Next::Retry(_), .. } => NewsKind::Retries,
+            Inner::Round { next: Next::SetAside, .. } => NewsKind::SetAside,
+            Inner::LeaseLost { .. } => NewsKind::LeaseLost,
+            Inner::Trouble { .. } => NewsKind::Trouble,
+        }
+    }
+
+    /// The id of the message that it is about, if it is about one.
+    pub fn message(&self) -> Option<&str> {
+        match &self.0 {
+            Inner::Fired { message, .. } | Inner::Round { message, .. } => Some(message),
+            Inner::LeaseLost { .. } | Inner::Trouble { .. } => None,
+        }
+    }
+}
+
+impl fmt::Display for News {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What one worker's rounds came to.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// Rounds after which the message was handled.
+    pub handled: u64,
+    /// Rounds that stopped to wait for a person.
+    pub waited: u64,
+    /// Rounds that failed, and were to be tried again.
+    pub retried: u64,
+    /// Messages that were set aside.
+    pub set_aside: u64,
+}
+
+impl Tally {
+    pub(super) fn of(pawl_actors::Tally { handled, waited, retried, set_aside }: pawl_actors::Tally) -> Self {
+        Self { handled, waited, retried, set_aside }
+    }
+}
