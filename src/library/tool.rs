@@ -223,7 +223,7 @@ impl Functions {
         let (definitions, functions): (Vec<_>, _) = own.chain(tools.iter().filter_map(undo)).unzip();
         let fits = tools.iter().map(|tool| (tool.name().to_owned(), tool.fits)).collect();
         Self {
-            settings: SourceSettings::new("the program's own tools"),
+            settings: SourceSettings { in_program: true, ..SourceSettings::new("the program's own tools") },
             definitions: definitions.into(),
             functions,
             fits,

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use pawl_core::{Raw, Reason};
+use pawl_core::{ActionId, Raw, Reason, State};
 use pawl_engine::units::{Fate, Holding, Taken};
-use pawl_engine::{Call, Caller, Engine, Record, Reply};
+use pawl_engine::{Call, Caller, Engine, Error, Record, Reply};
 use rustix::process::Signal;
 
 use crate::project::{Project, unit, until};
@@ -27,10 +27,14 @@ async fn hold(engine: &Engine, lease: Duration) -> Holding {
     holding
 }
 
-/// Why a change under this lease is refused, if it is.
-async fn note(engine: &Engine, holding: &Holding, text: &str) -> Option<Reason> {
+async fn change(engine: &Engine, holding: &Holding, tool: &str, text: &str) -> Reply {
     let caller = Caller { fence: Some(holding.fence.clone()), ..Caller::new("clerk", "test") };
-    match engine.call(Call::new("note", Raw::of(&serde_json::json!({ "text": text })), caller)).await {
+    engine.call(Call::new(tool, Raw::of(&serde_json::json!({ "text": text })), caller)).await
+}
+
+/// Why a note under this lease is refused, if it is.
+async fn note(engine: &Engine, holding: &Holding, text: &str) -> Option<Reason> {
+    match change(engine, holding, "note", text).await {
         Reply::Refused(refusal) => Some(refusal.reason),
         _ => None,
     }
@@ -60,6 +64,47 @@ fn nothing_starts_or_is_recorded_under_a_lease_that_is_lost() {
         assert_eq!(note(engine, &new, "after the unit was forgotten").await, Some(Reason::LeaseLost));
     });
     assert_eq!(project.recipient.got("note"), ["by the holder"]);
+}
+
+#[test]
+fn nothing_is_claimed_resent_or_withdrawn_under_a_lease_that_is_lost() {
+    let project = Project::new();
+    let config = std::fs::read_to_string(project.path("pawl.toml")).unwrap();
+    project.write("pawl.toml", &config.replace("[tools.note]", "[tools.note]\nidempotent = '24h'"));
+    let call = |tool, text: &str| {
+        let output = project.output(&["call", tool, &format!(r#"{{"text": "{text}"}}"#), "--json"]);
+        ActionId(serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["id"].as_str().unwrap().into())
+    };
+    project.recipient.answer_with("note lost", 500);
+    let (proposed, approved, unknown) = (call("pay", "later"), call("pay", "now"), call("note", "lost"));
+    project.recipient.answer_with("note lost", 200);
+    project.command(&["approve", &approved.0]).env("PAWL_KILL_AT", "before_intent").status().unwrap();
+    project.send("a", "hello");
+    project.with_engine(async |engine| {
+        let states = async || {
+            let reports = [&proposed, &approved, &unknown].map(|id| engine.report(id));
+            let reports = futures_util::future::try_join_all(reports).await.unwrap();
+            Vec::from_iter(reports.iter().map(|report| report.action.state))
+        };
+        let (old, new) = (hold(engine, Duration::from_micros(1)).await, hold(engine, LONG).await);
+        let lost = Some(&old.fence);
+        for refused in [engine.withdraw(&proposed, lost).await, engine.run_approved(&approved, lost).await] {
+            assert!(matches!(refused, Err(Error::Refused(refusal)) if refusal.reason == Reason::LeaseLost));
+        }
+        engine.settle(&unknown, lost).await.unwrap();
+        // The same call again would claim the one, and resend the other.
+        change(engine, &old, "pay", "now").await;
+        change(engine, &old, "note", "lost").await;
+        assert_eq!(states().await, [State::Proposed, State::Approved, State::Unknown]);
+        assert_eq!((project.recipient.got("pay").len(), project.recipient.got("note").len()), (0, 1));
+
+        let held = Some(&new.fence);
+        engine.withdraw(&proposed, held).await.unwrap();
+        engine.run_approved(&approved, held).await.unwrap();
+        engine.settle(&unknown, held).await.unwrap();
+        assert_eq!(states().await, [State::Stale, State::Done, State::Done]);
+    });
+    assert_eq!((project.recipient.got("pay").len(), project.recipient.got("note").len()), (1, 2));
 }
 
 #[test]

@@ -1,10 +1,14 @@
 //! A run that waits for people, and what they are asked.
 
-use pawl::model::Reply;
-use pawl::{Agent, AgentBuilder, Outcome, Plan, Resolution, State};
-use serde_json::json;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::bench::{Bench, ending, note, refund, scripted, told};
+use pawl::model::Reply;
+use pawl::{Agent, AgentBuilder, Outcome, Pawl, Plan, Resolution, State, Tool, ToolError};
+use serde_json::json;
+use tokio::sync::Notify;
+
+use crate::bench::{Bench, Id, ending, note, refund, scripted, told};
 use crate::folder::{Folder, assert_has};
 
 fn refunding(ids: &'static [u64]) -> AgentBuilder {
@@ -193,4 +197,60 @@ async fn a_read_that_is_declared_as_a_change_can_be_gathered() {
     bench.pawl.approve(&run.actions[0].id, "ana").await.unwrap();
     assert_eq!(bench.pawl.resume(&agent, &run.id).await.unwrap().outcome, Outcome::Applied);
     assert_eq!(bench.log(), ["refund 1 5", "note 1 paid"]);
+}
+
+#[tokio::test]
+async fn a_rust_tools_proposal_waits_for_a_program_and_is_stale_only_if_that_lacks_the_tool() {
+    let folder = Folder::new(&[("pawl.toml", "")]);
+    let builder = || Pawl::builder().config(folder.path(""));
+    let (first, agent) = (Bench::on(builder()).await, refunding(&[1, 2]).ordered(false).build());
+    let run = first.pawl.run(&agent, "").await.unwrap();
+    first.pawl.close().await;
+    drop(first);
+
+    let edit = folder.json(1, &["approve", &run.actions[0].id, "--args", &refund(1, 2).to_string()]);
+    assert_has(edit["why"].as_str().unwrap(), "a program that has the tool");
+    for action in &run.actions {
+        let approved = folder.json(1, &["approve", &action.id]);
+        assert_eq!(approved["state"], "approved");
+        assert_has(approved["why"].as_str().unwrap(), "a program that has the tool");
+    }
+    let without = builder().open().await.unwrap();
+    without.approve(&run.actions[1].id, "ana").await.unwrap();
+    assert_eq!(folder.json(0, &["show", &run.actions[1].id])["state"], "stale");
+
+    let second = Bench::on(builder()).await;
+    second.pawl.resume(&agent, &run.id).await.unwrap();
+    assert_eq!(second.log(), ["refund 1 5"]);
+}
+
+#[tokio::test]
+async fn a_migration_sees_an_unsent_action_that_a_late_answer_made_done() {
+    let (sendings, answers) = (Arc::new(AtomicU32::new(0)), Arc::new(Notify::new()));
+    let (counted, released) = (sendings.clone(), answers.clone());
+    let post = Tool::irreversible("post", "Answers late, and then cannot be reached.", move |_: Id| {
+        let (first, released) = (counted.fetch_add(1, Ordering::Relaxed) == 0, released.clone());
+        async move {
+            if !first {
+                return Err(ToolError::Unsent("It is down.".into()));
+            }
+            released.notified().await;
+            Ok(())
+        }
+    });
+    let settings = "[tools.post]\ntimeout = '2s'\n[[rules]]\ntools = ['post']\nthen = 'allow'";
+    let pawl = Bench::with(|builder| builder.tool(post).settings(settings)).await.pawl;
+    let agent = Agent::builder("poster", ["post"]).rules(|_: &_| Ok(Plan::default().call("post", json!({"id": 1}))));
+    let (old, new) = (agent.clone().build(), agent.revision("2").build());
+    let run = pawl.run(&old, "").await.unwrap();
+    let late = &run.actions[0].id;
+    pawl.resolve(late, "ana", Resolution::Unsent).await.unwrap();
+    assert_eq!(pawl.resume(&old, &run.id).await.unwrap().outcome, Outcome::Error);
+
+    answers.notify_one();
+    while pawl.action(late).await.unwrap().state == State::Unsent {
+        tokio::task::yield_now().await;
+    }
+    assert_eq!(pawl.resume(&new, &run.id).migrate().await.unwrap().outcome, Outcome::Applied);
+    assert_eq!(sendings.load(Ordering::Relaxed), 2);
 }

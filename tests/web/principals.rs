@@ -178,6 +178,24 @@ fn two_approvals_are_two_people() {
 }
 
 #[test]
+fn an_os_user_is_one_of_two_approvers_only_as_a_principal() {
+    let stage = Stage::new(PRINCIPALS);
+    let server = stage.serve();
+    let [large, small] = [json!({ "large": 1 }), json!({})].map(|args| server.call("bot", "pay", args));
+    server.decide("first", "approve", &large, json!({})).ok();
+    let edit = ["--args", r#"{"large": 2}"#];
+    for (proposal, more) in [(&large, &[][..]), (&large, &edit), (&small, &edit)] {
+        assert_eq!(stage.pawl(1, &[&["approve", id(proposal)], more].concat())["reason"], "not_an_approver");
+    }
+    assert!(stage.recipient.got("/pay").is_empty());
+
+    let user = stage.pawl(0, &["approve", id(&small)])["decided_by"].clone();
+    stage.configure(&PRINCIPALS.replace("second =", &format!("{user} =")));
+    assert_eq!(stage.pawl(0, &["approve", id(&large)])["approvers"], json!(["first", user]));
+    assert_eq!(stage.recipient.got("/pay"), [json!({}), json!({ "large": 1 })]);
+}
+
+#[test]
 fn without_principals_deciding_needs_the_inboxs_link() {
     let stage = Stage::new("");
     let server = stage.serve();

@@ -76,6 +76,17 @@ pub(crate) fn principals(root: Node<'_>, resolver: &mut Resolver<'_>) -> Result<
     Ok(principals)
 }
 
+/// The names of the approvers, which need no token.
+pub(crate) fn approvers(root: Node<'_>) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for node in root.entries_of("principals")? {
+        if node.only(keys::PRINCIPAL)?.required::<Role>("role")? == Role::Approver {
+            names.push(node.key().to_owned());
+        }
+    }
+    Ok(names)
+}
+
 /// The states that anybody is told of. A notification that lacks a variable counts, for another process may have it.
 pub(crate) fn notified(config: &Config, resolver: &mut Resolver<'_>) -> Result<Vec<State>> {
     let each =

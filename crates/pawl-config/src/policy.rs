@@ -40,6 +40,7 @@ pub(crate) fn read(root: Node<'_>, built_in: impl IntoIterator<Item = (String, T
         tools: tools.into_iter().map(|(name, tool)| (name, Arc::new(tool))).collect(),
         rules: root.items_of("rules")?.into_iter().map(|node| rule(node, &vars)).collect::<Result<_>>()?,
         budgets: root.items_of("budgets")?.into_iter().map(|node| budget(node, &vars)).collect::<Result<_>>()?,
+        approvers: crate::people::approvers(root)?,
         limits: root.get("limits").map_or(Ok(default.limits), limits)?,
         vars,
     })

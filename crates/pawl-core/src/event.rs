@@ -99,6 +99,9 @@ pub struct Opened {
 pub struct Binding {
     /// The tool's definition, its settings and its server's.
     pub tool: Digest,
+    /// The tool is a function of the program that made the call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_program: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -105,3 +105,15 @@ impl Decision {
         }
     }
 }
+
+/// Where approvers are declared, no other name counts towards several approvals: it may be one of theirs at a shell.
+pub fn check_approver(policy: &Policy, by: &str, approvals: u8) -> Result<(), Refusal> {
+    if approvals < 2 || policy.approvers.is_empty() || policy.approvers.iter().any(|name| name == by) {
+        return Ok(());
+    }
+    let why = format!(
+        "It needs {approvals} of the approvers in pawl.toml, and `{by}` is not one. Approve it in the inbox, or give your \
+         principal that name."
+    );
+    Err(Refusal::new(Reason::NotAnApprover, why))
+}

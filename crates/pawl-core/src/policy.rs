@@ -22,6 +22,8 @@ pub struct Policy {
     pub tools: BTreeMap<String, Arc<ToolPolicy>>,
     pub rules: Vec<Rule>,
     pub budgets: Vec<Budget>,
+    /// The names of the principals that are approvers.
+    pub approvers: Vec<String>,
     pub limits: Limits,
 }
 
@@ -36,6 +38,7 @@ impl Default for Policy {
             tools: BTreeMap::new(),
             rules: Vec::new(),
             budgets: Vec::new(),
+            approvers: Vec::new(),
             limits: Limits::default(),
         }
     }

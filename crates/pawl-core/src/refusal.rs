@@ -45,6 +45,7 @@ reasons! {
     ProposeMode "propose_mode" "Every change waits for a person in this mode.",
     KeyReused "key_reused" "Its key was used before with other arguments.",
     Repeated "repeated" "The same call was settled a moment ago.",
+    NotAnApprover "not_an_approver" "It needs several approvals, and only declared approvers count.",
     DeniedByPerson "denied_by_person" "A person denied it.",
     Edited "edited" "A person edited it into a new action.",
     NobodyAnswered "nobody_answered" "It was not approved and run in time. It may be proposed again.",

@@ -295,6 +295,9 @@ impl Intent {
             Match::KeyReused | Match::New => {
                 let needed = if let Decision::Propose { approvals, .. } = self.decision { approvals } else { 1 };
                 let approvals = original.waits.as_ref().map_or(1, |waits| waits.approvals).max(needed);
+                if let Err(refusal) = pawl_core::gate::check_approver(&journal.terms.policy, by, approvals) {
+                    return Ok(Standing::Refused(refusal));
+                }
                 let why = Refusal::new(Reason::NeedsApproval, format!("{by} edited action {id} into it."));
                 Ok(Standing::New(Decision::Propose { why, approvals }))
             }

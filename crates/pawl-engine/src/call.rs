@@ -138,11 +138,11 @@ impl Engine {
             };
             if earlier.state == State::Unknown && std::mem::take(&mut may_recover) {
                 // If it never happened, the gate decides afresh.
-                if self.recover(&earlier.id).await == Ok(State::Unsent) {
+                if self.recover(&earlier.id, checked.caller.fence.as_ref()).await == Ok(State::Unsent) {
                     continue;
                 }
             } else if earlier.state == State::Approved && matches!(origin, Origin::Call) {
-                _ = self.claim_if_orphaned(&earlier.id).await;
+                _ = self.claim_if_orphaned(&earlier.id, checked.caller.fence.as_ref()).await;
             }
             let mut report = self.outcome(&earlier.id).await?;
             report.replayed = report.action.state.is_settled();

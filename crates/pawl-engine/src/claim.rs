@@ -1,5 +1,7 @@
 //! Runs an approved action, if all that it was bound to still holds.
 
+use std::sync::Arc;
+
 use pawl_core::gate::Decision;
 use pawl_core::{Action, ActionId, Binding, Event, Reason, Refusal, State, identity};
 
@@ -10,7 +12,7 @@ use crate::examine::{Examined, Purpose};
 use crate::execute::{Running, Started};
 use crate::journal::{Reveal, Transaction};
 use crate::store::StoreError;
-use crate::{Details, Engine, Error, kill_point};
+use crate::{Details, Engine, Error, Fence, Report, Tool, kill_point};
 
 impl Engine {
     /// Whether another process that proposed the action still lives, and so should be the one to claim it.
@@ -20,17 +22,45 @@ impl Engine {
         self.journal().read(move |journal| journal.tables.is_alive(&proposer)).await
     }
 
-    pub(crate) async fn claim_if_orphaned(&self, id: &ActionId) -> Result<(), Error> {
-        if self.has_live_proposer(&self.current(id).await?).await? { Ok(()) } else { Box::pin(self.claim(id)).await }
+    pub(crate) async fn claim_if_orphaned(&self, id: &ActionId, fence: Option<&Fence>) -> Result<(), Error> {
+        if self.has_live_proposer(&self.current(id).await?).await? {
+            Ok(())
+        } else {
+            Box::pin(self.claim(id, fence)).await
+        }
+    }
+
+    /// Runs an approved action, unless the process that proposed it does so soon, and waits for its outcome.
+    pub async fn run_approved(&self, id: &ActionId, fence: Option<&Fence>) -> Result<Report, Error> {
+        if self.has_live_proposer(&self.current(id).await?).await? {
+            self.wait_while(id, |state| state == State::Approved, pawl_core::limits::PROPOSER_WAIT).await?;
+        }
+        Box::pin(self.claim(id, fence)).await?;
+        Ok(self.outcome(id).await?)
+    }
+
+    /// The tool of a waiting action. A command never has a program's own tools, so it cannot tell that one was removed.
+    pub(crate) async fn tool_of(&self, action: &Action) -> Result<Arc<Tool>, Refusal> {
+        let is_program = || self.0.catalog.shelves.iter().any(|shelf| shelf.source.settings().in_program);
+        self.find_tool(&action.opened.tool, None).await.map_err(|refusal| {
+            if refusal.reason != Reason::UnknownTool || !action.opened.binding.in_program || is_program() {
+                return refusal;
+            }
+            let why = format!(
+                "`{}` is a Rust program's own tool. Approve it, or resume its run, through a program that has the tool.",
+                action.opened.tool
+            );
+            Refusal::new(Reason::ToolUnavailable, why)
+        })
     }
 
     /// Runs the action or makes it stale, unless another process does first. After an error it is still approved.
-    pub(crate) async fn claim(&self, id: &ActionId) -> Result<(), Error> {
+    pub(crate) async fn claim(&self, id: &ActionId, fence: Option<&Fence>) -> Result<(), Error> {
         let (action, details) = self.whole(id).await?;
         if action.state != State::Approved {
             return Ok(());
         }
-        let refusal = match self.claim_whole(&action, details).await {
+        let refusal = match self.claim_whole(&action, details, fence).await {
             Err(Error::Refused(refusal)) => refusal,
             other => return other,
         };
@@ -50,12 +80,12 @@ impl Engine {
             _ if self.current(id).await?.state != State::Approved => return Ok(()),
             passing => return Err(Refusal::new(passing, format!("{refusal} Action {id} is still approved.")).into()),
         };
-        self.give(id, Event::Closed { state: State::Stale, reason, by: None }, Some(refusal.why)).await.map(drop)
+        self.give(id, Event::Closed { state: State::Stale, reason, by: None }, Some(refusal.why), fence).await.map(drop)
     }
 
-    async fn claim_whole(&self, action: &Action, recorded: Details) -> Result<(), Error> {
+    async fn claim_whole(&self, action: &Action, recorded: Details, fence: Option<&Fence>) -> Result<(), Error> {
         let (id, bound) = (action.id().clone(), action.opened.binding.clone());
-        let tool = self.find_tool(&action.opened.tool, None).await?;
+        let tool = self.tool_of(action).await?;
         if tool.binding(self.terms()) != bound.tool {
             let why = format!(
                 "The definition or settings of `{}`, or of its server, have changed since it was proposed.",
@@ -71,13 +101,14 @@ impl Engine {
         check_target(&bound, &binding)?;
         call.key = action.opened.key;
         let identity = self.identity(&call, None);
-        let scopes = [identity.scopes(), draws.iter().map(|draw| draw.charge.account).collect()].concat();
+        let accounts = draws.iter().map(|draw| draw.charge.account).collect();
+        let scopes = [identity.scopes(), accounts, self.fence_scopes(fence)].concat();
         let running = Running::of(&call, &details, self.deadline(tool.timeout()));
-        let start = Start { timeout: tool.timeout(), draws, probed, fence: None };
+        let start = Start { timeout: tool.timeout(), draws, probed, fence: fence.cloned() };
         let fresh = Details { snapshot: details.snapshot, undo: details.undo, ..Details::default() };
         let payload = fresh.into_payload(self.key(), &call.masker, &id.0)?;
         let claim = move |journal: &mut Transaction<'_>| {
-            let allowed = journal.may_start(None)?;
+            let allowed = journal.may_start(start.fence.as_ref())?;
             let mut action = journal.current(&id)?;
             if action.state != State::Approved {
                 return Ok(Ok(None));

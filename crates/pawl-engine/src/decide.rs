@@ -1,12 +1,12 @@
 //! What people decide: approve, edit, deny, repeat and resolve.
 
-use pawl_core::limits::{EDITS_IN_A_ROW_MAX, PROPOSER_WAIT};
+use pawl_core::limits::EDITS_IN_A_ROW_MAX;
 use pawl_core::{Action, ActionId, Event, Json, MASK, Raw, Reason, Refusal, Settler, State, gate};
 
 use crate::admit::Origin;
 use crate::call::masked;
 use crate::journal::{Reveal, Transaction};
-use crate::{Call, Caller, Context, Details, Engine, Error, Report};
+use crate::{Call, Caller, Context, Details, Engine, Error, Fence, Report};
 
 /// What a person found out about an unknown action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,25 +36,25 @@ impl Engine {
                 let why = format!("Give a value for {} with the approval.", slots.collect::<Vec<_>>().join(", "));
                 return Err(Refusal::new(Reason::OpenSlots, why).into());
             }
-            None => self.give(id, Event::Approved { by: by.to_owned() }, None).await?.0.opened.id,
+            None => {
+                let waits = action.waits.as_ref().filter(|_| action.state == State::Proposed);
+                gate::check_approver(self.policy(), by, waits.map_or(1, |waits| waits.approvals))?;
+                self.give(id, Event::Approved { by: by.to_owned() }, None, None).await?.0.opened.id
+            }
         };
         let action = self.current(&id).await?;
-        if action.state == State::Approved {
-            if self.has_live_proposer(&action).await? {
-                self.wait_while(&id, |state| state == State::Approved, PROPOSER_WAIT).await?;
-            }
-            Box::pin(self.claim(&id)).await?;
-        } else if action.state == State::Superseded {
-            return Ok(self.report_on(action).await?);
+        match action.state {
+            State::Approved => self.run_approved(&id, None).await,
+            State::Superseded => Ok(self.report_on(action).await?),
+            _ => Ok(self.outcome(&id).await?),
         }
-        Ok(self.outcome(&id).await?)
     }
 
     /// Returns the id of what the proposal became.
     async fn edit(&self, original: Action, was: Details, by: &str, args: &Raw) -> Result<ActionId, Error> {
         self.check_edits(&original).await?;
         let old = was.args.as_ref().map(Raw::to_json).unwrap_or_default();
-        let tool = self.find_tool(&original.opened.tool, None).await?;
+        let tool = self.tool_of(&original).await?;
         let shown = self.masker().with_secrets(&tool.policy.secret, &old).for_deciding().json(&old);
         let given = gate::parse_arguments(self.policy(), args)?;
         let slots = was.slots.as_ref().map(Raw::to_json).unwrap_or_default();
@@ -95,16 +95,16 @@ impl Engine {
     pub async fn deny(&self, id: &ActionId, by: &str, why: Option<String>) -> Result<Report, Error> {
         let event = Event::Closed { state: State::Denied, reason: Reason::DeniedByPerson, by: Some(by.to_owned()) };
         let why = why.filter(|why| !why.trim().is_empty()).map(|why| format!("{by} denied it: {why}"));
-        match self.give(id, event, why).await? {
+        match self.give(id, event, why, None).await? {
             (action, _) if action.state == State::Denied => Ok(self.report_on(action).await?),
             (action, _) => Err(wrong_state(&action, "one that waits can be denied")),
         }
     }
 
     /// Makes a waiting action stale, since what proposed it no longer would.
-    pub async fn withdraw(&self, id: &ActionId) -> Result<Report, Error> {
-        let (action, _) =
-            self.give(id, Event::Closed { state: State::Stale, reason: Reason::Withdrawn, by: None }, None).await?;
+    pub async fn withdraw(&self, id: &ActionId, fence: Option<&Fence>) -> Result<Report, Error> {
+        let event = Event::Closed { state: State::Stale, reason: Reason::Withdrawn, by: None };
+        let (action, _) = self.give(id, event, None, fence).await?;
         Ok(self.report_on(action).await?)
     }
 
@@ -121,7 +121,7 @@ impl Engine {
             by: Settler::Person(by.to_owned()),
             files: None,
         };
-        match self.give(id, event, Some(format!("{by} settled it as {state}."))).await? {
+        match self.give(id, event, Some(format!("{by} settled it as {state}.")), None).await? {
             (action, true) => Ok(self.report_on(action).await?),
             (action, false) => Err(wrong_state(&action, "an unknown one can be resolved")),
         }
@@ -152,12 +152,21 @@ impl Engine {
     }
 
     /// Applies an event if the action accepts it, and says whether it did.
-    pub(crate) async fn give(&self, id: &ActionId, event: Event, why: Option<String>) -> Result<(Action, bool), Error> {
-        let id = id.clone();
+    pub(crate) async fn give(
+        &self,
+        id: &ActionId,
+        event: Event,
+        why: Option<String>,
+        fence: Option<&Fence>,
+    ) -> Result<(Action, bool), Error> {
+        let (id, scopes, fence) = (id.clone(), self.fence_scopes(fence), fence.cloned());
         let give = move |journal: &mut Transaction<'_>| {
+            if let Err(lost) = journal.check_fence(fence.as_ref())? {
+                return Ok(Err(lost));
+            }
             let mut action = journal.current(&id)?;
             if !action.accepts(&event) {
-                return Ok((action, false));
+                return Ok(Ok((action, false)));
             }
             let mut payload = None;
             if why.is_some() {
@@ -170,9 +179,9 @@ impl Engine {
                     &id.0,
                 )?);
             }
-            journal.apply(&mut action, &event, payload.as_ref()).map(|()| (action, true))
+            journal.apply(&mut action, &event, payload.as_ref()).map(|()| Ok((action, true)))
         };
-        Ok(self.journal().write(Vec::new(), give).await?)
+        Ok(self.journal().write(scopes, give).await??)
     }
 }
 

@@ -125,6 +125,7 @@ impl Engine {
         let key = self.key();
         let binding = Binding {
             tool: tool.binding(self.terms()),
+            in_program: tool.source.settings().in_program,
             before: before.as_ref().map(|before| key.digest("before", &[before.canonical().as_bytes()])),
             files: details.snapshot.as_ref().map(|taken| snapshot::digest(key, &taken.roots, &taken.entries)),
         };

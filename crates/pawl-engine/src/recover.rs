@@ -14,7 +14,7 @@ use crate::execute::{Running, Started};
 use crate::journal::{Reveal, Transaction};
 use crate::locks::Locks;
 use crate::store::{ActionQuery, Listing, StoreError};
-use crate::{Details, Engine, Error, Report, Tool};
+use crate::{Details, Engine, Error, Fence, Report, Tool};
 
 impl Engine {
     /// The chores of a long-lived process, for ever: it tries to settle each unknown action once, and claims its own
@@ -32,7 +32,7 @@ impl Engine {
     pub async fn recover_all(&self) {
         _ = self.sweep().await;
         for action in self.in_state(State::Unknown).await.unwrap_or_default() {
-            _ = self.recover(action.id()).await;
+            _ = self.recover(action.id(), None).await;
         }
     }
 
@@ -45,7 +45,7 @@ impl Engine {
             for action in self.in_state(State::Approved).await.unwrap_or_default().into_iter().filter(own) {
                 tried.entry(action.id().clone()).or_insert_with(|| {
                     let engine = self.clone();
-                    tokio::spawn(async move { engine.claim(action.id()).await });
+                    tokio::spawn(async move { engine.claim(action.id(), None).await });
                     Instant::now()
                 });
             }
@@ -59,8 +59,8 @@ impl Engine {
     }
 
     /// Tries to settle one action, if it is unknown, and reports it.
-    pub async fn settle(&self, id: &ActionId) -> Result<Report, Error> {
-        self.recover(id).await?;
+    pub async fn settle(&self, id: &ActionId, fence: Option<&Fence>) -> Result<Report, Error> {
+        self.recover(id, fence).await?;
         Ok(self.report(id).await?)
     }
 
@@ -73,7 +73,7 @@ impl Engine {
     }
 
     /// Returns the action's state after trying.
-    pub(crate) async fn recover(&self, id: &ActionId) -> Result<State, Error> {
+    pub(crate) async fn recover(&self, id: &ActionId, fence: Option<&Fence>) -> Result<State, Error> {
         let (action, details) = self.whole(id).await?;
         if action.state != State::Unknown || !self.can_settle(&action) {
             return Ok(action.state);
@@ -89,10 +89,10 @@ impl Engine {
         let scope = Scope::default().with("args", args.as_ref()).with("before", before.as_ref()).with("action", &this);
         let scope = scope.with("caller", &caller).with("vars", &self.policy().vars);
         if let Some(probe) = &tool.policy.probe {
-            self.settle_by_probe(&action, probe, &scope, tool.timeout()).await?;
+            self.settle_by_probe(&action, probe, &scope, tool.timeout(), fence).await?;
         }
         if gate::check_denials(tool.rules(self.policy()), &scope).is_ok() {
-            Box::pin(self.resend(&action, &details, tool)).await?;
+            Box::pin(self.resend(&action, &details, tool, fence)).await?;
         }
         Ok(self.current(id).await?.state)
     }
@@ -103,6 +103,7 @@ impl Engine {
         probe: &Probe,
         scope: &Scope<'_>,
         timeout: Duration,
+        fence: Option<&Fence>,
     ) -> Result<(), StoreError> {
         let Some(attempt) = action.attempt.clone() else { return Ok(()) };
         let Some(first) = attempt.probed.clone().filter(|first| first.clear) else { return Ok(()) };
@@ -119,11 +120,13 @@ impl Engine {
             _ => return Ok(()),
         };
         let (id, payload) = (action.id().clone(), Details::default().into_payload(self.key(), self.masker(), "")?);
+        let (scopes, fence) = (self.fence_scopes(fence), fence.cloned());
         let settle = move |journal: &mut Transaction<'_>| {
             let mut action = journal.action(&id)?;
             let resent = action.attempt.as_ref().map(|attempt| attempt.deadline) != Some(attempt.deadline);
             if action.state != State::Unknown
                 || resent
+                || journal.check_fence(fence.as_ref())?.is_err()
                 || (state == State::Done && journal.has_rival(&action, timeout)?)
             {
                 return Ok(());
@@ -134,10 +137,16 @@ impl Engine {
                 Some(&payload),
             )
         };
-        self.journal().write(Vec::new(), settle).await
+        self.journal().write(scopes, settle).await
     }
 
-    async fn resend(&self, action: &Action, details: &Details, tool: Arc<Tool>) -> Result<(), Error> {
+    async fn resend(
+        &self,
+        action: &Action,
+        details: &Details,
+        tool: Arc<Tool>,
+        fence: Option<&Fence>,
+    ) -> Result<(), Error> {
         let (Some(window), Some(args), Some(started)) = (tool.policy.idempotent, &details.args, action.started) else {
             return Ok(());
         };
@@ -152,11 +161,12 @@ impl Engine {
         }
 
         let running = Running { resend: true, ..Running::of(&call, details, self.deadline(timeout)) };
+        let (scopes, fence) = (self.fence_scopes(fence), fence.cloned());
         let resend = move |journal: &mut Transaction<'_>| {
             let mut action = journal.action(&id)?;
             if action.state != State::Unknown
                 || journal.now + timeout > forgotten
-                || journal.may_start(None)?.is_err()
+                || journal.may_start(fence.as_ref())?.is_err()
                 || action.opened.epoch < journal.epoch()?
             {
                 return Ok(None);
@@ -169,7 +179,7 @@ impl Engine {
             Ok(Some(Started::committed(action, shown)))
         };
         self.detached(|engine| async move {
-            if let Some(started) = engine.journal().write(Vec::new(), resend).await? {
+            if let Some(started) = engine.journal().write(scopes, resend).await? {
                 engine.execute(started, running, Locks::default()).await;
             }
             Ok(())

@@ -80,15 +80,11 @@ impl Engine {
         check_name("run's name", run)?;
         let subject = format!("{SUBJECTS}{run}");
         let payload = record.payload.clone().map(|payload| self.store_payload(&subject, payload)).transpose()?;
-        let scopes = fence
-            .iter()
-            .map(|fence| fence.scope(self.key()))
-            .chain([self.key().digest("run", &[run.as_bytes()])])
-            .collect();
+        let scopes = [self.fence_scopes(fence.as_ref()), vec![self.key().digest("run", &[run.as_bytes()])]].concat();
         let append = move |journal: &mut Transaction<'_>| {
             let last = journal.tables.events(&EventQuery::LastOf(&subject), 1)?.pop().map_or(0, |row| row.version);
-            if fence.as_ref().map(|fence| journal.holds(fence)).transpose()? == Some(false) {
-                return Ok(Err(Reason::LeaseLost.into()));
+            if let Err(lost) = journal.check_fence(fence.as_ref())? {
+                return Ok(Err(lost));
             } else if last != position as u64 {
                 return Ok(Err(Refusal::new(
                     Reason::Busy,

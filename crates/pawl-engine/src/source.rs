@@ -61,6 +61,8 @@ pub struct SourceSettings {
     pub timeout: Duration,
     /// All that decides who receives its calls, with secrets resolved. Proposals are bound to a keyed digest of it.
     pub recipient: String,
+    /// Its tools are functions of the program that holds the library, which no command has.
+    pub in_program: bool,
 }
 
 impl SourceSettings {
@@ -73,6 +75,7 @@ impl SourceSettings {
             trust_annotations: false,
             timeout: pawl_core::limits::TIMEOUT_DEFAULT,
             recipient: String::new(),
+            in_program: false,
         }
     }
 }

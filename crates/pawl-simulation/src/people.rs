@@ -100,7 +100,7 @@ async fn look_into_unknown(cluster: &Cluster) -> Option<()> {
     let unknown = list(cluster, Some(State::Unknown)).await?;
     let id = world.pick(&unknown)?.action.id();
     match world.between(0, 9) {
-        0..=2 => hear(cluster, cluster.ask("settle", |engine| async move { engine.settle(id).await }).await),
+        0..=2 => hear(cluster, cluster.ask("settle", |engine| async move { engine.settle(id, None).await }).await),
         3..=4 => resolve(cluster, id, Resolution::Abandon).await,
         5 => {
             world.note(Fact::Guessed { id: id.0.clone() });

@@ -100,7 +100,7 @@ impl Sitting<'_> {
     pub(super) async fn withdraw_unrecorded(&self) -> Result<(), Refusal> {
         for action in self.own_actions().await? {
             if action.state.is_waiting() && !self.recorded_ids.contains(action.id()) && !self.start.dry_run {
-                self.engine.withdraw(action.id()).await?;
+                self.engine.withdraw(action.id(), self.caller.fence.as_ref()).await?;
             }
         }
         Ok(())
@@ -137,9 +137,8 @@ impl Sitting<'_> {
         let id = found.action.id();
         let report = match found.action.state {
             _ if self.start.dry_run => Ok(found),
-            // It has all its approvals, so this adds none, and only claims it.
-            State::Approved if claims => self.engine.approve(id, &self.caller.name, None).await,
-            State::Unknown => self.engine.settle(id).await,
+            State::Approved if claims => self.engine.run_approved(id, self.caller.fence.as_ref()).await,
+            State::Unknown => self.engine.settle(id, self.caller.fence.as_ref()).await,
             _ => Ok(found),
         };
         Ok(self.acted(&report.map_err(Refusal::from)?, call, told))
@@ -151,7 +150,7 @@ impl Sitting<'_> {
         if self.start.dry_run || report.action.opened.run != self.run {
             return Ok(Answer::Withdrawn(id.clone()));
         }
-        match self.engine.withdraw(id).await.map_err(Refusal::from)?.action.reason {
+        match self.engine.withdraw(id, self.caller.fence.as_ref()).await.map_err(Refusal::from)?.action.reason {
             Some(Reason::Withdrawn) => Ok(Answer::Withdrawn(id.clone())),
             _ => self.follow(id, call, false, told).await,
         }

@@ -83,7 +83,7 @@ impl Engine {
                 continue;
             };
             if self.outcome(&id).await?.action.state == State::Unknown && !options.dry_run {
-                self.recover(&id).await?;
+                self.recover(&id, None).await?;
             }
             let (attempt, details) = self.whole(&id).await?;
             if !attempt.state.is_settled() {

@@ -64,6 +64,11 @@ impl Fence {
 }
 
 impl Engine {
+    /// What a transaction locks in order to check `fence`.
+    pub(crate) fn fence_scopes(&self, fence: Option<&Fence>) -> Vec<Digest> {
+        fence.iter().map(|fence| fence.scope(self.key())).collect()
+    }
+
     /// At most `limit` due units of these agents. It reads only those, and with `lapsed` also every lease, to find the
     /// ones that have run out or whose process has ended.
     pub async fn outlook(&self, agents: Arc<[String]>, limit: usize, lapsed: bool) -> Result<Outlook, StoreError> {
@@ -129,6 +134,12 @@ impl Transaction<'_> {
         self.tables.lock(fence.scope(&self.terms.key))?;
         let lease = self.record::<Lease>(&format!("{LEASES}{}", fence.unit))?;
         Ok(lease.is_some_and(|lease| lease.token == fence.token && self.now < lease.until))
+    }
+
+    /// Refuses work that is done under a lease which is lost.
+    pub(crate) fn check_fence(&mut self, fence: Option<&Fence>) -> Result<Result<(), Refusal>, StoreError> {
+        let lost = fence.map(|fence| self.holds(fence)).transpose()? == Some(false);
+        Ok(if lost { Err(Reason::LeaseLost.into()) } else { Ok(()) })
     }
 
     pub(super) fn is_leased(&mut self, key: &str) -> Result<bool, StoreError> {

@@ -61,7 +61,7 @@ pub(super) async fn deny(Asked { app, who, id, body, .. }: Asked<Nothing, Denial
 }
 
 pub(super) async fn probe(Asked { app, id, .. }: Asked) -> Answered<shapes::Action> {
-    decide(async move { app.engine.settle(&app.engine.find(&id, None).await?).await }).await
+    decide(async move { app.engine.settle(&app.engine.find(&id, None).await?, None).await }).await
 }
 
 /// Exactly one of these is true.
