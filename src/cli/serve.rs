@@ -9,7 +9,7 @@ use std::process::Stdio;
 use pawl_config::{Assembled, Config, Principal, Role};
 use pawl_engine::Engine;
 use pawl_mcp::Gateway;
-use pawl_web::{Notifier, Served, Server, Telemetry};
+use pawl_web::{Notifier, Served, Server, Session, Telemetry};
 use serde_json::json;
 
 use super::failure::{Exit, Failure};
@@ -69,25 +69,27 @@ pub(crate) fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> 
 
 /// Sends this configuration's notifications, with links to the inbox wherever it is served.
 pub(crate) fn notifier(config: &Config, engine: &Engine) -> Result<Notifier, Failure> {
-    let url = public_url(config, None)?.or_else(|| Serving::find(config)).unwrap_or_else(|| url_of(DEFAULT_ADDRESS));
+    let url = public_url(config, None)?
+        .or_else(|| Some(Serving::find(config)?.url))
+        .unwrap_or_else(|| url_of(DEFAULT_ADDRESS));
     Ok(Notifier::new(engine.clone(), config.notifications()?, &url))
 }
 
 async fn inbox(here: &Invocation, InboxArgs { listen, name, no_open }: InboxArgs) -> Result<Exit, Failure> {
     let config = here.config()?;
-    let visitor = Visitor { token: token_of(&config.principals()?, name)?, opens: !no_open };
-    let Some(url) = Serving::find(&config).filter(|_| listen.listen.is_none()) else {
+    let visitor = Visitor { known_as: known_as(&config.principals()?, name)?, opens: !no_open };
+    let Some(place) = Serving::find(&config).filter(|_| listen.listen.is_none()) else {
         return serve(here, &config, listen, Some(visitor)).await;
     };
     let engine = Engine::open(config.setup()?.setup).await?;
-    let link = visitor.link(&engine, &url);
+    let link = visitor.link(&engine, &place);
+    visitor.open(&engine, &place);
     engine.close().await;
     terminal::print(&if here.json {
-        terminal::json(&json!({ "url": url, "link": link })) + "\n"
+        terminal::json(&json!({ "url": place.url, "link": link })) + "\n"
     } else {
         format!("{link}\n")
     })?;
-    visitor.open(&link);
     Ok(Exit::Done)
 }
 
@@ -95,7 +97,8 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
     let (principals, notifications) = (config.principals()?, config.notifications()?);
     let (public, open) = (public_url(config, listen.url)?, principals.is_empty());
     let names = Vec::from_iter(public.as_deref().and_then(host_of).map(str::to_owned));
-    if open && names.iter().any(|name| !is_loopback(name)) {
+    let proxied = names.iter().any(|name| !is_loopback(name));
+    if open && proxied {
         return Err(Failure::usage(
             "Behind a proxy, anybody could call tools. Add [principals] to pawl.toml, or give no URL.",
         ));
@@ -116,18 +119,21 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
     })?;
     let engine = Engine::open(setup).await?;
     let own = url_of(server.address());
-    let url = public.unwrap_or(own.clone());
-    let _serving = Serving::announce(config, &url);
-    let link = visitor.as_ref().map(|visitor| visitor.link(&engine, &url));
-    terminal::print(&greeting(here, &own, &url, link.as_deref(), open))?;
-    visitor.zip(link).iter().for_each(|(visitor, link)| visitor.open(link));
+    // A server that other machines reach may be one of several behind one address, which must share their sessions.
+    let term = if proxied || !wanted.ip().is_loopback() { "shared".to_owned() } else { engine.new_name() };
+    let place = Place { url: public.unwrap_or(own.clone()), term };
+    let _serving = Serving::announce(config, &place);
+    let link = visitor.as_ref().map(|visitor| visitor.link(&engine, &place));
+    terminal::print(&greeting(here, &own, &place.url, link.as_deref(), open))?;
+    visitor.iter().for_each(|visitor| visitor.open(&engine, &place));
 
     let telemetry = Telemetry::start(&engine, &|name| config.variable(name));
-    let notifying = tokio::spawn(Notifier::new(engine.clone(), notifications, &url).run());
+    let notifying = tokio::spawn(Notifier::new(engine.clone(), notifications, &place.url).run());
     let gateway = Gateway::new(engine.clone(), upstreams, engine.policy().limits);
     let (stop, stopped) = tokio::sync::oneshot::channel();
     let orderly = async {
-        let served = Served { engine: &engine, gateway, telemetry: &telemetry, user: &user(), names };
+        let served =
+            Served { engine: &engine, gateway, telemetry: &telemetry, user: &user(), term: &place.term, names };
         server.serve(served, async { _ = stopped.await }).await;
         notifying.abort();
         engine.close().await;
@@ -187,18 +193,12 @@ fn public_url(config: &Config, given: Option<String>) -> Result<Option<String>, 
 
 /// Somebody who is about to open the page.
 struct Visitor {
-    token: Token,
+    /// Their name and token. Without these, the page asks for a token.
+    known_as: Option<(String, String)>,
     opens: bool,
 }
 
-enum Token {
-    Local,
-    Declared(String),
-    /// The page asks for one.
-    Unknown,
-}
-
-fn token_of(principals: &[Principal], name: Option<String>) -> Result<Token, Failure> {
+fn known_as(principals: &[Principal], name: Option<String>) -> Result<Option<(String, String)>, Failure> {
     let people = || principals.iter().filter(|principal| principal.role != Role::Agent);
     let named = |name: &str| people().find(|principal| principal.name == name);
     let approvers: Vec<_> = people().filter(|principal| principal.role == Role::Approver).collect();
@@ -207,28 +207,25 @@ fn token_of(principals: &[Principal], name: Option<String>) -> Result<Token, Fai
             let hint = pawl_core::did_you_mean(&name, people().map(|principal| principal.name.as_str()));
             Failure::usage(format!("No approver or auditor in pawl.toml is named `{name}`.{hint}"))
         })?),
-        None if principals.is_empty() => return Ok(Token::Local),
+        None if principals.is_empty() => return Ok(Some((user(), String::new()))),
         None => named(&user()).or(approvers.first().copied().filter(|_| approvers.len() == 1)),
     };
-    Ok(found.map_or(Token::Unknown, |principal| Token::Declared(principal.token.clone())))
+    Ok(found.map(|principal| (principal.name.clone(), principal.token.clone())))
 }
 
 impl Visitor {
-    /// The token is in the fragment, which a browser sends to no server.
-    fn link(&self, engine: &Engine, url: &str) -> String {
-        let token = match &self.token {
-            Token::Local => pawl_web::local_token(engine, &user()),
-            Token::Declared(token) => token.clone(),
-            Token::Unknown => return format!("{url}/"),
-        };
-        let spell = |c: char| {
-            if c.is_ascii_alphanumeric() || "-_.".contains(c) { c.into() } else { format!("%{:02X}", u32::from(c)) }
-        };
-        format!("{url}/#token={}", token.chars().map(spell).collect::<String>())
+    fn session(&self, engine: &Engine, term: &str) -> Option<Session> {
+        self.known_as.as_ref().map(|(name, token)| Session::new(engine.key(), term, name, token))
     }
 
-    /// The link is printed too, so a machine with no browser loses nothing.
-    fn open(&self, link: &str) {
+    /// The link that is printed.
+    fn link(&self, engine: &Engine, at: &Place) -> String {
+        at.link(self.session(engine, &at.term).as_ref().map(Session::token))
+    }
+
+    /// Others can read a program's arguments, so the browser is given a code in place of the token.
+    fn open(&self, engine: &Engine, at: &Place) {
+        let link = at.link(self.session(engine, &at.term).map(|session| session.code(&engine.new_name())).as_deref());
         let usual = if cfg!(target_os = "macos") {
             "open"
         } else if cfg!(windows) {
@@ -247,6 +244,19 @@ impl Visitor {
     }
 }
 
+/// Where a server is reached, and the term of its sessions.
+struct Place {
+    url: String,
+    term: String,
+}
+
+impl Place {
+    /// The token is in the fragment, which a browser sends to no server.
+    fn link(&self, token: Option<&str>) -> String {
+        format!("{}/{}", self.url, token.map(|token| format!("#token={token}")).unwrap_or_default())
+    }
+}
+
 /// Says where this folder's server is. The lock ends with the process, so a token is never sent to whatever has the
 /// port afterwards.
 struct Serving {
@@ -258,17 +268,19 @@ impl Serving {
         config.folder().join(".pawl").join(name)
     }
 
-    fn announce(config: &Config, url: &str) -> Option<Self> {
+    fn announce(config: &Config, Place { url, term }: &Place) -> Option<Self> {
         let lock = File::create(Self::path(config, "serving.lock")).ok()?;
         lock.try_lock().ok()?;
-        writeln!(File::create(Self::path(config, "serving")).ok()?, "{url}").ok()?;
+        writeln!(File::create(Self::path(config, "serving")).ok()?, "{url} {term}").ok()?;
         Some(Self { _locked: lock })
     }
 
-    fn find(config: &Config) -> Option<String> {
+    fn find(config: &Config) -> Option<Place> {
         let held = File::open(Self::path(config, "serving.lock")).ok()?.try_lock_shared();
-        let url = fs::read_to_string(Self::path(config, "serving")).ok()?.trim().to_owned();
-        (matches!(held, Err(fs::TryLockError::WouldBlock)) && host_of(&url).is_some()).then_some(url)
+        let text = fs::read_to_string(Self::path(config, "serving")).ok()?;
+        let (url, term) = text.trim().split_once(' ')?;
+        (matches!(held, Err(fs::TryLockError::WouldBlock)) && host_of(url).is_some())
+            .then(|| Place { url: url.into(), term: term.into() })
     }
 }
 

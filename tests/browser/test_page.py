@@ -317,11 +317,20 @@ class Page(unittest.TestCase):
         expect(page.locator(".bars > li")).to_contain_text(["2 calls", "A rule denies"])
         self.assertEqual(len(self.effects), 4)
 
-    def test_the_page_outlives_a_restart(self):
-        page = self.open()
+    def test_a_restart_ends_the_session_and_the_tab_never_keeps_a_token_that_lasts(self):
+        page, token = self.tab(), self.stage.tokens["approver"]
+        page.goto(f"{self.stage.url}/#token={token}")
+        expect(page.get_by_role("heading", name="Inbox")).to_be_visible()
+        sent = []
+        page.on("request", lambda request: sent.append(request.headers.get("authorization")))
         self.stage.stop()
         expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
         self.stage.start()
+        expect(page.get_by_role("main")).to_contain_text("session has ended")
+        self.assertTrue(any(sent))
+        self.assertNotIn(token, str(sent) + page.evaluate("JSON.stringify(localStorage)"))
+        page.get_by_label("Token").fill(token)
+        self.press(page, "Sign in")
         self.press(self.card(page, self.stage.call("refund", id="A", amount=80)), "Approve")
         eventually(lambda: self.effects)
         expect(page.locator("#link")).to_be_hidden()

@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::stage::{PRINCIPALS, Stage, eventually, id};
+use crate::stage::{PRINCIPALS, Server, Stage, eventually, id};
 
 const AGENT: &[&str] = &["bot"];
 const APPROVER: &[&str] = &["first"];
@@ -214,16 +214,41 @@ fn without_principals_deciding_needs_the_inboxs_link() {
         stage.path("opened").exists()
     });
     let link = std::fs::read_to_string(stage.path("opened")).unwrap();
-    let token = link.strip_prefix(&format!("http://{}/#token=", server.address)).unwrap();
-    let bearer = format!("Bearer {token}");
+    let bearer = |link: &str| format!("Bearer {}", link.split_once("/#token=").unwrap().1);
+    let ask = |server: &Server, link: &str, route: &str| server.with(&[("authorization", &bearer(link))], route, "");
+
+    // What the browser's arguments show decides nothing, and buys the printed link's token once.
+    let printed = stage.pawl(0, &["inbox", "--no-open"])["link"].as_str().unwrap().to_owned();
+    assert_eq!(ask(&server, &link, &approve).status(), 401);
+    let session = ask(&server, &link, "POST /page/session").ok();
+    assert_eq!(printed, format!("http://{}/#token={}", server.address, session["token"].as_str().unwrap()));
+    assert_eq!(ask(&server, &link, "POST /page/session").status(), 401);
     assert!(stage.recipient.got("/pay").is_empty());
-    assert_eq!(server.with(&[("authorization", &bearer)], &approve, "").ok()["state"], "done");
+    assert_eq!(ask(&server, &printed, &approve).ok()["state"], "done");
 
     drop(server);
-    let own = stage.start(stage.command(&["inbox", "--json", "--no-open", "--listen", "0"]));
-    assert!(own.greeting["link"].as_str().unwrap().ends_with(token));
-    stage.configure("epoch = 2");
-    assert_eq!(stage.serve().with(&[("authorization", &bearer)], "GET /api/v1/me", "").status(), 401);
+    let next = stage.start(stage.command(&["inbox", "--json", "--no-open", "--listen", "0"]));
+    assert_eq!(ask(&next, next.greeting["link"].as_str().unwrap(), "GET /api/v1/me").ok()["role"], "approver");
+    for (link, route) in [(&printed, "GET /api/v1/me"), (&printed, "POST /page/session"), (&link, "POST /page/session")]
+    {
+        assert_eq!(ask(&next, link, route).status(), 401);
+    }
+}
+
+#[test]
+fn a_session_outlasts_its_server_only_behind_a_proxy_and_never_its_principals_token() {
+    for (more, lasts) in [(&[][..], false), (&["--url", "https://pawl.example"], true)] {
+        let stage = Stage::new(PRINCIPALS);
+        let serve = || stage.start(stage.command(&[&["serve", "--json", "--listen", "0"], more].concat()));
+        let server = serve();
+        let session = server.send("first", "POST /page/session", "").answer().ok();
+        let bearer = format!("Bearer {}", session["token"].as_str().unwrap());
+        let me = |server: Server| server.with(&[("authorization", &bearer)], "GET /api/v1/me", "");
+        assert_eq!(me(server).ok()["name"], "first");
+        assert_eq!(me(serve()).status() == 200, lasts);
+        stage.configure(&PRINCIPALS.replace("token-of-first", "another-token"));
+        assert_eq!(me(serve()).status(), 401);
+    }
 }
 
 #[test]
@@ -246,9 +271,14 @@ fn other_sites_and_hosts_are_refused() {
         ("sec-fetch-site", "same-site"),
     ] {
         assert_eq!(server.with(&[header], "POST /api/v1/calls", r#"{"call": "label"}"#).status(), 403, "{header:?}");
-        assert_eq!(server.with(&[header], "GET /api/v1/actions", "").status(), 403, "{header:?}");
+        let refused = server.with(&[header], "GET /api/v1/actions", "");
+        assert!(refused.status() == 403 && refused.body.contains(r#""reason":"forbidden""#), "{refused:?}");
     }
     assert!(stage.recipient.got("/label").is_empty());
+    for (route, body) in [("POST /mcp", "jsonrpc"), ("GET /", "forbidden"), ("GET /nowhere", "forbidden")] {
+        let refused = server.with(&[("host", "other.example")], route, "");
+        assert!(refused.status() == 403 && refused.body.contains(body), "{refused:?}");
+    }
     // A link in a notification leads here from another site.
     let page = server.with(&[("sec-fetch-site", "cross-site")], "GET /", "");
     let policy = page.header("content-security-policy").unwrap();
@@ -262,10 +292,10 @@ fn behind_a_proxy_it_answers_to_its_public_name() {
     let headers =
         [("host", "pawl.example"), ("origin", "https://pawl.example"), ("authorization", "Bearer token-of-bot")];
     assert_eq!(server.with(&headers, "POST /api/v1/calls", r#"{"call": "label"}"#).ok()["state"], "done");
-    assert_eq!(
-        stage.pawl(0, &["inbox", "--no-open", "--as", "first"])["link"],
-        "https://pawl.example/#token=token-of-first"
-    );
+    let session = server.send("first", "POST /page/session", "").answer().ok();
+    let link = format!("https://pawl.example/#token={}", session["token"].as_str().unwrap());
+    assert!(!link.contains("token-of"));
+    assert_eq!(stage.pawl(0, &["inbox", "--no-open", "--as", "first"])["link"], link);
     assert_eq!(stage.pawl(0, &["inbox", "--no-open"])["link"], "https://pawl.example/");
     assert!(stage.pawl(2, &["inbox", "--as", "bot"]).as_str().unwrap().contains("No approver or auditor"));
 }

@@ -41,7 +41,7 @@ pub(crate) fn read(node: Node<'_>, config: &Config, outer: &mut Resolver<'_>) ->
     Ok(upstream)
 }
 
-fn prefix(server: Node<'_>) -> Result<String> {
+pub(crate) fn prefix(server: Node<'_>) -> Result<String> {
     let prefix: String = server.optional("prefix")?.unwrap_or_default();
     if !prefix.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c)) {
         return Err(server.need("prefix")?.error("A prefix has only letters, digits, `_`, `-` and `.`."));

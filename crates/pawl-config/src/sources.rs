@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use pawl_core::{Definition, ToolPolicy};
-use pawl_engine::{Grant, Outcome, Read, Source, SourceSettings};
+use pawl_engine::{Grant, Outcome, OwnFiles, Read, Source, SourceSettings};
 use pawl_mcp::Upstream;
 use pawl_tools::{Declared, Files, SettingError, Surroundings};
 
@@ -36,7 +36,8 @@ pub(crate) fn read(config: &Config, resolver: &mut Resolver<'_>) -> Result<Sourc
     let mut all: Vec<Arc<dyn Source>> = upstreams.iter().map(|upstream| Arc::new(upstream.clone()) as _).collect();
     if let Some(files) = root.get("files") {
         let folder = path::read(files.only(keys::FOLDER)?.need("root")?, config.folder())?;
-        all.push(Arc::new(Files::new(folder, config.policy.limits)));
+        let own_files = OwnFiles::new(config.folder(), config.guarded_files());
+        all.push(Arc::new(Files::new(folder, own_files, config.policy.limits)));
     }
     if let Some(context) = root.get("context") {
         all.push(context_pack(context.only(keys::FOLDER)?, config)?);
@@ -93,8 +94,10 @@ fn context_pack(node: Node<'_>, _: &Config) -> Result<Arc<dyn Source>> {
 #[cfg(feature = "http")]
 fn openapi(node: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Result<Arc<dyn Source>> {
     let (name, settings) = (node.key(), node.parse()?);
+    crate::policy::positive(node, "timeout")?;
+    let prefix = servers::prefix(node)?;
     let made = build(node, config, resolver, |around| pawl_tools::OpenApi::new(name, &settings, around))?;
-    Ok(or_unavailable(made, format!("[openapi.{name}]"), node.get("prefix").and_then(Node::as_str).unwrap_or("")))
+    Ok(or_unavailable(made, format!("[openapi.{name}]"), &prefix))
 }
 
 #[cfg(not(feature = "http"))]

@@ -140,6 +140,7 @@ impl Engine {
             call,
             idempotent: tool.policy.idempotent.is_some(),
             deadline: running.deadline.clone(),
+            saved: running.watch.roots.as_ref().map(|all| all.iter().map(|root| self.0.disk.path_of(root)).collect()),
         };
         let mut answer = Box::pin(survive(async move {
             match tool.tier {

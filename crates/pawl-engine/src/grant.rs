@@ -1,5 +1,6 @@
 //! The two permissions to call a tool. Only the engine can make either.
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use pawl_core::{ActionId, Raw};
@@ -40,6 +41,7 @@ pub struct Grant {
     pub(crate) call: Read,
     pub(crate) idempotent: bool,
     pub(crate) deadline: Deadline,
+    pub(crate) saved: Option<Vec<PathBuf>>,
 }
 
 impl Grant {
@@ -73,6 +75,11 @@ impl Grant {
 
     pub fn deadline(&self) -> &Deadline {
         &self.deadline
+    }
+
+    /// The files and trees in its snapshot, if it has one.
+    pub fn saved(&self) -> Option<&[PathBuf]> {
+        self.saved.as_deref()
     }
 }
 

@@ -53,6 +53,7 @@ pub use grant::{Deadline, Grant, Read};
 pub use hand_over::HandOver;
 pub use journal::{Details, PlannedCall};
 pub use kill::kill_point;
+pub use own_files::OwnFiles;
 pub use plan::{PlanRefusal, steps};
 pub use report::{Reply, Report, format_time};
 pub use runs::{PRUNED, Record};

@@ -9,11 +9,12 @@ use crate::{Tool, paths};
 /// The names under which file tools take paths. A snapshot names the rest.
 const PATH_ARGUMENTS: [&str; 7] = ["path", "paths", "file_path", "from", "to", "source", "destination"];
 
-pub(crate) struct OwnFiles(Vec<PathBuf>);
+#[derive(Clone)]
+pub struct OwnFiles(Vec<PathBuf>);
 
 impl OwnFiles {
     /// Each file or folder counts under its own name and under every name that it links to.
-    pub(crate) fn new(folder: &Path, files: impl IntoIterator<Item = PathBuf>) -> Self {
+    pub fn new(folder: &Path, files: impl IntoIterator<Item = PathBuf>) -> Self {
         Self(files.into_iter().flat_map(|file| paths::resolve(Some(folder), &file).unwrap_or(vec![file])).collect())
     }
 
@@ -42,7 +43,7 @@ impl OwnFiles {
     }
 
     /// Refuses a place that is one of Pawl's or is inside one; and, with `holders`, a folder that holds one.
-    pub(crate) fn check(&self, places: &[PathBuf], holders: bool) -> Result<(), Refusal> {
+    pub fn check(&self, places: &[PathBuf], holders: bool) -> Result<(), Refusal> {
         for place in places {
             // A later `pawl` that is started in that folder would take it for its own, and run its servers.
             if holders && place.file_name().is_some_and(|name| name.eq_ignore_ascii_case("pawl.toml")) {

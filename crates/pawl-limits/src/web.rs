@@ -34,3 +34,6 @@ pub const SPANS_TIMEOUT: Duration = Duration::from_secs(5);
 pub const SERIES_MAX: usize = 4096;
 
 pub const EVIDENCE_DEPTH_MAX: usize = 16;
+
+/// How long the code lasts with which `pawl inbox` signs a browser in.
+pub const CODE_LIFE: Duration = Duration::from_secs(120);

@@ -22,9 +22,10 @@ function storage(use) {
 
 export const storedToken = () => storage((stored) => stored.getItem(STORED));
 
-/** Keeps the token only if it is a person's, so that a bad link signs nobody out. */
-export async function signIn(token) {
-  if (!/^[!-~]+$/.test(token)) throw Object.assign(new Error("A token is ASCII, with no spaces."), { status: 401 });
+/** Trades a token or a link's code for a session. Only a person's is kept, so that a bad link signs nobody out. */
+export async function signIn(given) {
+  if (!/^[!-~]+$/.test(given)) throw Object.assign(new Error("A token is ASCII, with no spaces."), { status: 401 });
+  const { token } = (await request("/page/session", { token: given, body: {} })).value;
   const { value: me } = await request("/api/v1/me", { token });
   if (me.role === "agent") {
     throw Object.assign(new Error("That is an agent's token. The inbox is for approvers and auditors."), { status: 401 });
@@ -50,7 +51,7 @@ export async function request(url, { body, token = session.token } = {}) {
   const isJson = response.headers.get("content-type")?.startsWith("application/json");
   const value = isJson ? parseAnswer(text) : null;
   if (!response.ok || !isJson) {
-    const why = value?.why ?? value?.error?.get?.("message") ?? `The server answered ${response.status}.`;
+    const why = value?.why ?? `The server answered ${response.status}.`;
     throw Object.assign(new Error(why), { status: response.status });
   }
   return { value, text, next: response.headers.get("link")?.match(/^<(\/api\/[^>]*)>/)?.[1] };

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::{HeaderName, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use pawl_config::Role;
 use pawl_core::Raw;
 use pawl_engine::Engine;
@@ -64,20 +64,33 @@ pub(crate) fn router(app: Arc<App>, gateway: Gateway, guard: HostGuard) -> Route
         async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "unknown_route", "The route takes another method.");
     let guarded = api::router()
         .route("/metrics", get(telemetry::scrape))
+        .route("/page/session", post(sign_in))
         .route_layer(from_fn(refuse_other_sites))
         .merge(page::router())
         .fallback(not_found)
         .method_not_allowed_fallback(not_allowed)
+        .layer(from_fn_with_state(guard.clone(), refuse_other_hosts))
         .with_state(app.clone());
     // A load balancer asks by address, whatever name Pawl is served under, and learns nothing else.
     let health = Router::new().route("/healthz", get(health)).with_state(app.clone());
-    guard.layer(guarded.merge(mcp)).merge(health).layer(from_fn_with_state(app, finish))
+    guarded.merge(guard.layer(mcp)).merge(health).layer(from_fn_with_state(app, finish))
 }
 
 async fn admit_agent(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Result<Response, Problem> {
     let who = app.principals.anonymous().map_or_else(|| app.principals.identify(request.headers()), Ok)?;
     who.require(&[Role::Agent])?;
     request.extensions_mut().insert(who.caller());
+    Ok(next.run(request).await)
+}
+
+/// The page's own route, and no part of the API.
+async fn sign_in(State(app): State<Arc<App>>, headers: HeaderMap) -> Result<Response, Problem> {
+    Ok(json(&Raw::of(&serde_json::json!({ "token": app.principals.sign_in(&headers)?.token() }))))
+}
+
+async fn refuse_other_hosts(State(guard): State<HostGuard>, request: Request, next: Next) -> Result<Response, Problem> {
+    let refuse = |why| Problem::new(StatusCode::FORBIDDEN, "forbidden", format!("The request is refused: {why}."));
+    guard.check(request.headers()).map_err(refuse)?;
     Ok(next.run(request).await)
 }
 

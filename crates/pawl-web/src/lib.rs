@@ -9,13 +9,14 @@ mod page;
 mod principals;
 mod problem;
 mod server;
+mod session;
 mod telemetry;
 
 use pawl_limits::web as limits;
 
 pub use notifier::Notifier;
-pub use principals::local_token;
 pub use server::{Served, Server};
+pub use session::Session;
 pub use telemetry::Telemetry;
 
 /// Tells whoever runs Pawl. Standard output may be a protocol's.

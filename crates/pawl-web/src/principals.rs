@@ -2,12 +2,14 @@
 
 use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
+use parking_lot::Mutex;
 use pawl_config::{Principal, Role};
-use pawl_core::{Digest, Globs, Time};
-use pawl_engine::{Caller, Engine, Report, format_time};
+use pawl_core::{Digest, Globs, Key, Time};
+use pawl_engine::{Caller, Report, format_time};
 use subtle::ConstantTimeEq;
 
 use crate::problem::Problem;
+use crate::session::{Session, Spent, now};
 
 /// A principal, without its token.
 #[derive(Clone)]
@@ -22,8 +24,7 @@ pub(crate) struct Who {
 impl Who {
     /// Its calls of one day, by UTC, are one run.
     pub(crate) fn caller(&self) -> Caller {
-        let now = Time(0) + std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let run = format!("{}-{:.10}", self.name, format_time(now));
+        let run = format!("{}-{:.10}", self.name, format_time(Time(0) + now()));
         Caller { tools: self.tools.clone(), ..Caller::new(&self.name, run) }
     }
 
@@ -60,34 +61,29 @@ pub(crate) fn role_name(role: Role) -> &'static str {
     }
 }
 
-/// The token of the OS user `user`, where there are no principals. It is stored nowhere, lasts across restarts, and
-/// ends when the epoch is raised.
-pub fn local_token(engine: &Engine, user: &str) -> String {
-    engine.key().digest("inbox", &[user.as_bytes(), &engine.policy().epoch.to_be_bytes()]).to_string()
-}
-
 /// Everybody who may reach the server. It holds digests of their tokens, which hide even a token's length.
 pub(crate) struct Principals {
-    known: Vec<(Digest, Who)>,
+    known: Vec<(Digest, Who, Session)>,
+    spent: Mutex<Spent>,
     /// No principals are declared.
     pub(crate) open: bool,
 }
 
 impl Principals {
-    pub(crate) fn new(mut declared: Vec<Principal>, engine: &Engine, user: &str) -> Self {
-        let open = declared.is_empty();
+    /// Where none are declared, the OS user `user` is an approver who has a session and no token.
+    pub(crate) fn new(mut declared: Vec<Principal>, key: &Key, term: &str, user: &str) -> Self {
+        let (open, mut known) = (declared.is_empty(), Vec::new());
         if open {
-            declared.push(Principal {
-                name: user.into(),
-                token: local_token(engine, user),
-                role: Role::Approver,
-                tools: None,
-            });
+            declared.push(Principal { name: user.into(), token: String::new(), role: Role::Approver, tools: None });
         }
-        let known = declared.into_iter().map(|Principal { name, token, role, tools }| {
-            (Digest::of(&[token.as_bytes()]), Who { name, role, tools, anonymous: false })
-        });
-        Self { known: known.collect(), open }
+        for Principal { name, token, role, tools } in declared {
+            let session = Session::new(key, term, &name, &token);
+            let who = Who { name, role, tools, anonymous: false };
+            for token in [&token, session.token()].into_iter().filter(|token| !token.is_empty()) {
+                known.push((Digest::of(&[token.as_bytes()]), who.clone(), session.clone()));
+            }
+        }
+        Self { known, spent: Mutex::default(), open }
     }
 
     pub(crate) fn anonymous(&self) -> Option<Who> {
@@ -95,28 +91,47 @@ impl Principals {
     }
 
     pub(crate) fn identify(&self, headers: &HeaderMap) -> Result<Who, Problem> {
-        let mut given = headers.get_all(AUTHORIZATION).iter();
-        let header = match (given.next(), given.next()) {
-            (None, _) => return self.anonymous().ok_or_else(|| unauthorized("Send `Authorization: Bearer TOKEN`.")),
-            (Some(header), None) => header.to_str().unwrap_or_default(),
-            _ => return Err(unauthorized("Send one `Authorization` header.")),
-        };
-        let token = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let (_, token) = token.ok_or_else(|| unauthorized("`Authorization` must be `Bearer TOKEN`."))?;
-        let digest = Digest::of(&[token.trim().as_bytes()]);
+        match self.anonymous().filter(|_| !headers.contains_key(AUTHORIZATION)) {
+            Some(anonymous) => Ok(anonymous),
+            None => Ok(self.holder(bearer(headers)?)?.0.clone()),
+        }
+    }
+
+    /// The session that a token or a code buys.
+    pub(crate) fn sign_in(&self, headers: &HeaderMap) -> Result<&Session, Problem> {
+        let given = bearer(headers)?;
+        match self.known.iter().find_map(|(.., session)| Some((session, session.end_of(given)?))) {
+            Some((session, end)) if self.spent.lock().spend(given, end, now()) => Ok(session),
+            Some(_) => Err(unauthorized("That link was used already, or is too old. Run `pawl inbox` for a new one.")),
+            None => Ok(self.holder(given)?.1),
+        }
+    }
+
+    fn holder(&self, token: &str) -> Result<(&Who, &Session), Problem> {
+        let digest = Digest::of(&[token.as_bytes()]);
         // Every token is compared, whichever matches.
-        let found = self
-            .known
-            .iter()
-            .fold(None, |found, (known, who)| if known.0[..].ct_eq(&digest.0[..]).into() { Some(who) } else { found });
-        found.cloned().ok_or_else(|| {
+        let found = self.known.iter().fold(None, |found, (known, who, session)| {
+            if known.0[..].ct_eq(&digest.0[..]).into() { Some((who, session)) } else { found }
+        });
+        found.ok_or_else(|| {
             unauthorized(if self.open {
                 "That token is not valid. Run `pawl inbox` for a new link."
             } else {
-                "No principal has that token."
+                "No principal has that token, or its session has ended."
             })
         })
     }
+}
+
+fn bearer(headers: &HeaderMap) -> Result<&str, Problem> {
+    let mut given = headers.get_all(AUTHORIZATION).iter();
+    let header = match (given.next(), given.next()) {
+        (None, _) => return Err(unauthorized("Send `Authorization: Bearer TOKEN`.")),
+        (Some(header), None) => header.to_str().unwrap_or_default(),
+        _ => return Err(unauthorized("Send one `Authorization` header.")),
+    };
+    let token = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    token.map(|(_, token)| token.trim()).ok_or_else(|| unauthorized("`Authorization` must be `Bearer TOKEN`."))
 }
 
 fn unauthorized(why: &str) -> Problem {

@@ -31,6 +31,8 @@ pub struct Served<'a> {
     pub telemetry: &'a Telemetry,
     /// The approver, where there are no principals.
     pub user: &'a str,
+    /// Sessions are valid at the servers that share it.
+    pub term: &'a str,
     /// The host names under which a proxy in front serves Pawl.
     pub names: Vec<String>,
 }
@@ -53,9 +55,9 @@ impl Server {
 
     /// Serves until `stop`. Then it takes no new request, and returns once no action of its own is in flight.
     pub async fn serve(self, served: Served<'_>, stop: impl Future<Output = ()>) {
-        let Served { engine, gateway, telemetry, user, names } = served;
+        let Served { engine, gateway, telemetry, user, term, names } = served;
         let app = Arc::new(App {
-            principals: Principals::new(self.principals, engine, user),
+            principals: Principals::new(self.principals, engine.key(), term, user),
             engine: engine.clone(),
             pulses: Default::default(),
             metrics: telemetry.metrics.clone(),

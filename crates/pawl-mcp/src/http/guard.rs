@@ -44,7 +44,8 @@ impl HostGuard {
         ))
     }
 
-    fn check(&self, headers: &HeaderMap) -> Result<(), String> {
+    /// The error says which header is foreign.
+    pub fn check(&self, headers: &HeaderMap) -> Result<(), String> {
         let text = only(headers, HOST)?.unwrap_or_default();
         let open = !self.on_loopback && self.names.is_empty();
         let host = authority(text).filter(|host| open || is_loopback(host.host()) || self.is_named(host));

@@ -43,7 +43,7 @@ pub(super) struct Support {
 impl Confinement {
     pub(super) fn read(settings: &CommandSettings, base: &Path, reader: &mut Reader<'_>) -> Result<Self, SettingError> {
         let confinement = Self {
-            write: settings.write.iter().map(|place| base.join(place)).collect(),
+            write: settings.write.iter().map(|place| real(base).join(place)).collect(),
             network: settings.network,
             allow_unconfined: settings.allow_unconfined.clone(),
             own_files: reader.around.own_files.iter().map(|file| base.join(file)).collect(),
@@ -64,7 +64,7 @@ impl Confinement {
         self.plan_for(&SUPPORT)
     }
 
-    /// Worked out for each run, since a place may have become a link to another.
+    /// Worked out for each run, since a place may have become a link. A tool could have made that, so none is followed.
     pub(super) fn plan_for(&self, support: &Support) -> Result<Plan, String> {
         let enforced = |restriction, name: &str, supported: &Result<(), String>| match supported {
             Ok(()) => Ok(true),
@@ -77,7 +77,15 @@ impl Confinement {
         let place = |written: &PathBuf| {
             let missing = |error| format!("`write` names {}: {error}. Make it first", written.display());
             let place = written.canonicalize().map_err(missing)?;
-            self.apart_from_own_files(&place).map(|()| place)
+            self.apart_from_own_files(&place)?;
+            match written.ancestors().find(|part| part.components().as_path().is_symlink()) {
+                None => Ok(place),
+                Some(link) => Err(format!(
+                    "`write` leads through the link {}, which could be pointed elsewhere. If {} is meant, name that",
+                    link.display(),
+                    place.display()
+                )),
+            }
         };
         let places = self.write.iter().map(place).collect::<Result<_, _>>()?;
         Ok(Plan {

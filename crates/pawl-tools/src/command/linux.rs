@@ -8,9 +8,10 @@ use std::error::Error;
 use std::path::Path;
 
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, Scope,
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    Scope,
 };
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
@@ -59,7 +60,9 @@ fn landlock(plan: &Plan) -> Result<(), Box<dyn Error>> {
         let null = Some(Path::new("/dev/null")).filter(|null| null.exists());
         for place in places.iter().map(AsRef::as_ref).chain(null) {
             let rights = if place.is_dir() { rights } else { rights & AccessFs::from_file(NEWEST_ABI) };
-            ruleset = ruleset.add_rule(PathBeneath::new(PathFd::new(place)?, rights))?;
+            // It had no link in it when it was checked, and one may have been swapped in since.
+            let place = openat2(CWD, place, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+            ruleset = ruleset.add_rule(PathBeneath::new(place, rights))?;
         }
     }
     ruleset.restrict_self()?;

@@ -249,3 +249,18 @@ async fn a_setting_that_cannot_work_is_refused() {
         matches!(state(program.run(&Scope::default(), PATIENCE).await), ("unsent", why) if why.contains("own files"))
     );
 }
+
+#[tokio::test]
+async fn a_place_that_has_become_a_link_is_not_followed() {
+    let scene = scene();
+    std::fs::create_dir(scene.path("work/out")).unwrap();
+    let programs = ["work/out", "work/out/", "work/out/kept"]
+        .map(|place| scene.program(&format!("run = ['rm', 'work/out/kept']\nwrite = ['{place}']")).unwrap());
+    std::fs::remove_dir(scene.path("work/out")).unwrap();
+    std::os::unix::fs::symlink("../other", scene.path("work/out")).unwrap();
+    for program in programs {
+        let (state, why) = state(program.run(&Scope::default(), PATIENCE).await);
+        assert!(state == "unsent" && why.contains("through the link"), "{why}");
+    }
+    assert!(scene.path("other/kept").exists());
+}

@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 
 use super::look::regular;
+use super::root::parent;
 
 /// Why a change cannot be reported as done.
 pub(super) enum Fault {
     Failed(io::Error),
     /// It took effect, but might not outlast a power cut.
     Unsynced(io::Error),
-    /// Its time ran out before it took effect.
-    Late,
+    /// Nothing was touched, for this reason.
+    Unsent(String),
 }
 
 impl From<io::Error> for Fault {
@@ -36,7 +37,7 @@ impl Changer<'_> {
     }
 
     pub(super) fn write(&self, place: &Path, content: &str) -> Result<(), Fault> {
-        let old = match self.root.symlink_metadata(Path::new(".").join(place)) {
+        let old = match in_parent(self.root, place, |folder, name| folder.symlink_metadata(name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             old => Some(old?),
         };
@@ -95,7 +96,7 @@ impl Changer<'_> {
     }
 
     fn in_time(&self) -> Result<(), Fault> {
-        if (self.is_late)() { Err(Fault::Late) } else { Ok(()) }
+        if (self.is_late)() { Err(Fault::Unsent(crate::LATE.to_owned())) } else { Ok(()) }
     }
 }
 
@@ -115,7 +116,7 @@ struct Made<'a> {
 impl Drop for Made<'_> {
     fn drop(&mut self) {
         for folder in self.folders.iter().rev() {
-            _ = self.root.remove_dir(folder);
+            _ = in_parent(self.root, folder, |above, name| above.remove_dir(name));
         }
     }
 }
@@ -132,7 +133,7 @@ impl<'a> Spot<'a> {
         let missing: Vec<_> = place.ancestors().skip(1).take_while(absent).collect();
         let mut made = Made { root, folders: Vec::new() };
         for folder in missing.into_iter().rev() {
-            match root.create_dir(folder) {
+            match in_parent(root, folder, |above, name| above.create_dir(name)) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 created => created.map(|()| made.folders.push(folder.to_owned()))?,
             }
@@ -148,8 +149,8 @@ impl<'a> Spot<'a> {
     }
 }
 
-fn parent(root: &Dir, place: &Path) -> io::Result<Dir> {
-    root.open_dir(Path::new(".").join(place.parent().unwrap_or(place)))
+fn in_parent<T>(root: &Dir, place: &Path, work: impl FnOnce(&Dir, &OsStr) -> io::Result<T>) -> io::Result<T> {
+    work(&parent(root, place)?, place.file_name().unwrap_or(".".as_ref()))
 }
 
 fn sync(folder: &Dir) -> io::Result<()> {

@@ -3,20 +3,22 @@
 use std::io::{self, Read};
 use std::path::Path;
 
+use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt};
 use cap_std::fs::{Dir, FileType, OpenOptions};
 use pawl_core::{Json, Number};
 
+use super::root::{folder, parent};
 use crate::limits::LIST_ENTRIES_MAX;
 
 /// A file's text, exactly as it is.
 pub(super) fn read(root: &Dir, place: &Path, bytes_max: usize) -> io::Result<String> {
     // Looked at before it is opened, since opening a device or a pipe can itself have an effect.
-    let place = Path::new(".").join(place);
-    regular(root.metadata(&place)?.file_type())?;
+    let (folder, name) = (parent(root, place)?, place.file_name().unwrap_or(".".as_ref()));
+    regular(folder.symlink_metadata(name)?.file_type())?;
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     cap_std::fs::OpenOptionsExt::custom_flags(&mut options, rustix::fs::OFlags::NONBLOCK.bits().cast_signed());
-    let file = root.open_with(&place, options.read(true))?;
+    let file = folder.open_with(name, options.read(true).follow(FollowSymlinks::No))?;
     let metadata = file.metadata()?;
     regular(metadata.file_type())?;
 
@@ -36,14 +38,14 @@ pub(super) fn regular(kind: FileType) -> io::Result<()> {
     match kind {
         _ if kind.is_file() => Ok(()),
         _ if kind.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-        _ => Err(io::Error::other("it is a pipe, a socket or a device, not a file")),
+        _ => Err(io::Error::other("it is a pipe, a socket, a device or a link, not a file")),
     }
 }
 
 /// What is directly in a folder, by name. Links are not followed.
 pub(super) fn list(root: &Dir, place: &Path) -> io::Result<Json> {
     let mut found = Vec::new();
-    for entry in root.read_dir(Path::new(".").join(place))? {
+    for entry in folder(root, place)?.entries()? {
         if found.len() == LIST_ENTRIES_MAX {
             return Err(io::Error::other(format!("it is over the limit of {LIST_ENTRIES_MAX} entries")));
         }

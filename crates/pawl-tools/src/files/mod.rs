@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use pawl_core::{Definition, Json, Limits, Reason, Refusal, ToolPolicy, result};
-use pawl_engine::{Grant, Outcome, Read, Source, SourceSettings};
+use pawl_engine::{Grant, Outcome, OwnFiles, Read, Source, SourceSettings};
 
 use change::{Changer, Fault};
 use root::Root;
@@ -29,12 +29,12 @@ pub struct Files {
 
 impl Files {
     /// The root is opened anew for each call, and need not exist until then.
-    pub fn new(root: impl Into<PathBuf>, limits: Limits) -> Self {
+    pub fn new(root: impl Into<PathBuf>, own_files: OwnFiles, limits: Limits) -> Self {
         let root = root.into();
         let mut settings = SourceSettings::new("[files]");
         settings.recipient = root.display().to_string();
         settings.root = Some(root.clone());
-        let folder = Folder { root, read_bytes_max: limits.message_bytes_max };
+        let folder = Folder { root, own_files, read_bytes_max: limits.message_bytes_max };
         Self { settings, definitions: Tool::ALL.map(Tool::definition).into(), folder }
     }
 
@@ -60,7 +60,7 @@ impl Source for Files {
     async fn read(&self, read: Read) -> Outcome {
         let folder = self.folder.clone();
         off_runtime(move || match Tool::named(read.tool()).filter(|tool| tool.is_read()) {
-            Some(tool) => folder.call(tool, &read.args().to_json(), &|| false),
+            Some(tool) => folder.call(tool, &read.args().to_json(), None, &|| false),
             None => Outcome::Unsent(format!("`{}` changes files, so its tier cannot be `read`.", read.tool())),
         })
         .await
@@ -69,7 +69,7 @@ impl Source for Files {
     async fn change(&self, grant: Grant) -> Outcome {
         let folder = self.folder.clone();
         off_runtime(move || match Tool::named(grant.tool()) {
-            Some(tool) => folder.call(tool, &grant.args().to_json(), &|| grant.deadline().passed()),
+            Some(tool) => folder.call(tool, &grant.args().to_json(), grant.saved(), &|| grant.deadline().passed()),
             None => Outcome::Unsent(format!("`{}` is not a file tool.", grant.tool())),
         })
         .await
@@ -95,19 +95,31 @@ async fn off_runtime(work: impl FnOnce() -> Outcome + Send + 'static) -> Outcome
 #[derive(Clone)]
 struct Folder {
     root: PathBuf,
+    own_files: OwnFiles,
     read_bytes_max: usize,
 }
 
 impl Folder {
-    fn call(&self, tool: Tool, args: &Json, is_late: &dyn Fn() -> bool) -> Outcome {
+    /// A link may have moved since the gate looked, so a path is held again against Pawl's own files and the snapshot.
+    fn locate(&self, root: &Root, tool: Tool, path: &str, saved: Option<&[PathBuf]>) -> Result<PathBuf, Fault> {
+        let place = root.locate(path, tool.last_link()).map_err(|refusal| io::Error::other(refusal.why))?;
+        let whole: PathBuf = root.real.iter().chain(&place).collect();
+        if saved.is_some_and(|saved| !saved.iter().any(|tree| whole.starts_with(tree))) {
+            let why = format!("{path:?} does not lead to what its snapshot saved. A link on the way may have moved.");
+            return Err(Fault::Unsent(why));
+        }
+        self.own_files.check(&[whole], !tool.is_read()).map(|()| place).map_err(|refusal| Fault::Unsent(refusal.why))
+    }
+
+    fn call(&self, tool: Tool, args: &Json, saved: Option<&[PathBuf]>, is_late: &dyn Fn() -> bool) -> Outcome {
         let root = match Root::open(&self.root) {
             Ok(root) => root,
             Err(why) => return Outcome::Unsent(why),
         };
         let text = |name| args.get(name).and_then(Json::as_str).unwrap_or_default();
-        let locate = |name| root.locate(text(name), tool.last_link()).map_err(|refusal| io::Error::other(refusal.why));
+        let locate = |name| self.locate(&root, tool, text(name), saved);
         let file = || match text("path").ends_with(std::path::is_separator) {
-            true => Err(io::Error::other("a file's name does not end in a slash")),
+            true => Err(io::Error::other("a file's name does not end in a slash").into()),
             false => locate("path"),
         };
         let changer = Changer { root: &root.dir, is_late };
@@ -133,7 +145,7 @@ impl Folder {
             Err(Fault::Unsynced(error)) => {
                 Outcome::Unknown(format!("The change was made, but the disk did not confirm it: {error}."))
             }
-            Err(Fault::Late) => Outcome::Unsent(crate::LATE.to_owned()),
+            Err(Fault::Unsent(why)) => Outcome::Unsent(why),
         }
     }
 }

@@ -1,8 +1,10 @@
 //! The folder that the file tools are confined to, and where in it a path leads.
 
 use std::ffi::OsString;
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use cap_fs_ext::DirExt;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use pawl_core::limits::LINK_HOPS_MAX;
@@ -17,7 +19,17 @@ pub(super) enum LastLink {
     Keep,
 }
 
-/// An open root. Every access goes through `dir`, so a link that is swapped in after `locate` still leads nowhere else.
+/// Opens a folder that `locate` gave. No link is followed, so one that is swapped in afterwards leads nowhere.
+pub(super) fn folder(root: &Dir, place: &Path) -> io::Result<Dir> {
+    place.iter().try_fold(root.try_clone()?, |above, name| above.open_dir_nofollow(name))
+}
+
+/// The folder that holds `place`.
+pub(super) fn parent(root: &Dir, place: &Path) -> io::Result<Dir> {
+    folder(root, place.parent().unwrap_or(place))
+}
+
+/// An open root.
 pub(super) struct Root {
     pub(super) dir: Dir,
     /// With no link in it.

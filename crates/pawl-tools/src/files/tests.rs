@@ -17,7 +17,12 @@ fn scene() -> Scene {
     let work = top.path().canonicalize().unwrap().join("work");
     fs::create_dir(&work).unwrap();
     fs::write(work.join("../outside"), "theirs").unwrap();
-    Scene { files: Files::new(&work, Limits { message_bytes_max: 64, ..Limits::default() }), work, _top: top }
+    Scene { files: files(&work), work, _top: top }
+}
+
+/// Pawl's own folder is `own`, in the root.
+fn files(root: &Path) -> Files {
+    Files::new(root, OwnFiles::new(root, ["own".into()]), Limits { message_bytes_max: 64, ..Limits::default() })
 }
 
 fn args(tool: Tool, values: &[&str]) -> Json {
@@ -27,7 +32,7 @@ fn args(tool: Tool, values: &[&str]) -> Json {
 
 impl Scene {
     fn call(&self, tool: Tool, values: &[&str]) -> Result<String, String> {
-        match self.files.folder.call(tool, &args(tool, values), &|| false) {
+        match self.files.folder.call(tool, &args(tool, values), None, &|| false) {
             Outcome::Done(answer) => Ok(result::text(&answer)),
             Outcome::Failed(answer) => Err(result::text(&answer)),
             other => panic!("{other:?}"),
@@ -167,6 +172,34 @@ fn write_follows_a_link_and_move_and_delete_do_not() {
 }
 
 #[test]
+fn a_link_that_moves_after_the_gate_has_looked_leads_to_nothing_else() {
+    let scene = scene();
+    ["real/f", "own/f", "other/f"].iter().for_each(|name| scene.put(name, "old"));
+    let call = |tool, saved| scene.files.folder.call(tool, &args(tool, &["link/f", "new"]), saved, &|| false);
+    let saved = [scene.work.join("real/f"), scene.work.join("new")];
+    scene.link("link", "own");
+    for tool in Tool::ALL {
+        assert!(matches!(call(tool, None), Outcome::Unsent(why) if why.contains("Pawl's own")), "{tool:?}");
+    }
+    fs::remove_file(scene.work.join("link")).unwrap();
+    scene.link("link", "other");
+    for tool in [Tool::Create, Tool::Write, Tool::Move, Tool::Delete] {
+        assert!(matches!(call(tool, Some(&saved)), Outcome::Unsent(why) if why.contains("snapshot")), "{tool:?}");
+    }
+
+    // These places had no link in them when they were located.
+    scene.link("last", "own/f");
+    let root = Root::open(&scene.work).unwrap().dir;
+    let (changer, through) = (Changer { root: &root, is_late: &|| false }, Path::new("link/f"));
+    assert!(look::read(&root, through, 64).is_err() && look::read(&root, "last".as_ref(), 64).is_err());
+    assert!(look::list(&root, "link".as_ref()).is_err());
+    assert!(changer.write(through, "new").is_err() && changer.create("link/a/b".as_ref(), "new").is_err());
+    assert!(changer.delete(through).is_err() && changer.rename(through, "new".as_ref()).is_err());
+    assert_eq!((scene.names("other"), scene.text("other/f")), (vec!["f".into()], "old".into()));
+    assert_eq!((scene.names("own"), scene.text("own/f")), (vec!["f".into()], "old".into()));
+}
+
+#[test]
 fn nothing_outside_the_root_is_reached() {
     let scene = scene();
     scene.put("f", "x");
@@ -193,7 +226,7 @@ fn an_absolute_path_within_the_root_will_do_by_either_name() {
     let alias = scene.work.with_file_name("alias");
     symlink("work", &alias).unwrap();
     for root in [&alias, &scene.work] {
-        let places = Files::new(&alias, Limits::default()).resolve("files_read", root.join("f").to_str().unwrap());
+        let places = files(&alias).resolve("files_read", root.join("f").to_str().unwrap());
         assert_eq!(places.unwrap(), [scene.work.join("f")]);
     }
 }
@@ -228,7 +261,10 @@ fn a_change_that_fails_leaves_nothing_behind() {
         scene.fails(Tool::Move, &[root, "a"], "the root itself");
     }
     for (tool, path) in [(Tool::Create, "a/b"), (Tool::Write, "d/f"), (Tool::Move, "d/f"), (Tool::Delete, "d")] {
-        assert!(matches!(scene.files.folder.call(tool, &args(tool, &[path, "a/b"]), &|| true), Outcome::Unsent(_)));
+        assert!(matches!(
+            scene.files.folder.call(tool, &args(tool, &[path, "a/b"]), None, &|| true),
+            Outcome::Unsent(_)
+        ));
     }
     assert_eq!((scene.names("."), scene.names("d")), (vec!["d".into(), "loop".into()], vec!["f".into()]));
     assert_eq!(scene.text("d/f"), "x");
@@ -236,6 +272,6 @@ fn a_change_that_fails_leaves_nothing_behind() {
 
 #[tokio::test]
 async fn a_missing_root_is_named() {
-    let error = Files::new(scene().work.join("absent"), Limits::default()).definitions().await.err().unwrap();
+    let error = files(&scene().work.join("absent")).definitions().await.err().unwrap();
     assert!(error.contains("absent") && error.contains("Make that folder"), "{error}");
 }

@@ -71,6 +71,7 @@ async fn a_value_that_cannot_stay_there_is_not_sent() {
         ("url = '${URL}/a/{{args.y}}'", "1", "cannot be evaluated"),
         ("url = '${URL}/{{args.x}}'", &format!("{:?}", "x".repeat(70_000)), "over the limit"),
         ("url = '${URL}/?role=a'\nquery = 'args.x'", r#"{"role": "b"}"#, "already sets"),
+        ("url = '${URL}/?role=a'\nquery = 'args.x'", r#"{"Role": "b"}"#, "already sets"),
         ("url = '${URL}'\nform = 'args'", r#"{"a][b": 1}"#, "square bracket"),
         ("url = '${URL}'\nheaders.A = '{{args.x}}'", r#""a\r\nB: c""#, "line break"),
     ] {

@@ -65,7 +65,7 @@ impl Operation {
             let is_fixed = match parameter.location {
                 Location::Header => RESERVED_HEADERS.contains(&lower.as_str()) || headers.has(&lower),
                 Location::Cookie => headers.has("cookie"),
-                Location::Query => fixed.contains(&parameter.name),
+                Location::Query => fixed.iter().any(|own| own.to_lowercase() == parameter.name.to_lowercase()),
                 Location::Path => false,
             };
             if is_fixed {
@@ -155,10 +155,7 @@ impl Operation {
         let pairs = parameter.pairs(value)?;
         let in_query = |other: &&Parameter| other.location == Location::Query && other.name != parameter.name;
         let mut others = self.parameters.iter().filter(in_query).filter(|_| parameter.spreads(value));
-        let poses = |name: &str, other: &str| {
-            [name, name.split('[').next().unwrap_or(name)].iter().any(|it| it.eq_ignore_ascii_case(other))
-        };
-        match others.find(|other| pairs.iter().any(|(name, _)| poses(name, &other.name))) {
+        match others.find(|other| pairs.iter().any(|(name, _)| escape::poses_as(name, &other.name))) {
             Some(other) => Err(format!(
                 "`{}` cannot set `{}`, which is an argument of its own.",
                 parameter.argument, other.argument

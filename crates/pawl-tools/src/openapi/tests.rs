@@ -96,6 +96,8 @@ fn a_value_that_would_leave_its_place_is_refused() {
         ("orders_list", r#"{"more": {"Country": "x"}}"#, "an argument of its own"),
         ("orders_list", r#"{"more": {"range": {"from": 1}}}"#, "an argument of its own"),
         ("orders_list", r#"{"more": {"key": "x"}}"#, "already sets"),
+        ("orders_list", r#"{"more": {"KEY": "x"}}"#, "already sets"),
+        ("orders_list", r#"{"more": {"key": {"a": 1}}}"#, "already sets"),
     ] {
         let why = api.prepare(tool, &json(args)).err().expect(args);
         assert!(why.contains(cause), "{args}: {why}");
