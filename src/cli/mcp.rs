@@ -9,11 +9,12 @@ use tokio::task::JoinSet;
 use super::failure::{Exit, Failure};
 use super::invocation::{Invocation, caller};
 use super::serve::notifier;
+use super::signals::Signals;
 
 pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
     let config = here.config()?;
     let Assembled { setup, upstreams } = config.setup()?;
-    let engine = Engine::open(setup).await?;
+    let (mut signals, engine) = (Signals::new()?, Engine::open(setup).await?);
     let gateway = Gateway::new(engine.clone(), upstreams, engine.policy().limits);
     let telemetry = Telemetry::start(&engine, &|name| config.variable(name));
     let (keeper, mut chores) = (engine.clone(), JoinSet::new());
@@ -26,26 +27,11 @@ pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
     // Clients send SIGTERM soon after they close our input. Dying of it would leave a change in flight unknown.
     let served = tokio::select! {
         biased;
-        () = told_to_stop() => Ok(()),
+        () = signals.next() => Ok(()),
         served = serve_stdio(gateway, caller(&engine)) => served,
     };
     drop(chores);
     engine.close().await;
     telemetry.flush().await;
     served.map(|()| Exit::Done).map_err(|error| Failure::usage(format!("The connection failed: {error}.")))
-}
-
-#[cfg(unix)]
-async fn told_to_stop() {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    match signal(SignalKind::terminate()) {
-        Ok(mut terminated) => drop(terminated.recv().await),
-        Err(_) => std::future::pending().await,
-    }
-}
-
-#[cfg(not(unix))]
-async fn told_to_stop() {
-    std::future::pending().await
 }

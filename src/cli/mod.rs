@@ -13,6 +13,7 @@ mod render;
 mod run;
 mod serve;
 mod setup;
+mod signals;
 mod terminal;
 mod time;
 mod undo;
@@ -103,7 +104,7 @@ pub(crate) fn main() -> ExitCode {
         Command::CopyStore(args) => block_on(copy_store::run(here, args)),
         Command::Drill(args) => return pawl_drill::run(args, here.json),
         Command::Context(args) => {
-            let own = here.config().and_then(|config| Ok(config.setup()?.setup.own_files)).unwrap_or_default();
+            let own = here.config().map(|config| config.guarded_files()).unwrap_or_default();
             return pawl_context::run_context(args.leave_out(own), here.json);
         }
         Command::ContextBenchmark(args) => return pawl_context::run_benchmark(args),

@@ -14,6 +14,7 @@ use serde_json::json;
 
 use super::failure::{Exit, Failure};
 use super::invocation::{Invocation, user};
+use super::signals::Signals;
 use super::terminal::{self, BOLD, COMMAND, DIM, Table};
 
 /// P-A-W-L on a telephone's keys.
@@ -104,7 +105,7 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
         ));
     }
     let Assembled { setup, upstreams } = config.setup()?;
-    let mut signals = Signals::new().map_err(|error| Failure::usage(format!("Pawl cannot start: {error}.")))?;
+    let mut signals = Signals::new()?;
     let wanted = listen.listen.unwrap_or(DEFAULT_ADDRESS);
     let server = match Server::bind(wanted, principals.clone()).await {
         // A person only wants the page, and another project's may have the usual port.
@@ -281,36 +282,5 @@ impl Serving {
         let (url, term) = text.trim().split_once(' ')?;
         (matches!(held, Err(fs::TryLockError::WouldBlock)) && host_of(url).is_some())
             .then(|| Place { url: url.into(), term: term.into() })
-    }
-}
-
-/// Asks to stop. They are caught from the moment that this is made.
-#[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-    }
-}
-
-#[cfg(not(unix))]
-struct Signals;
-
-#[cfg(not(unix))]
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        Ok(Self)
-    }
-
-    async fn next(&mut self) {
-        _ = tokio::signal::ctrl_c().await;
     }
 }

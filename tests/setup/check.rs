@@ -51,6 +51,73 @@ fn a_server_that_is_down_is_named_and_the_others_are_listed() {
 }
 
 #[test]
+fn a_name_that_a_server_which_is_down_might_have_is_warned_of_unless_it_is_pinned() {
+    let scene = Scene::new();
+    scene.put("pawl.toml", scene.server("shop", &[tool("wipe")]));
+    scene.pawl(&["pin"], 0);
+    scene
+        .put("pawl.toml", "[servers.shop]\ncommand = ['./absent']\n[[rules]]\ntools = ['wipe', 'wiep']\nthen = 'deny'");
+    let out = scene.pawl(&["check"], 1).out;
+    let warning =
+        "pawl.toml:4: The name `wiep` cannot be checked while server \"shop\" is unavailable. Did you mean `wipe`?";
+    assert!(out.contains(warning) && out.matches("warning").count() == 1, "{out}");
+}
+
+#[test]
+fn a_tool_of_the_files_own_that_is_unavailable_excuses_no_other_name() {
+    let scene = Scene::new();
+    let own = "[files]\nroot = 'absent'\n[tools.a]\ncommand = { run = ['x'], cwd = 'absent' }\n\
+               [tools.b]\nhttp.url = '${NOT_SET}'\n[[rules]]\nthen = 'deny'\n";
+    scene.put("pawl.toml", format!("{own}tools = ['files_delete', 'a', 'b', 'files_dlete', 'bb']"));
+    let err = scene.pawl(&["check"], 2).err;
+    assert!(err.contains("tool `files_dlete`") && err.contains("tool `bb`"), "{err}");
+    assert_eq!(err.matches("Nothing offers").count(), 2, "{err}");
+}
+
+#[test]
+fn agents_are_checked_with_their_schedules_and_tools() {
+    let scene = Scene::new();
+    scene.pawl(&["init", "--example"], 0);
+    scene.put("other.toml", "id = 'no agent'");
+    assert_eq!(scene.pawl(&["check", "--json"], 0).json()["agents"], json!(["everyday", "tidy"]));
+    for (rest, words) in [
+        ("[reason]\nrules = '[]'\n[schedule]\ncron = 'daily'", "agent.toml:5: "),
+        ("tools = ['files_raed']\n[reason]\nrules = '[]'", "Did you mean `files_read`?"),
+        ("[reason]\nmodel = 'openai:m'\nmax_rounds = 0", "agent.toml:4: "),
+    ] {
+        scene.put("clerk/agent.toml", format!("id = 'clerk'\n{rest}"));
+        for command in [&["check"][..], &["check", "clerk"]] {
+            let err = scene.pawl(command, 2).err;
+            assert!(err.contains(words), "{err}");
+        }
+        scene.pawl(&["check", "tidy.toml"], 0);
+    }
+    scene.put("clerk/agent.toml", "id = 'clerk'\n[reason]\nmodel = 'openai:m'");
+    assert!(scene.pawl(&["check"], 0).out.contains("Set OPENAI_API_KEY"));
+}
+
+#[test]
+fn the_store_is_opened_and_nothing_is_revoked() {
+    let scene = Scene::new();
+    let server = scene.server("shop", &[tool("refund")]);
+    scene.put("pawl.toml", format!("epoch = 2\n{server}"));
+    let proposal = scene.pawl(&["call", "refund", "--json"], 3).json();
+    for (setting, exit, words) in [
+        ("epoch = 3", 0, ""),
+        ("epoch = 1", 2, "has seen epoch 2"),
+        ("journal_key = 'another'", 2, "another key"),
+        ("store = 'shop.json/journal.db'", 2, "is no folder"),
+        ("store = 'shop.json'", 2, "The store cannot be used"),
+        ("epoch = 2", 0, ""),
+    ] {
+        scene.put("pawl.toml", format!("{setting}\n{server}"));
+        let err = scene.pawl(&["check"], exit).err;
+        assert!(err.contains(words), "{setting}: {err}");
+    }
+    assert_eq!(scene.pawl(&["show", proposal["id"].as_str().unwrap(), "--json"], 0).json()["state"], "proposed");
+}
+
+#[test]
 fn a_schema_that_cannot_be_compiled_names_its_server_and_tool() {
     let scene = Scene::new();
     let broken = json!({"name": "broken", "inputSchema": {"type": "thing"}});

@@ -77,6 +77,7 @@ impl Scene {
     #[track_caller]
     fn pawl(&self, args: &[&str], exit: i32) -> Ran {
         let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
+        command.env_remove("OPENAI_API_KEY");
         let done = command.args(args).current_dir(&self.folder).env("FROM_THE_SHELL", "shell value").output().unwrap();
         let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(done.status.code(), Some(exit), "pawl {args:?}\n{out}\n{err}");

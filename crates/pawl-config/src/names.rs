@@ -13,8 +13,9 @@ use crate::config::Config;
 use crate::document::Node;
 use crate::error::ConfigError;
 use crate::limits::{CONFIRM_WAIT, CONFIRM_WAIT_MAX, FINDINGS_MAX};
+use crate::lock::Lock;
 use crate::offer::{Offer, Offered, prefix_for};
-use crate::{policy, servers};
+use crate::{policy, servers, sources};
 
 /// The tools on offer, by name.
 pub(crate) struct Names<'a> {
@@ -28,9 +29,14 @@ impl<'a> Names<'a> {
         Self { tools, unavailable: offers.iter().filter(|offer| offer.tools.is_err()).collect() }
     }
 
+    /// The source that is down, and might have had a tool of this name.
+    fn excuse(&self, name: &str) -> Option<&Offer> {
+        self.unavailable.iter().copied().find(|offer| offer.might_offer(name))
+    }
+
     /// A source that is down must not make its tools' names an error.
     fn unknown(&self, name: &str, at: Node<'_>) -> Option<ConfigError> {
-        if self.tools.contains_key(name) || self.unavailable.iter().any(|offer| offer.might_offer(name)) {
+        if self.excuse(name).is_some() {
             return None;
         }
         let prefixed = self.tools.values().find(|tool| tool.definition.name == name);
@@ -75,9 +81,30 @@ impl Config {
     }
 
     fn misnamed<'a>(&'a self, names: &'a Names<'a>) -> impl Iterator<Item = ConfigError> {
-        let unknown = self.named().into_iter().filter_map(|(name, at)| names.unknown(name, at));
+        let unknown = self.unoffered(names).into_iter().filter_map(|(name, at)| names.unknown(name, at));
         let calls = children(self.root(), "tools").into_iter().flat_map(calls);
         unknown.chain(calls.filter_map(|(key, call)| self.misused(key, call, names)))
+    }
+
+    /// A warning for each name that only a source which is down excuses, unless it is pinned. It may be misspelt.
+    pub fn unchecked(&self, offers: &[Offer], lock: Option<&Lock>) -> Vec<ConfigError> {
+        let (names, mut told) = (Names::new(offers), HashSet::new());
+        let pinned = || lock.into_iter().flat_map(|lock| lock.tools.keys());
+        let mut unoffered = self.unoffered(&names);
+        unoffered.retain(|(name, _)| !lock.is_some_and(|lock| lock.tools.contains_key(*name)) && told.insert(*name));
+        let warning = |(name, at): (&str, Node<'_>)| {
+            let label = &names.excuse(name)?.settings.label;
+            let hint = did_you_mean(name, names.tools.keys().chain(pinned()).map(String::as_str));
+            Some(at.error(format!("The name `{name}` cannot be checked while {label} is unavailable.{hint}")))
+        };
+        unoffered.into_iter().filter_map(warning).take(FINDINGS_MAX).collect()
+    }
+
+    /// Each place where the file names a tool that is not on offer, and is not one of its own.
+    fn unoffered(&self, names: &Names<'_>) -> Vec<(&str, Node<'_>)> {
+        let (own, mut named) = (sources::own_names(self.root()), self.named());
+        named.retain(|(name, _)| !names.tools.contains_key(*name) && !own.contains(*name));
+        named
     }
 
     /// Each place where the file names one tool.

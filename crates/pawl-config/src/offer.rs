@@ -41,9 +41,10 @@ impl Offer {
         definitions.map(move |definition| Offered { name: name(definition), definition, offer: self })
     }
 
-    /// Whether it is unavailable, and might have had a tool of this name.
+    /// Whether it is unavailable, and might have had a tool of this name. The tools that need no pin are those that
+    /// `pawl.toml` names itself, so there is no doubt about them.
     pub fn might_offer(&self, name: &str) -> bool {
-        self.tools.is_err() && name.starts_with(&self.settings.prefix)
+        self.is_pinned && self.tools.is_err() && name.starts_with(&self.settings.prefix)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Everything in `pawl.toml` that offers tools.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,6 +13,7 @@ use pawl_tools::{Declared, Files, SettingError, Surroundings};
 use crate::config::Config;
 use crate::document::{Node, sentence};
 use crate::error::{ConfigError, Result};
+use crate::names::children;
 use crate::variables::Resolver;
 use crate::{keys, path, servers};
 
@@ -27,6 +29,14 @@ pub(crate) fn built_in_policies(root: Node<'_>) -> Vec<(String, ToolPolicy)> {
     #[cfg(feature = "context")]
     let policies = policies.chain(root.get("context").into_iter().flat_map(|_| pawl_tools::ContextPack::policies()));
     policies.collect()
+}
+
+/// The tools that the file declares or turns on, whether or not they can be used now.
+pub(crate) fn own_names(root: Node<'_>) -> HashSet<String> {
+    let declared =
+        children(root, "tools").into_iter().filter(|tool| tool.get("http").or(tool.get("command")).is_some());
+    let built_in = built_in_policies(root).into_iter().map(|(name, _)| name);
+    declared.map(|tool| tool.key().to_owned()).chain(built_in).collect()
 }
 
 pub(crate) fn read(config: &Config, resolver: &mut Resolver<'_>) -> Result<Sources> {
@@ -77,7 +87,7 @@ fn declared(tool: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Res
         #[cfg(not(feature = "http"))]
         (Some(http), None) => return Err(needs_feature(http, "http")),
     };
-    Ok(Some(or_unavailable(made, format!("[tools.{name}]"), name)))
+    Ok(Some(or_unavailable(made, format!("[tools.{name}]"), name, false)))
 }
 
 #[cfg(feature = "context")]
@@ -97,7 +107,7 @@ fn openapi(node: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Resu
     crate::policy::positive(node, "timeout")?;
     let prefix = servers::prefix(node)?;
     let made = build(node, config, resolver, |around| pawl_tools::OpenApi::new(name, &settings, around))?;
-    Ok(or_unavailable(made, format!("[openapi.{name}]"), &prefix))
+    Ok(or_unavailable(made, format!("[openapi.{name}]"), &prefix, true))
 }
 
 #[cfg(not(feature = "http"))]
@@ -139,13 +149,19 @@ pub(crate) fn build<T>(
 }
 
 /// `prefix` begins every name that it would have offered.
-fn or_unavailable(made: Result<impl Source + 'static>, label: String, prefix: &str) -> Arc<dyn Source> {
+fn or_unavailable(
+    made: Result<impl Source + 'static>,
+    label: String,
+    prefix: &str,
+    is_pinned: bool,
+) -> Arc<dyn Source> {
     match made {
         Ok(source) => Arc::new(source),
         Err(missing) => {
             let why = format!("{label} is unavailable: {}", missing.message());
             Arc::new(Unavailable {
                 settings: SourceSettings { prefix: prefix.to_owned(), ..SourceSettings::new(label) },
+                is_pinned,
                 why,
             })
         }
@@ -155,6 +171,7 @@ fn or_unavailable(made: Result<impl Source + 'static>, label: String, prefix: &s
 /// Stands for a source that lacks a variable, so that a call to it says so.
 struct Unavailable {
     settings: SourceSettings,
+    is_pinned: bool,
     why: String,
 }
 
@@ -166,6 +183,10 @@ impl Source for Unavailable {
 
     async fn definitions(&self) -> Result<Arc<[Definition]>, String> {
         Err(self.why.clone())
+    }
+
+    fn is_pinned(&self) -> bool {
+        self.is_pinned
     }
 
     async fn read(&self, _: Read) -> Outcome {

@@ -132,6 +132,11 @@ impl Engine {
         &self.terms().policy
     }
 
+    /// The highest epoch that the journal has seen, or this process's if that is higher.
+    pub async fn epoch(&self) -> Result<u64, StoreError> {
+        self.journal().read(|journal| journal.epoch()).await
+    }
+
     /// For digests that must not be open to guessing.
     pub fn key(&self) -> &Key {
         &self.terms().key

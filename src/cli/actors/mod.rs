@@ -6,8 +6,9 @@ mod worker;
 
 use std::path::{Path, PathBuf};
 
-use pawl_agent::locate;
-use pawl_config::{Config, Document};
+use pawl_actors::Schedule;
+use pawl_agent::{Agent, Surroundings, locate};
+use pawl_config::{Config, ConfigError, Document};
 
 use super::failure::{Exit, Failure};
 use super::invocation::Invocation;
@@ -32,7 +33,7 @@ pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Fai
 }
 
 /// The invocation as if it had named the `pawl.toml` that is nearest to the agents, which must be the same for all.
-fn beside(here: &Invocation, agents: &[PathBuf]) -> Result<Invocation, Failure> {
+pub(crate) fn beside(here: &Invocation, agents: &[PathBuf]) -> Result<Invocation, Failure> {
     let mut found: Option<PathBuf> = None;
     for agent in agents.iter().filter(|_| here.config.is_none()) {
         let file = locate(agent);
@@ -51,6 +52,23 @@ fn beside(here: &Invocation, agents: &[PathBuf]) -> Result<Invocation, Failure> 
     let found = found.map(|found| found.strip_prefix(current).unwrap_or(&found).to_owned());
     let needless = |found: &PathBuf| here.config().is_ok_and(|config| is_same_file(config.path(), found));
     Ok(Invocation { config: found.filter(|found| !needless(found)).or(here.config.clone()), ..here.clone() })
+}
+
+/// An agent file, and its schedule. `variable` gives its model's key.
+pub(crate) fn read_agent(
+    path: &Path,
+    config: &Config,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Result<(Agent, Option<Schedule>), ConfigError> {
+    let agent = Agent::read(path, &Surroundings { vars: config.vars(), variable, roles: None })?;
+    match agent.schedule.as_ref().map(Schedule::read).transpose() {
+        Ok(schedule) => Ok((agent, schedule)),
+        Err(error) => {
+            let document = Document::read(&locate(path))?;
+            let table = document.root().need("schedule")?;
+            Err(table.get(&error.key).unwrap_or(table).error(error))
+        }
+    }
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

@@ -1,21 +1,21 @@
 //! `worker`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pawl_actors::{News, Options, Schedule, Tally, Worker};
-use pawl_agent::{Agent, Surroundings, locate};
-use pawl_config::{Config, Document};
+use pawl_agent::Agent;
 use pawl_core::Span;
 use pawl_engine::Engine;
 use pawl_web::Telemetry;
 use tokio::task::JoinSet;
 
-use super::beside;
+use super::{beside, read_agent};
 use crate::cli::failure::Failure;
 use crate::cli::invocation::Invocation;
 use crate::cli::serve::notifier;
+use crate::cli::signals::Signals;
 use crate::cli::terminal::{self, count};
 
 #[derive(clap::Args)]
@@ -45,14 +45,15 @@ pub(crate) struct Args {
     #[arg(long)]
     migrate: bool,
     /// Do not tell of each round
-    #[arg(long)]
+    #[arg(long, short)]
     quiet: bool,
 }
 
 pub(super) async fn run(here: &Invocation, args: Args) -> Result<(), Failure> {
     let here = &beside(here, &args.agents)?;
     let config = here.config()?;
-    let agents = args.agents.iter().map(|path| read_agent(path, &config)).collect::<Result<Vec<_>, _>>()?;
+    let read = |path: &PathBuf| read_agent(path, &config, &|name| config.variable(name));
+    let agents = args.agents.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     let Args { until_idle, concurrency, lease, rounds_per_lease, attempts, backoff, migrate, quiet, .. } = args;
     let listener = Arc::new(move |news: &News| {
         if !quiet || matches!(news, News::Trouble { .. }) {
@@ -70,7 +71,7 @@ pub(super) async fn run(here: &Invocation, args: Args) -> Result<(), Failure> {
         listener: Some(listener),
         observer: None,
     };
-    let stop = interrupted()?;
+    let mut signals = Signals::new()?;
     let engine = Engine::open(config.setup()?.setup).await?;
     let telemetry = Telemetry::start(&engine, &|name| config.variable(name));
     let worked = async {
@@ -83,7 +84,7 @@ pub(super) async fn run(here: &Invocation, args: Args) -> Result<(), Failure> {
         if config.has_notifications() {
             chores.spawn(notifier(&config, &engine)?.run());
         }
-        let tally = worker.run(stop).await;
+        let tally = worker.run(signals.next()).await;
         chores.shutdown().await;
         if config.has_notifications() {
             notifier(&config, &engine)?.flush().await;
@@ -96,19 +97,6 @@ pub(super) async fn run(here: &Invocation, args: Args) -> Result<(), Failure> {
     print_tally(here, &worked?)
 }
 
-fn read_agent(path: &Path, config: &Config) -> Result<(Agent, Option<Schedule>), Failure> {
-    let variable = &|name: &str| config.variable(name);
-    let agent = Agent::read(path, &Surroundings { vars: config.vars(), variable, roles: None })?;
-    match agent.schedule.as_ref().map(Schedule::read).transpose() {
-        Ok(schedule) => Ok((agent, schedule)),
-        Err(error) => {
-            let document = Document::read(&locate(path))?;
-            let table = document.root().need("schedule")?;
-            Err(table.get(&error.key).unwrap_or(table).error(error).into())
-        }
-    }
-}
-
 fn narrate(line: &str) {
     _ = writeln!(anstream::stderr(), "{line}");
 }
@@ -117,23 +105,6 @@ fn serving(agent: &Agent, schedule: Option<&Schedule>, now: pawl_core::Time) -> 
     let tick =
         schedule.and_then(|schedule| Some(format!(", next tick at {}", schedule.spell(schedule.next_after(now)?))));
     format!("{:<10} {}{}", "working", agent.id, tick.unwrap_or_default())
-}
-
-/// Ends at Ctrl-C or SIGTERM, from now on.
-#[cfg(unix)]
-fn interrupted() -> Result<impl Future<Output = ()>, Failure> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let listen =
-        |kind| signal(kind).map_err(|error| Failure::usage(format!("Pawl cannot listen for signals: {error}.")));
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-    })
-}
-
-#[cfg(not(unix))]
-fn interrupted() -> Result<impl Future<Output = ()>, Failure> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
 }
 
 fn print_tally(here: &Invocation, tally: &Tally) -> Result<(), Failure> {

@@ -1,18 +1,32 @@
 //! `check`.
 
-use pawl_config::{ConfigError, Drift, Offer};
+use std::path::{Path, PathBuf};
+
+use pawl_agent::locate;
+use pawl_config::{Config, ConfigError, Document, Drift, FILE_NAME, Offer};
+use pawl_engine::{Engine, StoreAt};
 use serde::Serialize;
 
 use super::{Unavailable, show_drift, unavailable};
+use crate::cli::actors::{beside, read_agent};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::invocation::Invocation;
 use crate::cli::terminal::{self, GOOD, WAITS, count, paint};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Agent files, or folders that have an agent.toml [default: those beside pawl.toml]
+    #[arg(value_name = "AGENT")]
+    agents: Vec<PathBuf>,
+}
 
 #[derive(Default, Serialize)]
 struct Report {
     ok: bool,
     config: String,
     tools: usize,
+    /// The ids of the agents whose files could be read.
+    agents: Vec<String>,
     errors: Vec<ConfigError>,
     warnings: Vec<ConfigError>,
     unavailable: Vec<Unavailable>,
@@ -23,8 +37,10 @@ struct Report {
     has_pinnable: bool,
 }
 
-pub(super) async fn run(here: &Invocation) -> Result<Exit, Failure> {
-    let mut report = examine(here).await.unwrap_or_else(|error| Report { errors: vec![error], ..Report::default() });
+pub(super) async fn run(here: &Invocation, Args { agents }: Args) -> Result<Exit, Failure> {
+    let here = &beside(here, &agents)?;
+    let mut report =
+        examine(here, agents).await.unwrap_or_else(|error| Report { errors: vec![error], ..Report::default() });
     let exit = if !report.errors.is_empty() {
         Exit::Usage
     } else if !report.unavailable.is_empty() || !report.held_back.is_empty() {
@@ -39,25 +55,90 @@ pub(super) async fn run(here: &Invocation) -> Result<Exit, Failure> {
     Ok(exit)
 }
 
-async fn examine(here: &Invocation) -> Result<Report, ConfigError> {
-    let config = pawl_config::Config::find(here.config.as_deref())?;
+async fn examine(here: &Invocation, agents: Vec<PathBuf>) -> Result<Report, ConfigError> {
+    let config = Config::find(here.config.as_deref())?;
     let (mut errors, lock, offers) = (config.unresolved()?, config.lock()?, config.offers().await?);
     let mut unavailable = unavailable(&offers);
     // A missing variable is told once, with its line.
     unavailable.retain(|down| errors.iter().all(|missing| !down.error.contains(missing.message())));
     unavailable.extend(offers.iter().flat_map(uncompilable));
     errors.extend(config.check_against(&offers));
-    Ok(Report {
+    errors.extend(check_store(&config).await.err().map(|why| ConfigError::new(config.path(), why)));
+    let mut warnings = [config.warnings(&offers), config.unchecked(&offers, lock.as_ref())].concat();
+    warnings.sort_by_key(ConfigError::line);
+    let mut report = Report {
         ok: false,
+        agents: Vec::new(),
         config: config.path().display().to_string(),
         tools: offers.iter().flat_map(Offer::offered).count(),
         errors,
-        warnings: config.warnings(&offers),
+        warnings,
         unavailable,
         pinned: lock.is_some(),
         held_back: lock.map(|lock| lock.held_back(&offers)).unwrap_or_default(),
         has_pinnable: offers.iter().any(|offer| offer.is_pinned),
-    })
+    };
+    for file in if agents.is_empty() { agents_in(config.folder()) } else { agents } {
+        if let Err(error) = check_agent(&locate(&file), &config, &offers, &mut report) {
+            report.errors.push(error);
+        }
+    }
+    Ok(report)
+}
+
+/// Opens the store with its key, unless it is a file that does not exist yet.
+async fn check_store(config: &Config) -> Result<(), String> {
+    // A variable that it lacks is told of already.
+    let Ok(mut setup) = config.setup().map(|assembled| assembled.setup) else { return Ok(()) };
+    if let StoreAt::Sqlite(file) = &setup.store
+        && !file.exists()
+    {
+        let above = file.ancestors().find(|above| above.exists()).filter(|above| !above.is_dir());
+        return above
+            .map_or(Ok(()), |above| Err(format!("The store cannot be made: {} is no folder.", above.display())));
+    }
+    // Opening records a raised epoch, and a mere check must revoke nothing.
+    let own = std::mem::take(&mut setup.policy.epoch);
+    let unusable = |error| format!("The store cannot be used: {error}.");
+    let engine = Engine::open(setup).await.map_err(unusable)?;
+    let seen = engine.epoch().await;
+    engine.close().await;
+    match seen.map_err(unusable)? {
+        seen if seen > own => {
+            Err(format!("The journal has seen epoch {seen}, so no change runs. Set `epoch` to that."))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The agent files in `folder`, and the `agent.toml` of each folder in it that has no `pawl.toml` of its own.
+fn agents_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let files = entries.filter(|path| !path.join(FILE_NAME).exists()).map(|path| locate(&path));
+    let is_agent = |file: &PathBuf| match Document::read(file) {
+        Ok(document) => ["id", "reason"].iter().all(|key| document.root().get(key).is_some()),
+        Err(_) => file.ends_with("agent.toml"),
+    };
+    let is_toml = |file: &PathBuf| file.extension().is_some_and(|extension| extension == "toml") && file.is_file();
+    let mut files: Vec<_> = files.filter(is_toml).filter(is_agent).collect();
+    files.sort();
+    files
+}
+
+/// A model's key that is missing is only a warning, since the machine that runs the agent may be another.
+fn check_agent(file: &Path, config: &Config, offers: &[Offer], report: &mut Report) -> Result<(), ConfigError> {
+    let (agent, _) = read_agent(file, config, &|_| Some("any-key".to_owned()))?;
+    report.warnings.extend(read_agent(file, config, &|name| config.variable(name)).err());
+    report.agents.push(agent.id.clone());
+    let is_hidden = |name: &String| config.policy().tools.get(name).is_some_and(|tool| tool.hidden);
+    let names: Vec<_> =
+        offers.iter().flat_map(Offer::offered).map(|tool| tool.name).filter(|it| !is_hidden(it)).collect();
+    let lacking = agent.lacking(&Vec::from_iter(names.iter().map(String::as_str)));
+    match lacking.map(|why| ConfigError::new(file, why)) {
+        Some(error) if offers.iter().all(|offer| offer.tools.is_ok()) => return Err(error),
+        doubt => report.warnings.extend(doubt),
+    }
+    Ok(())
 }
 
 fn uncompilable(offer: &Offer) -> impl Iterator<Item = Unavailable> {
@@ -78,7 +159,9 @@ fn show(here: &Invocation, report: &Report) -> String {
     }
     if report.ok {
         let config = terminal::escape(&report.config);
-        text += &format!("{} {config} is sound, with {}.\n", paint(GOOD, "ok"), count(report.tools, "tool"));
+        let agents = Some(report.agents.len()).filter(|agents| *agents > 0);
+        let agents = agents.map(|agents| format!(" and {}", count(agents, "agent"))).unwrap_or_default();
+        text += &format!("{} {config} is sound, with {}{agents}.\n", paint(GOOD, "ok"), count(report.tools, "tool"));
         next.push((here.command("tools"), "see their tiers"));
         if report.has_pinnable && !report.pinned {
             next.push((here.command("pin"), "hold back any whose definition changes"));

@@ -1,4 +1,4 @@
-//! `init`, `check`, `tools` and `pin`. None of them opens the store.
+//! `init`, `check`, `tools` and `pin`. Only `check` opens the store.
 
 mod check;
 mod init;
@@ -17,8 +17,8 @@ use super::terminal::{self, BOLD, WAITS, paint};
 pub(crate) enum Command {
     /// Draft a pawl.toml. Nothing is overwritten
     Init(init::Args),
-    /// Validate the set-up, starting each server
-    Check,
+    /// Validate the set-up, its store and its agents, starting each server
+    Check(check::Args),
     /// List the tools and their tiers
     Tools,
     /// Accept tool definitions into pawl.lock
@@ -28,7 +28,7 @@ pub(crate) enum Command {
 pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Init(args) => init::run(here, args).await,
-        Command::Check => check::run(here).await,
+        Command::Check(args) => check::run(here, args).await,
         Command::Tools => tools::run(here).await,
         Command::Pin(args) => pin::run(here, args).await,
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pawl_core::{Digest, Globs, Mode, Raw, Reason, Refusal, did_you_mean};
-use pawl_engine::{Caller, Engine, Offer, Tool};
+use pawl_engine::{Caller, Engine, Tool};
 
 use super::{Binding, Unfit};
 use crate::machine::Offered;
@@ -24,7 +24,7 @@ pub(super) async fn offered(
 ) -> Result<Result<Tools, Refusal>, Unfit> {
     let mut all = engine.offer().await;
     all.tools.retain(|tool| !tool.policy.hidden);
-    let lacking = lacking(agent, &all);
+    let lacking = agent.lacking(&Vec::from_iter(all.tools.iter().map(|tool| tool.name.as_str())));
     let exists = |name: &String| all.tools.iter().any(|tool| tool.name == *name);
     let declared = engine.policy().tools.iter().filter(|(name, tool)| !tool.hidden && agent.tools.matches(name));
     let mut expected = declared.map(|(name, _)| name).chain(bound.iter().flat_map(|bound| bound.tools.keys()));
@@ -48,24 +48,22 @@ pub(super) async fn offered(
     Ok(Ok(Tools { offered: tools.iter().map(|tool| describe(tool)).collect(), digests }))
 }
 
-/// Names a tool that the agent asks for and nothing offers.
-fn lacking(agent: &Agent, all: &Offer) -> Option<String> {
-    let names = || all.tools.iter().map(|tool| tool.name.as_str());
-    let gathered = agent.gather.iter().filter_map(|gather| match &gather.from {
-        Origin::Call(plan) => Some(&plan.call),
-        Origin::Value(_) => None,
-    });
-    let mut wanted =
-        agent.tools.patterns().iter().chain(gathered).chain(agent.labels.iter().map(|label| &label.read.call));
-    let offered = |pattern: &String| {
-        Globs::try_from(vec![pattern.clone()]).is_ok_and(|glob| names().any(|name| glob.matches(name)))
-    };
-    let pattern = wanted.find(|pattern| !offered(pattern))?;
-    Some(format!(
-        "The agent `{}` names the tool `{pattern}`, which nothing offers.{}",
-        agent.id,
-        did_you_mean(pattern, names())
-    ))
+impl Agent {
+    /// Names a tool that it asks for, and that is not among those `offered`.
+    pub fn lacking(&self, offered: &[&str]) -> Option<String> {
+        let gathered = self.gather.iter().filter_map(|gather| match &gather.from {
+            Origin::Call(plan) => Some(&plan.call),
+            Origin::Value(_) => None,
+        });
+        let mut wanted =
+            self.tools.patterns().iter().chain(gathered).chain(self.labels.iter().map(|label| &label.read.call));
+        let is_offered = |pattern: &String| {
+            Globs::try_from(vec![pattern.clone()]).is_ok_and(|glob| offered.iter().any(|name| glob.matches(name)))
+        };
+        let pattern = wanted.find(|pattern| !is_offered(pattern))?;
+        let hint = did_you_mean(pattern, offered.iter().copied());
+        Some(format!("The agent `{}` names the tool `{pattern}`, which nothing offers.{hint}", self.id))
+    }
 }
 
 fn digest(engine: &Engine, tool: &Tool) -> Digest {

@@ -89,7 +89,14 @@ fn what_can_never_work_as_meant_is_warned_of() {
          command = ['x']
          cwd = 'absent'
          [tools.get_order]
-         idempotent = '1m'",
+         idempotent = '1m'
+         [[rules]]
+         tools = ['refund']
+         then = 'propose'
+         approvals = 2
+         [principals.ana]
+         role = 'approver'
+         token = 'hers'",
     );
     let expected = [
         (2, "uses no argument"),
@@ -99,6 +106,7 @@ fn what_can_never_work_as_meant_is_warned_of() {
         (7, "mean `amount`?"),
         (14, "not a folder"),
         (16, "time-out of 1m"),
+        (20, "can never be met"),
     ];
     found(config.unwrap().warnings(&[offer("shop", "", Some(SHOP))]), &expected);
 }

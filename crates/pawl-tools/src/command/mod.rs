@@ -42,7 +42,7 @@ pub struct CommandSettings {
     pub env: BTreeMap<String, Template>,
     pub stdin: Option<Template>,
     /// Where it starts.
-    pub folder: Option<PathBuf>,
+    pub cwd: Option<PathBuf>,
     /// Whether a value may begin an argument with `-` where no `--` has come before.
     #[serde(default)]
     pub allow_options: bool,
@@ -115,7 +115,7 @@ impl Program {
         }
         let base = std::path::absolute(Path::new(".").join(reader.around.folder));
         let base = base.map_err(|error| SettingError::new("", format!("the current folder is not known: {error}")))?;
-        let folder = settings.folder.as_ref().map_or_else(|| base.clone(), |folder| base.join(folder));
+        let folder = settings.cwd.as_ref().map_or_else(|| base.clone(), |folder| base.join(folder));
         reader.note("folder", folder.display());
         Ok(Self {
             path: if name.contains(std::path::is_separator) { base.join(&name) } else { name.as_str().into() },
@@ -137,7 +137,7 @@ impl Program {
     /// Why it cannot run as declared, if so.
     pub(crate) fn ready(&self) -> Result<(), String> {
         if !self.folder.is_dir() {
-            return Err(format!("{} is not a folder. Make it, or change `folder`", self.folder.display()));
+            return Err(format!("{} is not a folder. Make it, or change `cwd`", self.folder.display()));
         }
         self.confinement.as_ref().map_or(Ok(()), |confinement| confinement.plan().map(drop))
     }

@@ -241,7 +241,7 @@ async fn a_setting_that_cannot_work_is_refused() {
         let error = scene.program(table).err().expect(table);
         assert!(error.key == key && error.why.contains(cause), "{table}: {error:?}");
     }
-    assert!(scene.program("run = ['true']\nfolder = 'none'").unwrap().ready().unwrap_err().contains("not a folder"));
+    assert!(scene.program("run = ['true']\ncwd = 'none'").unwrap().ready().unwrap_err().contains("not a folder"));
     let program = scene.program("run = ['true']\nwrite = ['work/out']").unwrap();
     assert!(program.ready().unwrap_err().contains("Make it first"));
     std::os::unix::fs::symlink("..", scene.path("work/out")).unwrap();
