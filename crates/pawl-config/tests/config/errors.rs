@@ -80,6 +80,22 @@ fn settings_that_contradict_each_other_are_refused() {
 }
 
 #[test]
+fn a_time_or_a_count_that_leaves_no_room_is_refused() {
+    for (table, setting) in [
+        ("", "proposal_ttl = '0s'"),
+        ("[servers.a]", "timeout = '0s'\ncommand = ['x']"),
+        ("[openapi.a]", "timeout = '0.1ms'\ndocument = 'a.json'\noperations = ['a']"),
+        ("[tools.a]", "timeout = '0s'"),
+        ("[tools.a]", "idempotent = '0s'"),
+    ] {
+        refused(&format!("{table}\n{setting}"), 2, "longer than zero");
+    }
+    refused("[[rules]]\napprovals = 0\ntools = ['a']\nthen = 'propose'", 2, "approvals");
+    refused("[[budgets]]\nmax = -1\ntools = ['a']\nper = '1h'", 2, "max");
+    refused("[openapi.a]\nprefix = 'a b'\ndocument = 'a.json'\noperations = ['a']", 2, "only letters");
+}
+
+#[test]
 fn a_command_may_not_write_the_key_or_the_store() {
     for place in [".pawl", "data", "data/j.db-wal"] {
         refused(&format!("store = 'data/j.db'\n[tools.a.command]\nrun = ['ls']\nwrite = ['{place}']"), 4, "Pawl");
