@@ -1,5 +1,6 @@
 //! The gate's steps, each a pure function. The engine calls them in order, and makes the reads that lie between.
 
+use crate::limits::{ARGUMENT_VALUES_MAX, SECRET_VALUES_MAX};
 use crate::{Amount, Budget, Charge, Definition, Excess, Grantor, Json, Mode, Policy, Raw, Reason, Refusal, Rule};
 use crate::{Scope, Then, Tier};
 
@@ -17,11 +18,20 @@ pub fn parse_arguments(policy: &Policy, args: &Raw) -> Result<Json, Refusal> {
     if args.get().len() > policy.limits.message_bytes_max {
         return Err(invalid(format!("The arguments are longer than {} bytes.", policy.limits.message_bytes_max)));
     }
-    match Json::parse(args.get(), policy.limits.depth_max) {
+    match Json::parse_within(args.get(), policy.limits.depth_max, ARGUMENT_VALUES_MAX) {
         Ok(object @ Json::Object(_)) => Ok(object),
         Ok(other) => Err(invalid(format!("The arguments must be an object, not {}.", other.kind()))),
         Err(error) => Err(invalid(format!("The arguments cannot be accepted: {error}."))),
     }
+}
+
+/// Refuses more values in the fields named `secret` than can be hunted in all that is shown or stored.
+pub fn check_secrets(secret: &[String], args: &Json) -> Result<(), Refusal> {
+    if secret.is_empty() || crate::mask::secrets(secret, args).len() <= SECRET_VALUES_MAX {
+        return Ok(());
+    }
+    let why = format!("The secret fields hold more than {SECRET_VALUES_MAX} values. Split the call.");
+    Err(Refusal::new(Reason::InvalidArguments, why))
 }
 
 /// Step 2. `strict` also refuses undeclared arguments, for a tool that changes things or that a rule names.

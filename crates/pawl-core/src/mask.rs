@@ -1,6 +1,6 @@
 //! Hides secrets in all that is shown or stored in the clear.
 
-use crate::limits::MASKED_ENV_BYTES_MIN;
+use crate::limits::{MASKED_ENV_BYTES_MIN, MASKED_TEXTS_NESTED_MAX};
 use crate::{Json, Raw};
 
 /// Stands where a secret was.
@@ -33,18 +33,7 @@ impl Masker {
     /// Takes in the values of the secret fields in `value`, at any depth.
     pub fn learn(&mut self, value: &Json) {
         if !self.names.is_empty() {
-            self.collect(value, false);
-        }
-    }
-
-    fn collect(&mut self, value: &Json, secret: bool) {
-        match value {
-            Json::String(_) | Json::Number(_) if secret => self.add(value.to_text()),
-            Json::Array(items) => items.iter().for_each(|item| self.collect(item, secret)),
-            Json::Object(members) => {
-                members.iter().for_each(|(name, member)| self.collect(member, secret || self.names.contains(name)));
-            }
-            _ => {}
+            secrets(&self.names, value).into_iter().for_each(|secret| self.add(secret.to_text()));
         }
     }
 
@@ -101,31 +90,40 @@ impl Masker {
     }
 
     pub fn json(&self, value: &Json) -> Json {
+        self.within(value, 0)
+    }
+
+    /// For a value that was found in so many `texts`, one inside another.
+    fn within(&self, value: &Json, texts: usize) -> Json {
         match value {
-            Json::String(text) => self.string(text),
+            Json::String(text) => self.string(text, texts),
             Json::Number(number) if self.values.iter().any(|value| value == number.as_str()) => MASK.into(),
-            Json::Array(items) => Json::Array(items.iter().map(|item| self.json(item)).collect()),
-            Json::Object(members) => Json::Object(members.iter().map(|member| self.member(member)).collect()),
+            Json::Array(items) => Json::Array(items.iter().map(|item| self.within(item, texts)).collect()),
+            Json::Object(members) => Json::Object(members.iter().map(|member| self.member(member, texts)).collect()),
             other => other.clone(),
         }
     }
 
-    fn member(&self, (name, value): &(String, Json)) -> (String, Json) {
+    fn member(&self, (name, value): &(String, Json), texts: usize) -> (String, Json) {
         let long_secret =
             self.values.iter().any(|secret| secret.len() >= MASKED_ENV_BYTES_MIN && name.contains(secret));
         let shown = if long_secret { self.text(name) } else { name.clone() };
-        (shown, if self.names.contains(name) { MASK.into() } else { self.json(value) })
+        (shown, if self.names.contains(name) { MASK.into() } else { self.within(value, texts) })
     }
 
     /// A string may itself be JSON with a secret field, as a tool's text result is.
-    fn string(&self, text: &str) -> Json {
+    fn string(&self, text: &str, texts: usize) -> Json {
         let named = self.names.iter().any(|name| text.contains(name.as_str()));
-        match named.then(|| Json::parse_lenient(text)) {
-            Some(Ok(inner @ (Json::Object(_) | Json::Array(_)))) if self.json(&inner) != inner => {
-                self.json(&inner).to_string().into()
+        if let Some(Ok(inner @ (Json::Object(_) | Json::Array(_)))) = named.then(|| Json::parse_lenient(text)) {
+            if texts == MASKED_TEXTS_NESTED_MAX {
+                return MASK.into();
             }
-            _ => self.text(text).into(),
+            let masked = self.within(&inner, texts + 1);
+            if masked != inner {
+                return masked.to_string().into();
+            }
         }
+        self.text(text).into()
     }
 
     /// The same bytes if there is nothing to mask.
@@ -137,4 +135,21 @@ impl Masker {
         let masked = self.json(&whole);
         if masked == whole { raw.clone() } else { Raw::from(&masked) }
     }
+}
+
+/// The strings and numbers in the members that `names` lists, at any depth.
+pub(crate) fn secrets<'a>(names: &[String], value: &'a Json) -> Vec<&'a Json> {
+    fn collect<'a>(names: &[String], value: &'a Json, secret: bool, found: &mut Vec<&'a Json>) {
+        match value {
+            Json::String(_) | Json::Number(_) if secret => found.push(value),
+            Json::Array(items) => items.iter().for_each(|item| collect(names, item, secret, found)),
+            Json::Object(members) => {
+                members.iter().for_each(|(name, member)| collect(names, member, secret || names.contains(name), found));
+            }
+            _ => {}
+        }
+    }
+    let mut found = Vec::new();
+    collect(names, value, false, &mut found);
+    found
 }

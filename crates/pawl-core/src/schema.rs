@@ -1,9 +1,12 @@
 //! JSON Schema checks that say where a value is wrong and what was expected.
 
-use jsonschema::error::ValidationErrorKind;
-use jsonschema::{ValidationError, Validator};
+use std::collections::HashMap;
 
-use crate::limits::SCHEMA_ERRORS_SHOWN_MAX;
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{PatternOptions, ValidationError, Validator};
+use serde_json::Value;
+
+use crate::limits::{PATTERN_BACKTRACKS_MAX, SCHEMA_ERRORS_SHOWN_MAX, SCHEMA_LINKS_MAX};
 use crate::nearest::{cut, quote};
 use crate::{Json, did_you_mean};
 
@@ -16,7 +19,12 @@ pub struct Schema {
 
 impl Schema {
     pub fn compile(schema: &Json) -> Result<Self, String> {
-        let validator = jsonschema::options().offline().build(&schema.to_value());
+        let whole = schema.to_value();
+        if (Links { root: &whole, longest: HashMap::new() }).is_too_long(&whole) {
+            return Err(format!("its schema leads through over {SCHEMA_LINKS_MAX} others, by `$ref` and the like"));
+        }
+        let patterns = PatternOptions::fancy_regex().backtrack_limit(PATTERN_BACKTRACKS_MAX);
+        let validator = jsonschema::options().offline().with_pattern_options(patterns).build(&whole);
         let validator =
             validator.map_err(|error| format!("its schema cannot be compiled: {}", cut(&error.to_string())))?;
         let mut listed = Listed::default();
@@ -55,6 +63,39 @@ impl Schema {
                 did_you_mean(name, declared.iter().map(String::as_str))
             )),
         }
+    }
+}
+
+/// Follows the schemas that apply to one and the same value. The validator recurses as far as they go.
+struct Links<'a> {
+    root: &'a Value,
+    /// How many follow each schema at most. A loop ends where it comes round, as it does for the validator.
+    longest: HashMap<*const Value, usize>,
+}
+
+impl Links<'_> {
+    fn is_too_long(&mut self, part: &Value) -> bool {
+        match part {
+            Value::Array(items) => items.iter().any(|item| self.is_too_long(item)),
+            Value::Object(members) => {
+                self.after(part, 0) > SCHEMA_LINKS_MAX || members.values().any(|member| self.is_too_long(member))
+            }
+            _ => false,
+        }
+    }
+
+    fn after(&mut self, schema: &Value, before: usize) -> usize {
+        let place = std::ptr::from_ref(schema);
+        if before > SCHEMA_LINKS_MAX || self.longest.contains_key(&place) {
+            return self.longest.get(&place).copied().unwrap_or(0);
+        }
+        self.longest.insert(place, 0);
+        let lists = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|word| schema[word].as_array()).flatten();
+        let single = ["not", "if", "then", "else"].into_iter().filter_map(|word| schema.get(word));
+        let referred = schema["$ref"].as_str().and_then(|target| self.root.pointer(target.strip_prefix('#')?));
+        let longest = lists.chain(single).chain(referred).map(|next| 1 + self.after(next, before + 1)).max();
+        self.longest.insert(place, longest.unwrap_or(0));
+        longest.unwrap_or(0)
     }
 }
 

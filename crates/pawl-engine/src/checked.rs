@@ -104,6 +104,7 @@ impl Engine {
                 _ => return Err(masked(refusal, self.masker())),
             },
         };
+        gate::check_secrets(&tool.policy.secret, &args)?;
         let may_wait = slots && policy.mode != Mode::Observe;
         let mut checked = Checked {
             open_slots: tool.policy.slots.iter().filter(|slot| may_wait && args.get(slot).is_none()).cloned().collect(),

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use pawl_core::limits::LINK_HOPS_MAX;
+use pawl_core::limits::{LINK_HOPS_MAX, SYSTEM_PATH_BYTES_MAX};
 use pawl_core::{Reason, Refusal};
 
 /// The places that a server may touch when it is given `path`: the path itself and, if that is a link, each place that
@@ -49,7 +49,10 @@ fn follow(path: &Path, places: &mut Vec<PathBuf>, hops: &mut usize) -> Option<Pa
             continue;
         }
         at.push(component);
-        if let Ok(target) = at.read_link() {
+        // The system would refuse a longer path, and copying it for each of its parts would take for ever.
+        if at.as_os_str().len() <= SYSTEM_PATH_BYTES_MAX
+            && let Ok(target) = at.read_link()
+        {
             *hops += 1;
             if *hops > LINK_HOPS_MAX {
                 return None;

@@ -12,7 +12,23 @@ pub const SNAPSHOT_ENTRIES_DEFAULT: usize = 200_000;
 pub const DEPTH_CEILING: usize = 256;
 /// A run's name, a caller's key, a tool's name.
 pub const NAME_BYTES_MAX: usize = 512;
+/// Values in one call's arguments. Each takes dozens of times the two bytes that can spell it.
+pub const ARGUMENT_VALUES_MAX: usize = 1_000_000;
+/// Values in one call's `secret` fields. Each is hunted in every text that is shown or stored.
+pub const SECRET_VALUES_MAX: usize = 256;
+/// JSON within a string within JSON, and so on, that is searched for secret fields. Anything deeper is masked whole.
+pub const MASKED_TEXTS_NESTED_MAX: usize = 4;
+/// Schemas that apply to one value through one another, by `$ref`, `allOf` and the like.
+pub const SCHEMA_LINKS_MAX: usize = 64;
+/// For one `pattern` on one string. Only look-arounds and back-references backtrack.
+pub const PATTERN_BACKTRACKS_MAX: usize = 1_000_000;
+/// The longest path that the system looks up.
+pub const SYSTEM_PATH_BYTES_MAX: usize = 4096;
 pub const EXPRESSION_BYTES_MAX: usize = 16 << 10;
+/// It is parsed and evaluated recursively.
+pub const EXPRESSION_DEPTH_MAX: u16 = 64;
+pub const EXPRESSION_STEPS_MAX: u64 = 10_000_000;
+pub const EXPRESSION_BUILT_BYTES_MAX: u64 = 256 << 20;
 /// Loops within loops in one expression: the cost is the input's size to this power.
 pub const EXPRESSION_LOOPS_NESTED_MAX: usize = 3;
 pub const SCHEMA_ERRORS_SHOWN_MAX: usize = 5;

@@ -18,6 +18,8 @@ pub const EXCERPT_CHARS_MAX: usize = 200;
 
 /// Requests in flight through one gateway.
 pub const REQUESTS_MAX: usize = 1024;
+/// A request takes one more of those places for each this much of it, so that they bound memory too.
+pub const PLACE_BYTES: usize = 256 << 10;
 /// How long a request on stdio waits for one of those places.
 pub const REQUEST_WAIT: Duration = Duration::from_secs(2);
 /// How long requests in flight have to finish once the client has closed standard input.
@@ -59,7 +61,7 @@ pub const STDERR_LINE_BYTES_MAX: usize = 16 << 10;
 
 /// Redirects that the handshake follows, within the server's origin.
 pub const REDIRECTS_MAX: usize = 3;
-/// How many bodies of the largest size may be arriving at once.
+/// How many bodies of the largest size may be arriving at once, and how many such requests may be in flight.
 pub const BODIES_MAX: usize = 8;
 pub const BODY_WAIT: Duration = Duration::from_secs(60);
 /// The longest silence on an event stream.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub const PATH_BYTES_MAX: usize = 4096;
+pub const PATH_BYTES_MAX: usize = crate::engine::SYSTEM_PATH_BYTES_MAX;
 pub const LIST_ENTRIES_MAX: usize = 50_000;
 
 /// What is kept of each of a command's two outputs. The rest is read and dropped, so that it can finish.

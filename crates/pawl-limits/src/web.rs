@@ -2,6 +2,22 @@
 
 use std::time::Duration;
 
+/// Or half of the files that the process may open, if that is less: the store and the tools need the rest.
+pub const CONNECTIONS_MAX: usize = 4096;
+/// Connections past that limit that are being told so. Any more are just closed.
+pub const TURNED_AWAY_MAX: usize = 32;
+/// A request's first line and headers.
+pub const HEAD_BYTES_MAX: usize = 64 << 10;
+/// For the next request's head, so it also ends an idle connection. Proxies let theirs go after a minute.
+pub const HEAD_WAIT: Duration = Duration::from_secs(90);
+/// How many REST bodies of the largest size may be held at once.
+pub const BODIES_HELD_MAX: usize = 8;
+/// Wrong short tokens in one window, from anybody. For the rest of it, no short token is looked at.
+pub const GUESSES_MAX: u32 = 100;
+pub const GUESS_WINDOW: Duration = Duration::from_secs(60);
+/// A token this long cannot be guessed, so no guesser can lock its holder out.
+pub const LONG_TOKEN_BYTES_MIN: usize = 32;
+
 pub const PAGE_ITEMS_DEFAULT: usize = 100;
 pub const PAGE_ITEMS_MAX: usize = 500;
 /// A denial's reason, or the words of a search.

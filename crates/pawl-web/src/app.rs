@@ -14,7 +14,7 @@ use pawl_engine::Engine;
 use pawl_mcp::{Gateway, HostGuard};
 use tokio::sync::watch;
 
-use crate::api::{self, Pulses};
+use crate::api::{self, Bodies, Pulses};
 use crate::limits::HEALTH_WAIT;
 use crate::principals::Principals;
 use crate::problem::{Problem, json};
@@ -39,6 +39,7 @@ const HEADERS: [(&str, &str); 7] = [
 pub(crate) struct App {
     pub(crate) engine: Engine,
     pub(crate) principals: Principals,
+    pub(crate) bodies: Bodies,
     pub(crate) pulses: Pulses,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) closing: watch::Sender<bool>,

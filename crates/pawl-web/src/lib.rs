@@ -3,6 +3,7 @@
 
 mod api;
 mod app;
+mod connections;
 pub mod evidence;
 mod notifier;
 mod page;

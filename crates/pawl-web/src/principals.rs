@@ -7,7 +7,9 @@ use pawl_config::{Principal, Role};
 use pawl_core::{Digest, Globs, Key, Time};
 use pawl_engine::{Caller, Report, format_time};
 use subtle::ConstantTimeEq;
+use tokio::time::Instant;
 
+use crate::limits::{GUESS_WINDOW, GUESSES_MAX, LONG_TOKEN_BYTES_MIN};
 use crate::problem::Problem;
 use crate::session::{Session, Spent, now};
 
@@ -67,6 +69,30 @@ pub(crate) struct Principals {
     spent: Mutex<Spent>,
     /// No principals are declared.
     pub(crate) open: bool,
+    guesses: Mutex<Guesses>,
+}
+
+/// Wrong short tokens. They are not counted by address, since behind a proxy all have the same one.
+struct Guesses {
+    since: Instant,
+    count: u32,
+}
+
+impl Guesses {
+    /// Once there have been too many, not even the right token is let in, or its answer would give it away.
+    fn admit(&mut self, is_right: bool) -> Result<(), Problem> {
+        if self.since.elapsed() >= GUESS_WINDOW {
+            *self = Self { since: Instant::now(), count: 0 };
+        }
+        if self.count == GUESSES_MAX {
+            return Err(Problem::busy(format!(
+                "{GUESSES_MAX} wrong tokens have come within a minute. Try again in a minute, or use a token of \
+                 {LONG_TOKEN_BYTES_MIN} characters or more, which is never held back."
+            )));
+        }
+        self.count += u32::from(!is_right);
+        Ok(())
+    }
 }
 
 impl Principals {
@@ -83,7 +109,7 @@ impl Principals {
                 known.push((Digest::of(&[token.as_bytes()]), who.clone(), session.clone()));
             }
         }
-        Self { known, spent: Mutex::default(), open }
+        Self { known, spent: Mutex::default(), open, guesses: Mutex::new(Guesses { since: Instant::now(), count: 0 }) }
     }
 
     pub(crate) fn anonymous(&self) -> Option<Who> {
@@ -113,6 +139,9 @@ impl Principals {
         let found = self.known.iter().fold(None, |found, (known, who, session)| {
             if known.0[..].ct_eq(&digest.0[..]).into() { Some((who, session)) } else { found }
         });
+        if token.len() < LONG_TOKEN_BYTES_MIN {
+            self.guesses.lock().admit(found.is_some())?;
+        }
         found.ok_or_else(|| {
             unauthorized(if self.open {
                 "That token is not valid. Run `pawl inbox` for a new link."
@@ -136,4 +165,19 @@ fn bearer(headers: &HeaderMap) -> Result<&str, Problem> {
 
 fn unauthorized(why: &str) -> Problem {
     Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", why)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn guesses_are_forgotten_after_their_window() {
+        let mut guesses = Guesses { since: Instant::now(), count: 0 };
+        (0..GUESSES_MAX).for_each(|_| guesses.admit(false).unwrap());
+        tokio::time::advance(GUESS_WINDOW / 2).await;
+        assert!(guesses.admit(true).is_err());
+        tokio::time::advance(GUESS_WINDOW / 2).await;
+        assert!(guesses.admit(true).is_ok());
+    }
 }

@@ -26,6 +26,10 @@ impl Problem {
         Self { status, state: "refused", reason, why: why.into() }
     }
 
+    pub(crate) fn busy(why: impl Into<String>) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, Reason::Busy.code(), why)
+    }
+
     pub(crate) fn invalid(why: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "invalid_request", why)
     }

@@ -4,7 +4,6 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::serve::ListenerExt;
 use pawl_config::Principal;
 use pawl_core::limits::POLL_INTERVAL;
 use pawl_engine::Engine;
@@ -15,7 +14,7 @@ use crate::app::{App, router};
 use crate::limits::LINGER;
 use crate::principals::Principals;
 use crate::telemetry::Telemetry;
-use crate::warn;
+use crate::{connections, warn};
 
 /// A socket that listens, and who may use it.
 pub struct Server {
@@ -59,15 +58,14 @@ impl Server {
         let app = Arc::new(App {
             principals: Principals::new(self.principals, engine.key(), term, user),
             engine: engine.clone(),
+            bodies: Default::default(),
             pulses: Default::default(),
             metrics: telemetry.metrics.clone(),
             closing: Default::default(),
         });
         let router = router(app.clone(), gateway.clone(), HostGuard::new(self.address, names));
-        let (closing, keeper) = (app.clone(), engine.clone());
-        let closing = async move { _ = closing.unless_closing(std::future::pending::<()>()).await };
-        let listener = self.listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-        let mut serving = tokio::spawn(axum::serve(listener, router).with_graceful_shutdown(closing).into_future());
+        let mut serving = tokio::spawn(connections::serve(self.listener, router, app.closing.subscribe()));
+        let keeper = engine.clone();
         let keeping = tokio::spawn(async move { keeper.keep().await });
         stop.await;
         keeping.abort();

@@ -35,9 +35,7 @@ impl<'a> Walk<'a> {
                 return Ok(());
             }
             Expr::Call(call) => {
-                if let Some(Expr::Ident(space)) = call.target.as_ref().map(|target| &target.expr)
-                    && is_function(&format!("{space}.{}", call.func_name))
-                {
+                if call.target.as_ref().is_some_and(|target| is_namespace(target, &call.func_name)) {
                     return call.args.iter().try_for_each(|arg| self.visit(arg, loops));
                 }
                 if call.func_name.starts_with(char::is_alphabetic) && !is_function(&call.func_name) {
@@ -66,6 +64,11 @@ impl<'a> Walk<'a> {
     }
 }
 
+/// Whether `target.function(…)` is a function with a dot in its name.
+pub(super) fn is_namespace(target: &IdedExpr, function: &str) -> bool {
+    matches!(&target.expr, Expr::Ident(space) if is_function(&format!("{space}.{function}")))
+}
+
 /// CEL has no way to ask, but it refuses to let a name be declared twice.
 fn is_function(name: &str) -> bool {
     name == "json" || Context::with_env(ENV.clone()).add_function(name, || true).is_err()
@@ -85,7 +88,7 @@ pub(super) fn fields(expr: &IdedExpr, variable: &str) -> Vec<String> {
     read
 }
 
-fn children(expr: &IdedExpr) -> Vec<&IdedExpr> {
+pub(super) fn children(expr: &IdedExpr) -> Vec<&IdedExpr> {
     fn entry(entry: &EntryExpr) -> Vec<&IdedExpr> {
         match entry {
             EntryExpr::MapEntry(pair) => vec![&pair.key, &pair.value],

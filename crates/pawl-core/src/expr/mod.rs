@@ -1,16 +1,19 @@
 //! CEL expressions, checked as far as they can be when they are loaded.
 
 mod check;
+mod cost;
+mod meter;
+mod stack;
 mod template;
 mod value;
 
 use std::sync::{Arc, LazyLock};
 
-use cel::{Context, Env, ExecutionError, Program, Value};
+use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::Json;
-use crate::limits::EXPRESSION_BYTES_MAX;
+use crate::limits::{EXPRESSION_BYTES_MAX, EXPRESSION_DEPTH_MAX};
 use crate::nearest::cut;
 
 pub use template::Template;
@@ -32,6 +35,7 @@ static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
             .map_err(|error| ExecutionError::function_error("json", error)),
         other => Err(ExecutionError::invalid_argument_count(1, other.len())),
     });
+    cost::declare(&mut context);
     context
 });
 
@@ -48,7 +52,9 @@ pub struct Expr(Arc<Compiled>);
 #[derive(Debug)]
 struct Compiled {
     source: String,
-    program: Program,
+    tree: IdedExpr,
+    metered: IdedExpr,
+    stack_bytes: usize,
     variables: Vec<String>,
 }
 
@@ -72,13 +78,23 @@ impl Expr {
         if source.len() > EXPRESSION_BYTES_MAX {
             return Err(ExprError(format!("the expression is longer than {EXPRESSION_BYTES_MAX} bytes")));
         }
-        let program = ENV.compile(source).map_err(|errors| {
+        stack::with(stack::bytes_to_parse(source), || Self::parse(source))
+    }
+
+    fn parse(source: &str) -> Result<Self, ExprError> {
+        let tree = ENV.parser().max_recursion_depth(EXPRESSION_DEPTH_MAX).parse(source).map_err(|errors| {
+            if errors.errors.iter().any(|error| error.to_string().contains("Recursion limit of")) {
+                let why = "Each bracket, and each link of a chain such as `a + b + c`, is a level.";
+                return ExprError(format!("the expression is over {EXPRESSION_DEPTH_MAX} levels deep. {why}"));
+            }
             let first = errors.errors.first().map(|error| (cut(&error.msg), error.pos.0, error.pos.1));
             let (cause, line, column) = first.unwrap_or_default();
             ExprError(format!("this is not a CEL expression: {cause} (its line {line}, column {column})"))
         })?;
-        let variables = check::free_variables(program.expression())?;
-        Ok(Self(Arc::new(Compiled { source: source.to_owned(), program, variables })))
+        let variables = check::free_variables(&tree)?;
+        let metered = meter::metered(tree.clone());
+        let stack_bytes = stack::bytes_to_evaluate(&metered);
+        Ok(Self(Arc::new(Compiled { source: source.to_owned(), tree, metered, stack_bytes, variables })))
     }
 
     pub fn source(&self) -> &str {
@@ -106,7 +122,7 @@ impl Expr {
 
     /// The fields that it reads straight from `variable`, less those that it tests with `has`.
     pub fn fields_of(&self, variable: &str) -> Vec<String> {
-        check::fields(self.0.program.expression(), variable)
+        check::fields(&self.0.tree, variable)
     }
 
     pub fn evaluate(&self, scope: &Scope<'_>) -> Result<Json, ExprError> {
@@ -134,8 +150,10 @@ impl Expr {
         for (name, json) in scope.0.iter().filter(|(name, _)| self.names(name)) {
             context.add_variable_from_value(*name, value::from_json(json, numbers));
         }
-        let value = self.0.program.execute(&context).map_err(|error| self.failed(&error.to_string()))?;
-        value::to_json(&value).map_err(|cause| self.failed(&cause))
+        stack::with(self.0.stack_bytes, || {
+            let value = cost::evaluate(&self.0.metered, &context).and_then(|value| value::to_json(&value));
+            value.map_err(|cause| self.failed(&cause))
+        })
     }
 
     fn failed(&self, cause: &str) -> ExprError {

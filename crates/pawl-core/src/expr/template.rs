@@ -63,23 +63,36 @@ impl Template {
     }
 }
 
-/// Where the `}}` that ends an expression is, passing over its own strings and maps.
+/// Where the `}}` that ends an expression is, passing over its own strings, comments and maps.
 fn closing(inside: &str) -> Option<usize> {
-    let bytes = inside.as_bytes();
-    let (mut at, mut depth, mut quote) = (0, 0_usize, None);
-    while let Some(&byte) = bytes.get(at) {
-        match (quote, byte) {
-            (Some(_), b'\\') => at += 1,
-            (Some(open), _) if open == byte => quote = None,
-            (None, b'\'' | b'"') => quote = Some(byte),
-            (None, b'{') => depth += 1,
-            (None, b'}') if depth == 0 && bytes.get(at + 1) == Some(&b'}') => return Some(at),
-            (None, b'}') => depth = depth.saturating_sub(1),
+    let (bytes, mut at, mut depth) = (inside.as_bytes(), 0, 0_usize);
+    loop {
+        match bytes.get(at..)? {
+            [b'}', b'}', ..] if depth == 0 => return Some(at),
+            [b'{', ..] => depth += 1,
+            [b'}', ..] => depth = depth.saturating_sub(1),
+            [b'\'' | b'"', ..] => at = string_end(bytes, at)?,
+            // A comment on the last line ends with the expression.
+            comment @ [b'/', b'/', ..] => match comment.iter().position(|byte| *byte == b'\n') {
+                Some(length) => at += length,
+                None => return inside[at..].find("}}").map(|length| at + length),
+            },
             _ => {}
         }
         at += 1;
     }
-    None
+}
+
+/// The last byte of the string whose first quote is at `start`. It may be in three quotes, and raw.
+fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
+    let three = [bytes[start]; 3];
+    let quotes = &three[..if bytes[start..].starts_with(&three) { 3 } else { 1 }];
+    let is_raw = matches!(bytes[..start], [.., b'r' | b'R'] | [.., b'r' | b'R', b'b' | b'B']);
+    let mut at = start + quotes.len();
+    while !bytes.get(at..)?.starts_with(quotes) {
+        at += if bytes.get(at) == Some(&b'\\') && !is_raw { 2 } else { 1 };
+    }
+    Some(at + quotes.len() - 1)
 }
 
 impl TryFrom<String> for Template {

@@ -30,12 +30,17 @@ pub enum Json {
 impl Json {
     /// Parses what a decision will rest on. Refuses duplicate keys and unpaired surrogates, which readers disagree on.
     pub fn parse(text: &str, depth_max: usize) -> Result<Self, JsonError> {
-        parse::parse(text, depth_max, true)
+        Self::parse_within(text, depth_max, usize::MAX)
+    }
+
+    /// The same, but it gives up before it holds more than so many values.
+    pub(crate) fn parse_within(text: &str, depth_max: usize, values_max: usize) -> Result<Self, JsonError> {
+        parse::parse(text, depth_max, values_max, true)
     }
 
     /// Parses what a tool answered, which cannot be refused any more: the last of two equal keys wins.
     pub fn parse_lenient(text: &str) -> Result<Self, JsonError> {
-        parse::parse(text, crate::limits::DEPTH_CEILING, false)
+        parse::parse(text, crate::limits::DEPTH_CEILING, usize::MAX, false)
     }
 
     pub fn object<const N: usize>(members: [(&str, Json); N]) -> Self {

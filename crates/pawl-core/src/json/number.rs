@@ -14,9 +14,11 @@ struct Decimal {
 
 /// Beyond this many zeros, the canonical spelling uses an exponent.
 const ZEROS_MAX: i64 = 40;
+/// A larger exponent, which only a lenient reading lets in, counts as this one. Sums of it do not overflow.
+const EXPONENT_MAX: i64 = 1 << 62;
 
 impl Number {
-    /// `text` follows JSON's grammar, and its exponent fits 32 bits.
+    /// `text` follows JSON's grammar.
     pub(super) fn from_valid(text: String) -> Self {
         Self(text)
     }
@@ -44,8 +46,15 @@ impl Number {
         if digits.is_empty() {
             return Decimal { negative: false, digits, exponent: 0 };
         }
-        let exponent = exponent.parse::<i64>().unwrap_or(0) - fraction.len() as i64 + (all.len() - kept.len()) as i64;
+        let beyond = if exponent.starts_with('-') { -EXPONENT_MAX } else { EXPONENT_MAX };
+        let exponent = exponent.parse().unwrap_or(beyond).clamp(-EXPONENT_MAX, EXPONENT_MAX);
+        let exponent = exponent - fraction.len() as i64 + (all.len() - kept.len()) as i64;
         Decimal { negative: self.0.starts_with('-'), digits, exponent }
+    }
+
+    /// Whether the exponent of its value fits 32 bits. So all spellings of a value are accepted, or none is.
+    pub(super) fn is_in_range(&self) -> bool {
+        i32::try_from(self.decimal().exponent).is_ok()
     }
 
     pub(super) fn canonical(&self) -> String {

@@ -11,8 +11,8 @@ pub struct JsonError {
     pub column: usize,
 }
 
-pub(super) fn parse(text: &str, depth_max: usize, strict: bool) -> Result<Json, JsonError> {
-    let mut parser = Parser { text, at: 0, depth_max, strict };
+pub(super) fn parse(text: &str, depth_max: usize, values_max: usize, strict: bool) -> Result<Json, JsonError> {
+    let mut parser = Parser { text, at: 0, depth_max, values: 0, values_max, strict };
     let whole = parser.value(0).and_then(|value| match parser.peek_token() {
         None => Ok(value),
         Some(_) => Err("more text after the value".to_owned()),
@@ -28,6 +28,8 @@ struct Parser<'a> {
     text: &'a str,
     at: usize,
     depth_max: usize,
+    values: usize,
+    values_max: usize,
     strict: bool,
 }
 
@@ -62,7 +64,9 @@ impl Parser<'_> {
     }
 
     fn value(&mut self, depth: usize) -> Result<Json, String> {
+        self.values += 1;
         match self.peek_token() {
+            _ if self.values > self.values_max => Err(format!("more than {} values", self.values_max)),
             Some(b'{' | b'[') if depth >= self.depth_max => Err(format!("more than {} levels deep", self.depth_max)),
             Some(b'{') => self.object(depth + 1),
             Some(b'[') => self.array(depth + 1),
@@ -132,13 +136,16 @@ impl Parser<'_> {
         if self.eat(".") {
             self.digits()?;
         }
-        if self.eat("e") || self.eat("E") {
-            let exponent = self.at;
+        let has_exponent = self.eat("e") || self.eat("E");
+        if has_exponent {
             _ = self.eat("+") || self.eat("-");
             self.digits()?;
-            self.text[exponent..self.at].parse::<i32>().map_err(|_| "the number's exponent is too large")?;
         }
-        Ok(Json::Number(Number::from_valid(self.text[start..self.at].to_owned())))
+        let number = Number::from_valid(self.text[start..self.at].to_owned());
+        if self.strict && has_exponent && !number.is_in_range() {
+            return Err("the number's exponent is too large".to_owned());
+        }
+        Ok(Json::Number(number))
     }
 
     fn string(&mut self) -> Result<String, String> {

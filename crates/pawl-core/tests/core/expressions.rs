@@ -53,6 +53,20 @@ fn a_value_is_never_read_as_a_template() {
 }
 
 #[test]
+fn a_template_passes_over_every_kind_of_string_and_comment() {
+    for (source, text) in [
+        (r"{{r'\'}}'", r"\'"),
+        ("{{'''it's }}'''}}", "it's }}"),
+        (r#"{{"""a"b""" + '\'}}'}}"#, r#"a"b'}}"#),
+        ("{{1 // it's }} or {\n}}!", "1!"),
+        ("{{1 // it's}}!", "1!"),
+        ("{{''}}{{'//'}}", "//"),
+    ] {
+        assert_eq!(Template::compile(source).unwrap().render(&Scope::default()).as_deref(), Ok(text), "{source}");
+    }
+}
+
+#[test]
 fn lengths_of_time_read_as_people_write_them() {
     for (text, ms) in [("500ms", 500), ("90s", 90_000), ("1h 30m", 5_400_000), ("1.5h", 5_400_000), ("7d", 604_800_000)]
     {

@@ -99,3 +99,13 @@ fn depth_is_bounded_without_recursing_past_it() {
 fn serde_json_still_sees_numbers_as_numbers() {
     assert_eq!(serde_json::from_str::<Value>("1.50").unwrap().to_string(), "1.5");
 }
+
+#[test]
+fn an_exponent_is_bounded_by_its_value_and_never_makes_an_answer_unreadable() {
+    assert_eq!(parse("0.1e2147483648").canonical(), "1e2147483647");
+    for text in ["10e2147483647", "1.5e-2147483648", "1e99999999999999999999", "-1e-99999999999999999999"] {
+        assert!(Json::parse(text, 1).unwrap_err().cause.contains("exponent"), "{text}");
+        let answer = Json::parse_lenient(text).unwrap();
+        assert!(answer.to_string() == text && answer != parse("1") && answer != parse("-1"));
+    }
+}

@@ -22,7 +22,7 @@ use tokio::sync::{Semaphore, watch};
 pub(crate) use session::{Closes, Door, Session};
 
 use self::parking::Parking;
-use crate::limits::REQUESTS_MAX;
+use crate::limits::{BODIES_MAX, PLACE_BYTES, REQUESTS_MAX};
 use crate::upstream::{Offer, Upstream};
 use crate::wire::error::Error;
 use crate::wire::message::Answer;
@@ -78,11 +78,16 @@ impl Gateway {
         self.0.limits
     }
 
-    pub(crate) fn is_full(&self) -> bool {
-        self.0.places.available_permits() == 0
+    /// How many places a request of this size takes.
+    pub(crate) fn places_for(bytes: usize) -> usize {
+        (1 + bytes / PLACE_BYTES).min(REQUESTS_MAX / BODIES_MAX)
     }
 
-    /// Waits until `count` more requests could be taken.
+    pub(crate) fn has_room_for(&self, count: usize) -> bool {
+        self.0.places.available_permits() >= count
+    }
+
+    /// Waits until `count` more places could be taken.
     pub(crate) async fn room_for(&self, count: usize) {
         let _ = self.0.places.acquire_many(count.try_into().unwrap_or(u32::MAX)).await;
     }

@@ -102,11 +102,12 @@ impl Session {
     }
 
     pub(crate) fn start(self: &Arc<Self>, id: &str, exchange: Arc<Exchange>, outbox: &Outbox) -> Result<(), Error> {
-        let place = self.gateway.0.places.clone().try_acquire_owned().map_err(|_| {
-            Error::new(
-                BUSY,
-                format!("{REQUESTS_MAX} requests are in flight; send this one again when some are answered"),
-            )
+        let bytes =
+            exchange.params.members().chain(exchange.meta.members()).map(|(key, value)| key.len() + value.len());
+        let places = Gateway::places_for(bytes.sum()) as u32;
+        let place = self.gateway.0.places.clone().try_acquire_many_owned(places).map_err(|_| {
+            let advice = "send this one again when some are answered";
+            Error::new(BUSY, format!("{REQUESTS_MAX} requests are in flight, or fewer large ones; {advice}"))
         })?;
         let (key, mut requests) = (id_key(id), self.requests.lock());
         if requests.contains_key(&key) {

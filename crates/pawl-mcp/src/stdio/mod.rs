@@ -59,7 +59,9 @@ async fn read(
     while let Some(text) = lines.next().await? {
         outbox.room().await;
         // Waiting holds back a client that pipelines. Waiting for ever would hold back its cancellations too.
-        stuck = gateway.is_full() && (stuck || timeout(REQUEST_WAIT, gateway.room_for(1)).await.is_err());
+        let places = Gateway::places_for(text.as_ref().map_or(0, String::len));
+        stuck =
+            !gateway.has_room_for(places) && (stuck || timeout(REQUEST_WAIT, gateway.room_for(places)).await.is_err());
         session.receive(text, &outbox);
     }
     Ok(())

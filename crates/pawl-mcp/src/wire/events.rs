@@ -21,6 +21,8 @@ pub(crate) struct Events {
     line: Vec<u8>,
     place: Place,
     after_cr: bool,
+    /// Only the first bytes of a stream can be a byte order mark.
+    at_start: bool,
 }
 
 #[derive(PartialEq)]
@@ -42,6 +44,7 @@ impl Events {
             line: Vec::new(),
             place: Place::Elsewhere,
             after_cr: false,
+            at_start: true,
         }
     }
 
@@ -64,7 +67,7 @@ impl Events {
             } else {
                 self.end_line()
             }
-            self.after_cr = bytes[end] == b'\r';
+            (self.after_cr, self.at_start) = (bytes[end] == b'\r', false);
             bytes = &bytes[end + 1..];
         }
     }
@@ -74,7 +77,7 @@ impl Events {
             let Some((&byte, rest)) = bytes.split_first().filter(|_| self.line.len() < ID_BYTES_MAX) else { return };
             self.line.push(byte);
             bytes = rest;
-            if self.line == "\u{feff}".as_bytes() {
+            if self.line == "\u{feff}".as_bytes() && std::mem::take(&mut self.at_start) {
                 self.line.clear();
             } else if self.line == b"data:" {
                 self.place = Place::BeforeData;
@@ -91,9 +94,18 @@ impl Events {
     }
 
     fn end_line(&mut self) {
+        // A field with no colon has an empty value.
+        if !self.line.contains(&b':') {
+            self.extend_line(b":");
+        }
         let field = |name: &[u8]| self.line.strip_prefix(name).map(|value| value.strip_prefix(b" ").unwrap_or(value));
         if let Some(id) = field(b"id:") {
-            self.id = Some(id.to_vec());
+            // The stream cannot be resumed from an id that was cut short, and no header can hold a NUL.
+            if self.line.len() == ID_BYTES_MAX {
+                self.id = Some(Vec::new());
+            } else if !id.contains(&0) {
+                self.id = Some(id.to_vec());
+            }
         } else if let Some(kind) = field(b"event:") {
             self.is_message = kind.is_empty() || kind == b"message";
         } else if let Some(retry_ms) = field(b"retry:").and_then(|ms| str::from_utf8(ms).ok()?.parse().ok()) {
@@ -119,6 +131,20 @@ impl Events {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn odd_lines_mean_what_the_standard_says() {
+        let long_id = format!("id: {}\n\n", "x".repeat(ID_BYTES_MAX));
+        for (stream, data, id) in [
+            ("event: ping\nevent\ndata: 1\ndata\ndata: 2\nid\n\n", Some("1\n\n2"), None),
+            ("data: 1\n\u{feff}\n\u{feff}data: 2\nid: \0\n\n", Some("1"), Some(b"0".to_vec())),
+            (&long_id, None, None),
+        ] {
+            let (mut events, mut found) = (Events::new(Limits::default()), Vec::new());
+            events.push(format!("id: 0\n\n{stream}").as_bytes(), |data| found.push(data.unwrap()));
+            assert_eq!((found, events.last_id), (Vec::from_iter(data.map(String::from)), id), "{stream:?}");
+        }
+    }
 
     #[test]
     fn events_are_found_wherever_the_chunks_end() {

@@ -123,13 +123,13 @@ impl Document {
 
     /// What `object` refers to, or itself.
     pub(super) fn resolve<'a>(&'a self, mut object: &'a Json) -> Result<&'a Json, String> {
-        for _ in 0..REF_HOPS_MAX {
+        for _ in 0..=REF_HOPS_MAX {
             match text(object, "$ref") {
                 Some(reference) => object = self.at(reference)?,
                 None => return Ok(object),
             }
         }
-        Err("a `$ref` leads round in a circle".to_owned())
+        Err(format!("a `$ref` leads round in a circle, or through over {REF_HOPS_MAX} others"))
     }
 
     /// No other file is read, and nothing is fetched.

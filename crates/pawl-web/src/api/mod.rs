@@ -1,5 +1,6 @@
 //! The REST API. One table gives the router, each route's roles, and the OpenAPI document.
 
+mod body;
 mod calls;
 mod decisions;
 mod history;
@@ -15,6 +16,7 @@ use axum::http::Method;
 use axum::routing::get;
 use pawl_config::Role::{self, Agent, Approver, Auditor};
 
+pub(crate) use self::body::Bodies;
 pub(crate) use self::overview::Pulses;
 use self::route::Route;
 use crate::app::App;

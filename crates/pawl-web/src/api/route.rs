@@ -3,11 +3,10 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use axum::body::{Body, to_bytes};
 use axum::extract::{FromRequestParts, Path, Request, State};
-use axum::http::header::{CONTENT_LENGTH, LINK};
+use axum::http::header::LINK;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
+use axum::http::{HeaderMap, HeaderValue, Method, Uri};
 use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, on};
 use pawl_config::Role;
@@ -17,7 +16,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::app::App;
-use crate::limits::BODY_WAIT;
 use crate::principals::Who;
 use crate::problem::{Problem, json};
 
@@ -94,7 +92,8 @@ impl Route {
             who.require(roles)?;
             let id = if path.contains("{id}") { id(&mut parts).await? } else { String::new() };
             let query = query(&parts.uri)?;
-            let body = read(&parts.headers, body, app.engine.policy().limits.message_bytes_max).await?;
+            let (bytes, _held) = app.bodies.read(body, app.engine.policy().limits.message_bytes_max).await?;
+            let body = parse(bytes)?;
             let answer = handle(Asked { app, who, id, query, body, headers: parts.headers }).await?;
             Ok::<_, Problem>(respond(&answer.value, answer.next, &parts.uri))
         };
@@ -127,18 +126,7 @@ fn query<Q: DeserializeOwned>(uri: &Uri) -> Result<Q, Problem> {
 }
 
 /// An empty body is `{}`.
-async fn read<B: DeserializeOwned>(headers: &HeaderMap, body: Body, bytes_max: usize) -> Result<B, Problem> {
-    let too_long = || {
-        let why =
-            format!("The body was cut short, or is over {bytes_max} bytes, which `limits.message_bytes_max` sets.");
-        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", why)
-    };
-    if headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok()) > Some(bytes_max) {
-        return Err(too_long());
-    }
-    let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "The body took too long to arrive.");
-    let bytes = tokio::time::timeout(BODY_WAIT, to_bytes(body, bytes_max)).await.map_err(too_slow)?;
-    let bytes = bytes.map_err(|_| too_long())?;
+fn parse<B: DeserializeOwned>(bytes: Vec<u8>) -> Result<B, Problem> {
     let text = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {
         [] => b"{}",
         text @ [b'{', ..] => text,

@@ -98,3 +98,32 @@ fn client(url: &Url, headers: HeaderMap) -> reqwest::Result<Client> {
     if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) { builder.no_proxy() } else { builder }
         .build()
 }
+
+#[cfg(test)]
+mod tests {
+    use pawl_engine::audit::{Stage, Trace};
+
+    use super::*;
+
+    #[test]
+    fn a_full_queue_drops_spans() {
+        let endpoint = |name: &str| name.ends_with("ENDPOINT").then(|| "http://127.0.0.1/never-posted".to_owned());
+        let exporter = Exporter::new(&endpoint).unwrap().unwrap();
+        for queued in 1..SPANS_QUEUED_MAX * 10 {
+            exporter.queue(Stretch {
+                stage: Stage::Call,
+                trace: Some(Trace { trace_id: [1; 16], span_id: [1; 8], sampled: true, state: None }),
+                parent: None,
+                began: std::time::UNIX_EPOCH,
+                took: Default::default(),
+                tool: None,
+                caller: String::new(),
+                action: None,
+                state: None,
+                reason: None,
+                replayed: false,
+            });
+            assert_eq!(exporter.queued.lock().len(), queued.min(SPANS_QUEUED_MAX));
+        }
+    }
+}

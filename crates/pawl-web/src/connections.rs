@@ -1,0 +1,95 @@
+//! Accepts connections, and bounds their number, their heads and their silences. `axum::serve` bounds none of them.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use pawl_core::Raw;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, copy, sink};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
+
+use crate::limits::{CONNECTIONS_MAX, HEAD_BYTES_MAX, HEAD_WAIT, LINGER, TURNED_AWAY_MAX};
+use crate::problem::Problem;
+
+/// Serves until `closing`, and then until every connection has had its answer.
+pub(crate) async fn serve(mut listener: TcpListener, router: Router, mut closing: watch::Receiver<bool>) {
+    let most = connections_max();
+    let (places, turned_away) = (Arc::new(Semaphore::new(most)), Arc::new(Semaphore::new(TURNED_AWAY_MAX)));
+    loop {
+        let (socket, _) = tokio::select! {
+            accepted = Listener::accept(&mut listener) => accepted,
+            () = closed(&mut closing) => break,
+        };
+        _ = socket.set_nodelay(true);
+        if let Ok(place) = places.clone().try_acquire_owned() {
+            let conversation = converse(socket, router.clone(), closing.clone());
+            tokio::spawn(async move { (conversation.await, drop(place)) });
+        } else if let Ok(place) = turned_away.clone().try_acquire_owned() {
+            tokio::spawn(async move { (timeout(LINGER, turn_away(socket, most)).await, drop(place)) });
+        }
+    }
+    drop(listener);
+    _ = places.acquire_many(most as u32).await;
+}
+
+async fn closed(closing: &mut watch::Receiver<bool>) {
+    _ = closing.wait_for(|closing| *closing).await;
+}
+
+fn connections_max() -> usize {
+    #[cfg(unix)]
+    if let Some(files) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+        return (files / 2).min(CONNECTIONS_MAX as u64) as usize;
+    }
+    CONNECTIONS_MAX
+}
+
+async fn converse(
+    socket: impl AsyncRead + AsyncWrite + Unpin + 'static,
+    router: Router,
+    mut closing: watch::Receiver<bool>,
+) {
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_WAIT).max_buf_size(HEAD_BYTES_MAX);
+    let mut connection = pin!(http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router)));
+    tokio::select! {
+        _ = connection.as_mut() => return,
+        () = closed(&mut closing) => connection.as_mut().graceful_shutdown(),
+    }
+    _ = connection.await;
+}
+
+/// Reads on until the client hangs up: closing with its request unread would reset the connection, answer and all.
+async fn turn_away(mut socket: TcpStream, most: usize) -> std::io::Result<u64> {
+    let why = format!("{most} connections are open, which is the most that Pawl takes. Try again shortly.");
+    let body = Raw::of(&Problem::busy(why));
+    let head = "HTTP/1.1 429 Too Many Requests\r\ncontent-type: application/json\r\nconnection: close";
+    socket.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.get().len()).as_bytes()).await?;
+    socket.shutdown().await?;
+    copy(&mut socket, &mut sink()).await
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, duplex};
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_head_that_never_ends_loses_its_connection_and_a_slow_answer_does_not() {
+        let ((mut client, socket), (_open, closing)) = (duplex(4096), watch::channel(false));
+        let router = Router::new().fallback(async || sleep(HEAD_WAIT * 3).await);
+        tokio::spawn(converse(socket, router, closing));
+        client.write_all(b"GET / HTTP/1.1\r\n\r\nGET / HTTP/1.1\r\n").await.unwrap();
+        let (mut answers, began) = (String::new(), Instant::now());
+        client.read_to_string(&mut answers).await.unwrap();
+        assert_eq!((answers.matches("200 OK").count(), began.elapsed().as_secs()), (1, HEAD_WAIT.as_secs() * 4));
+    }
+}
