@@ -1,17 +1,16 @@
 //! `evidence`, `public-key`, `prune`, and `verify` of a file.
 
+use std::fs::File;
 use std::path::Path;
-use std::sync::Arc;
 
 use pawl_engine::audit::{Extent, Pruning, When};
 use pawl_engine::{Engine, StoreAt};
-use pawl_limits::cli::EVIDENCE_BYTES_MAX;
-use pawl_web::evidence::{self, PublicKey};
+use pawl_web::evidence::{self, PublicKey, Unverified};
 use serde_json::json;
 
 use super::failure::{Exit, Failure};
 use super::invocation::Invocation;
-use super::terminal::{self, BAD, GOOD, PLAIN, block, count, paint};
+use super::terminal::{self, BAD, GOOD, PLAIN, Progress, block, count, paint};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -40,13 +39,14 @@ pub(crate) enum Command {
 
 pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> {
     let work = async |engine: &Engine| {
-        Ok(match command {
+        let text = match command {
             Command::Evidence { run, since } => {
                 let extent = match since {
                     Some(since) => Extent::Since(since.at(engine.now().await?)),
                     None => Extent::Run(run.unwrap_or_default()),
                 };
-                terminal::json(&evidence::sign(engine.key(), &engine.evidence(extent, None).await?))
+                let unsigned = engine.evidence(extent, None).await?;
+                return terminal::stream_json(|print| evidence::sign(engine.key(), unsigned, print));
             }
             Command::PublicKey if here.json => {
                 terminal::json(&json!({ "public_key": PublicKey::of(engine.key()).to_string() }))
@@ -56,9 +56,10 @@ pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Fai
                 let pruning = engine.prune(before.at(engine.now().await?), dry_run).await?;
                 if here.json { terminal::json(&pruning) } else { pruned(&pruning, dry_run) }
             }
-        })
+        };
+        terminal::print(&(text + "\n"))
     };
-    terminal::print(&(here.with_engine(work).await? + "\n")).map(|()| Exit::Done)
+    here.with_engine(work).await.map(|()| Exit::Done)
 }
 
 fn pruned(pruning: &Pruning, dry_run: bool) -> String {
@@ -81,13 +82,13 @@ fn pruned(pruning: &Pruning, dry_run: bool) -> String {
 }
 
 pub(crate) async fn verify_file(here: &Invocation, file: &Path, key: Option<&str>) -> Result<Exit, Failure> {
-    let text = read(file)?;
+    let opened = File::open(file).map_err(|error| unreadable(file, &error))?;
     let given = key.map(|key| key.parse::<PublicKey>().map_err(Failure::usage)).transpose()?;
     let engine = match journal_at_hand(here).await {
         Err(_) if given.is_some() && here.config.is_none() => None,
         opened => opened?,
     };
-    let checked = check(&text, given, engine.as_ref()).await;
+    let checked = check(file, opened, given, engine.as_ref()).await;
     if let Some(engine) = engine {
         engine.close().await;
     }
@@ -128,22 +129,28 @@ struct Checked {
     problems: Vec<String>,
 }
 
-async fn check(text: &str, given: Option<PublicKey>, engine: Option<&Engine>) -> Result<Checked, Failure> {
+async fn check(path: &Path, file: File, given: Option<PublicKey>, engine: Option<&Engine>) -> Result<Checked, Failure> {
     let own = engine.map(|engine| PublicKey::of(engine.key()));
     let key = given.or(own).ok_or_else(|| {
         Failure::usage(
             "Give --public-key, from `pawl public-key` where the journal is. The key inside a file proves nothing.",
         )
     })?;
-    let verified = match evidence::verify(text, key) {
+    let progress = Progress::new();
+    let verified = evidence::verify(file, key, |count| progress.show(format_args!("Actions read: {count}")));
+    progress.clear();
+    let verified = match verified {
         Ok(verified) => verified,
-        Err(problem) => return Ok(Checked { actions: 0, compared: false, problems: vec![problem] }),
+        Err(Unverified::Unreadable(error)) => return Err(unreadable(path, &error)),
+        Err(Unverified::Unsound(problem)) => {
+            return Ok(Checked { actions: 0, compared: false, problems: vec![problem] });
+        }
     };
     let mut checked = Checked { actions: verified.actions, compared: own == Some(key), problems: Vec::new() };
     if let Some(engine) = engine.filter(|_| checked.compared) {
         checked.problems = engine.check_anchors(verified.anchors).await?;
         // An anchor vouches for what came before it only if the chain is whole.
-        checked.problems.extend(engine.verify(Arc::new(drop)).await?.problems);
+        checked.problems.extend(super::verify::journal(engine).await?.problems);
     }
     Ok(checked)
 }
@@ -162,16 +169,6 @@ async fn journal_at_hand(here: &Invocation) -> Result<Option<Engine>, Failure> {
     Ok(Some(Engine::open(setup).await?))
 }
 
-/// PowerShell's `>` writes UTF-16, so that is read too.
-fn read(file: &Path) -> Result<String, Failure> {
-    let cannot = |why: &dyn std::fmt::Display| Failure::usage(format!("{} cannot be read: {why}.", file.display()));
-    if std::fs::metadata(file).map_err(|error| cannot(&error))?.len() > EVIDENCE_BYTES_MAX {
-        return Err(cannot(&"it is over 1 GiB. Export a shorter time"));
-    }
-    Ok(match std::fs::read(file).map_err(|error| cannot(&error))?.as_slice() {
-        [0xff, 0xfe, rest @ ..] => {
-            String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect::<Vec<_>>())
-        }
-        bytes => String::from_utf8_lossy(bytes).into_owned(),
-    })
+fn unreadable(file: &Path, error: &std::io::Error) -> Failure {
+    Failure::usage(format!("{} cannot be read: {error}.", file.display()))
 }

@@ -6,7 +6,7 @@ use pawl_config::Config;
 use pawl_engine::{Caller, Engine};
 
 use super::failure::Failure;
-use super::terminal::shell_word;
+use super::terminal::{Progress, shell_word};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -30,6 +30,11 @@ impl Invocation {
         work: impl AsyncFnOnce(&Engine) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let engine = Engine::open(self.config()?.setup()?.setup).await?;
+        let progress = Progress::new();
+        engine.on_progress(move |news| match news {
+            Some((what, count)) => progress.show(format_args!("{what}: {count}")),
+            None => progress.clear(),
+        });
         let ended = work(&engine).await;
         engine.close().await;
         ended

@@ -58,16 +58,16 @@ pub(crate) async fn list(here: &Invocation, ListArgs { state, run, since, limit 
             };
             return terminal::print(&format!("{words}\n{}", terminal::next(&[next]))).map(|()| Exit::Done);
         };
-        let more = if reports.len() > limit {
-            format!("Only the newest {limit} are shown; --limit shows more.\n")
-        } else {
-            String::new()
-        };
+        let more = more(reports.len(), limit);
         let mut next = vec![(here.command(&format!("show {}", short(first.action.id()))), "see all of one")];
         next.extend(render::next(here, first).into_iter().filter(|_| !first.action.state.is_settled()));
         terminal::print(&(render::table(shown) + &more + &terminal::next(&next))).map(|()| Exit::Done)
     })
     .await
+}
+
+fn more(found: usize, limit: usize) -> String {
+    if found > limit { format!("Only the newest {limit} are shown; --limit shows more.\n") } else { String::new() }
 }
 
 /// Prints a page at a time, so that a long journal is never held whole.
@@ -94,8 +94,8 @@ pub(crate) async fn show(here: &Invocation, ShowArgs { id }: ShowArgs) -> Result
 }
 
 pub(crate) async fn runs(here: &Invocation, RunsArgs { limit }: RunsArgs) -> Result<Exit, Failure> {
-    let runs = here.with_engine(async |engine| Ok(engine.runs().await?)).await?;
     let limit = limit.unwrap_or(if here.json { usize::MAX } else { LINES_DEFAULT });
+    let runs = here.with_engine(async |engine| Ok(engine.runs(limit.saturating_add(1)).await?)).await?;
     let shown = &runs[..runs.len().min(limit)];
     let text = match shown.first() {
         _ if here.json => terminal::json(&shown) + "\n",
@@ -113,11 +113,7 @@ pub(crate) async fn runs(here: &Invocation, RunsArgs { limit }: RunsArgs) -> Res
                     (PLAIN, states.join(", ")),
                 ]);
             }
-            let more = if runs.len() > limit {
-                format!("{} older are not shown; --limit shows more.\n", runs.len() - limit)
-            } else {
-                String::new()
-            };
+            let more = more(runs.len(), limit);
             let run = shell_word(&newest.run);
             let next = [
                 (here.command(&format!("list --run={run}")), "see its actions"),

@@ -31,6 +31,15 @@ pub(crate) fn print(text: &str) -> Result<(), Failure> {
     written(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
 }
 
+/// Prints JSON as `write` makes it, a piece at a time.
+pub(crate) fn stream_json(
+    write: impl FnOnce(&mut dyn FnMut(&str) -> io::Result<()>) -> io::Result<()>,
+) -> Result<(), Failure> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    let streamed = write(&mut |piece| out.write_all(escape_json(piece).as_bytes()));
+    written(streamed.and_then(|()| writeln!(out)).and_then(|()| out.flush()))
+}
+
 /// A reader that has gone, as `head` does, is no error.
 fn written(result: io::Result<()>) -> Result<(), Failure> {
     match result {
@@ -43,9 +52,13 @@ fn written(result: io::Result<()>) -> Result<(), Failure> {
 
 /// JSON text in which the control and direction characters that JSON allows raw are escapes too.
 pub(crate) fn json(value: &impl Serialize) -> String {
-    let text = pawl_core::Raw::of(value);
-    let mut shown = String::with_capacity(text.get().len());
-    for character in text.get().chars() {
+    escape_json(pawl_core::Raw::of(value).get())
+}
+
+/// The same for JSON text, or a piece of it.
+pub(crate) fn escape_json(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
         if character >= '\u{7f}' && escape(character.encode_utf8(&mut [0; 4])).starts_with('\\') {
             _ = write!(shown, "\\u{:04x}", u32::from(character));
         } else {
@@ -139,25 +152,29 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 }
 
 /// A line on standard error that says how far long work has come. It shows only on a terminal, and leaves no trace.
-pub(crate) struct Progress(Mutex<Instant>);
+pub(crate) struct Progress {
+    is_seen: bool,
+    /// When the line was last written, if it is showing.
+    shown: Mutex<Option<Instant>>,
+}
 
 impl Progress {
     pub(crate) fn new() -> Self {
-        Self(Mutex::new(Instant::now() + Duration::from_millis(500)))
+        Self { is_seen: io::stderr().is_terminal(), shown: Mutex::new(None) }
     }
 
     pub(crate) fn show(&self, words: impl Display) {
-        if let Ok(mut due) = self.0.lock()
-            && Instant::now() >= *due
-            && io::stderr().is_terminal()
+        if self.is_seen
+            && let Ok(mut shown) = self.shown.lock()
+            && shown.is_none_or(|at| at.elapsed() >= Duration::from_millis(100))
         {
-            *due = Instant::now() + Duration::from_millis(100);
-            _ = write!(io::stderr(), "\r\x1b[K{}\r", escape(&words.to_string()));
+            *shown = Some(Instant::now());
+            _ = io::stderr().write_all(format!("\r\x1b[K{}\r", escape(&words.to_string())).as_bytes());
         }
     }
 
     pub(crate) fn clear(&self) {
-        if io::stderr().is_terminal() {
+        if self.shown.lock().is_ok_and(|mut shown| shown.take().is_some()) {
             _ = write!(io::stderr(), "\x1b[K");
         }
     }

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use pawl_engine::{Engine, Verdict};
+
 use super::evidence;
 use super::failure::{Exit, Failure};
 use super::invocation::Invocation;
@@ -17,16 +19,20 @@ pub(crate) struct Args {
     public_key: Option<String>,
 }
 
+/// Checks the journal, and shows how far it has come.
+pub(super) async fn journal(engine: &Engine) -> Result<Verdict, Failure> {
+    let progress = Arc::new(Progress::new());
+    let shown = progress.clone();
+    let verdict = engine.verify(Arc::new(move |read| shown.show(format_args!("Events read: {read}")))).await;
+    progress.clear();
+    Ok(verdict?)
+}
+
 pub(crate) async fn run(here: &Invocation, Args { file, public_key }: Args) -> Result<Exit, Failure> {
     if let Some(file) = file {
         return evidence::verify_file(here, &file, public_key.as_deref()).await;
     }
-    let progress = Arc::new(Progress::new());
-    let shown = progress.clone();
-    let tell = Arc::new(move |read: u64| shown.show(format_args!("Checking the journal: {read} events read")));
-    let verdict = here.with_engine(async |engine| Ok(engine.verify(tell).await?)).await;
-    progress.clear();
-    let verdict = verdict?;
+    let verdict = here.with_engine(journal).await?;
     let size = format!("{} and {}", count(verdict.events as usize, "event"), count(verdict.actions as usize, "action"));
     terminal::print(&match verdict.ok {
         _ if here.json => terminal::json(&verdict) + "\n",

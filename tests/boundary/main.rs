@@ -8,6 +8,7 @@ mod approval;
 mod budgets;
 mod commands;
 mod gate;
+mod growth;
 mod identity;
 mod killed;
 mod modes;

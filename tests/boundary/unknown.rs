@@ -141,6 +141,19 @@ async fn a_probe_cannot_settle_it_by_another_actions_effect() {
 }
 
 #[tokio::test]
+async fn a_probe_cannot_settle_it_by_the_effect_of_an_older_proposal() {
+    let (project, pawl) = start(&(probed("", SOON) + &rule("refund", "args.amount == 3", "propose"))).await;
+    let older = pawl.send("refund", json!({"id": "o1", "amount": 3})).await.is(Proposed);
+    // Longer than a rival that is made then could be in flight.
+    tokio::time::sleep(pawl_core::limits::STORE_BUSY_WAIT + std::time::Duration::from_secs(3)).await;
+    project.shop.fault(Fault::Lose);
+    pawl.send("refund", small()).await.is(Unknown);
+    pawl.approved(&older).await.is(Done);
+    pawl.send("refund", small()).await.is(Unknown);
+    assert_eq!(project.shop.refunds(), 1);
+}
+
+#[tokio::test]
 async fn a_resend_carries_the_actions_id_and_only_success_settles_it() {
     let (project, pawl) = start(&refunds("idempotent = '1h'")).await;
     [Fault::Break, Fault::Decline, Fault::Unreachable].into_iter().for_each(|fault| project.shop.fault(fault));

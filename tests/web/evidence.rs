@@ -1,6 +1,7 @@
 use std::fs;
 use std::process::Command;
 
+use pawl_limits::audit::EVIDENCE_PART_BYTES_MAX;
 use serde_json::{Value, json};
 
 use crate::stage::{PRINCIPALS, Stage, id};
@@ -66,7 +67,11 @@ fn it_verifies_with_only_its_key_however_it_was_saved() {
     let (key, text) = (work(&stage), export(&stage, &[RUN]));
     let pretty = serde_json::to_string_pretty(&serde_json::from_str::<Value>(&text).unwrap()).unwrap();
     let wide: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for saved in [text.as_bytes(), format!("\u{feff}{}", pretty.replace('\n', "\r\n")).as_bytes(), &wide] {
+    let (actions, rest) = text.trim()[1..].split_once(r#","anchors":"#).unwrap();
+    let reordered = format!(r#"{{"anchors":{},{actions}}}"#, &rest[..rest.len() - 1]);
+    for saved in
+        [text.as_bytes(), reordered.as_bytes(), format!("\u{feff}{}", pretty.replace('\n', "\r\n")).as_bytes(), &wide]
+    {
         assert_eq!(verdicts(saved, &key), [true, true]);
     }
     let stranger = Stage::new("");
@@ -103,8 +108,48 @@ fn any_change_to_it_fails() {
         edit(&mut edited);
         assert_eq!(verdicts(edited.to_string().as_bytes(), &key), [false, false]);
     }
-    for malformed in ["", "[]", &text[..text.len() / 2], &text.replacen('{', "{\"run\":\"shadow\",", 1)] {
+    let twice = [("{", r#"{"run":"shadow","#), ("{", r#"{"actions":[],"#), ("[{", r#"[{"tool":"shadow","#)];
+    let twice = twice.map(|(from, to)| text.replacen(from, to, 1));
+    let cut = String::from_utf8_lossy(&text.as_bytes()[..text.len() / 2]);
+    for malformed in ["", "[]", &cut, &text.repeat(2), &twice[0], &twice[1], &twice[2]] {
         assert!(!verdicts(malformed.as_bytes(), &key)[0]);
+    }
+}
+
+#[test]
+fn only_its_parts_are_bounded_and_not_the_file() {
+    let stage = Stage::new("");
+    let (key, text) = (work(&stage), export(&stage, &[RUN]));
+    let gap = |bytes| " ".repeat(bytes) + r#"{"approvers""#;
+    let spread = text.replacen(r#"{"approvers""#, &gap(EVIDENCE_PART_BYTES_MAX - 10_000), 2);
+    assert_eq!(verdicts(spread.as_bytes(), &key), [true, true]);
+    fs::write(stage.path("evidence.json"), text.replacen(r#"{"approvers""#, &gap(EVIDENCE_PART_BYTES_MAX), 1)).unwrap();
+    assert_eq!(
+        stage.pawl(1, &["verify", "evidence.json"])["problems"][0],
+        "it is not evidence: a part of it is over 16 MiB"
+    );
+}
+
+#[test]
+fn an_action_that_was_hidden_from_it_is_missed() {
+    let stage = Stage::new("");
+    let ids = ["first", "middle", "last", "other"].map(|name| {
+        let run = if name == "other" { name } else { RUN };
+        id(&stage.pawl(0, &["call", "label", &json!({ "to": name }).to_string(), "--run", run])).to_owned()
+    });
+    stage.database().execute("VACUUM INTO ?", [stage.path("whole.db").to_str()]).unwrap();
+    stage.configure("store = \"edited.db\"");
+    let hide = |id: &str| format!("DELETE FROM actions WHERE id = '{id}';");
+    let refile =
+        format!("UPDATE actions SET run = (SELECT run FROM actions WHERE id = '{}') WHERE id = '{}';", ids[0], ids[3]);
+    let erase = format!("DELETE FROM events WHERE subject LIKE '%{}';", ids[2]);
+    for edit in [hide(&ids[0]), hide(&ids[1]), hide(&ids[2]), hide(&ids[1]) + &refile, hide(&ids[2]) + &erase] {
+        fs::copy(stage.path("whole.db"), stage.path("edited.db")).unwrap();
+        assert_eq!(stage.pawl(0, &["evidence", RUN])["counts"]["done"], 3);
+        rusqlite::Connection::open(stage.path("edited.db")).unwrap().execute_batch(&edit).unwrap();
+        for words in [&["evidence", RUN][..], &["evidence", "--since", "1h"]] {
+            assert!(stage.pawl(2, words).as_str().unwrap().contains("pawl verify"), "{edit}");
+        }
     }
 }
 

@@ -53,5 +53,6 @@ def is_signed(message, signature, key):
 with open(sys.argv[1], "rb") as file:
     evidence = json.load(file)
 signature = bytes.fromhex(evidence.pop("signature"))
-message = json.dumps(evidence, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
-sys.exit(0 if is_signed(message, signature, bytes.fromhex(sys.argv[2])) else "the signature does not match")
+text = json.dumps(evidence, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+digest = hashlib.sha256(text.encode()).digest()
+sys.exit(0 if is_signed(digest, signature, bytes.fromhex(sys.argv[2])) else "the signature does not match")

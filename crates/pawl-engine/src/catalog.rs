@@ -1,6 +1,6 @@
 //! Finds the tool behind a name, among sources that may be slow, down or changing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::StreamExt;
@@ -92,11 +92,12 @@ impl Engine {
     pub async fn offer(&self) -> Offer {
         let (catalog, mut offer) = (&self.0.catalog, Offer::default());
         let lists = join_all(catalog.shelves.iter().map(|shelf| self.list_tools(shelf))).await;
+        let mut told = HashSet::new();
         for (shelf, list) in catalog.shelves.iter().zip(lists) {
             let tools = list.map_err(|why| offer.down.push((shelf.source.settings().label.clone(), why)));
             for tool in tools.iter().flat_map(|listed| &listed.tools) {
                 match catalog.collision(&tool.name) {
-                    Some(why) if offer.collisions.contains(&why) => {}
+                    Some(_) if !told.insert(tool.name.clone()) => {}
                     Some(why) => offer.collisions.push(why),
                     None => offer.tools.push(tool.clone()),
                 }

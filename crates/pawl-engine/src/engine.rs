@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures_util::future::join_all;
 use pawl_core::{ActionId, Key, Masker, Owner, Policy, Reason, Refusal};
-use tokio::sync::{Notify, OwnedRwLockReadGuard, RwLock};
+use tokio::sync::{Notify, OnceCell, OwnedRwLockReadGuard, RwLock};
 
 use crate::catalog::Catalog;
 use crate::hand_over::Told;
@@ -36,6 +36,8 @@ pub(crate) struct Inner {
     pub(crate) watch: crate::audit::Watch,
     /// Raised when this process proposes an action, which it should then be the one to claim.
     pub(crate) proposed: Notify,
+    /// Set once new budgets have counted the actions before them.
+    counted: OnceCell<()>,
     names: Names,
     /// Time and ids come from a simulation, and not from this machine.
     pub(crate) simulated: bool,
@@ -102,7 +104,7 @@ impl Engine {
         let keyless = Journal { store: store.clone(), terms: Arc::new(terms(Key::new(&[]), Policy::default())) };
         let in_use = keyless.read(|journal| journal.tables.item(KEY_CHECK)).await?.is_some();
         let key = key.map_or_else(|| read_key(&home, in_use), Ok)?;
-        let disk = Disk { limits: policy.limits, home: Arc::new(home), folder };
+        let disk = Disk { limits: policy.limits, home: Arc::new(home), folder, tallies: Default::default() };
         let journal = Journal { terms: Arc::new(terms(Key::new(key.trim().as_bytes()), policy)), store };
         introduce(&journal, in_use).await?;
         Ok(Self(Arc::new(Inner {
@@ -114,6 +116,7 @@ impl Engine {
             notes: Arc::default(),
             watch: Default::default(),
             proposed: Notify::new(),
+            counted: OnceCell::new(),
             names,
             simulated: seed.is_some(),
             file,
@@ -166,6 +169,14 @@ impl Engine {
         let Some(file) = self.0.file.clone() else { return self.journal().store.scrub().await };
         let scrubbed = tokio::task::spawn_blocking(move || Sqlite::scrub(&file)).await;
         scrubbed.unwrap_or_else(|error| Err(StoreError::Unavailable(error.to_string())))
+    }
+
+    /// Comes before a change, whose deadline would otherwise pass while a new budget counts a long journal.
+    pub(crate) async fn count_new_budgets(&self) {
+        if !self.terms().meters.is_empty() && !self.0.counted.initialized() {
+            let count = async || _ = self.journal().count_in_steps(self.tallies()).await;
+            Box::pin(self.0.counted.get_or_init(count)).await;
+        }
     }
 
     pub(crate) fn new_id(&self) -> ActionId {
@@ -254,6 +265,7 @@ async fn introduce(journal: &Journal, in_use: bool) -> Result<(), StoreError> {
     }
     // A store that is damaged or read-only can still be looked at, and a change would meet the same error.
     if journal.read(|journal| journal.standing()).await.is_ok_and(|(last, _)| last.epoch < journal.terms.policy.epoch) {
+        _ = journal.count_in_steps(&Default::default()).await;
         _ = journal.write(Vec::new(), |journal| journal.take_stand()).await;
     }
     Ok(())

@@ -84,6 +84,9 @@ impl Engine {
         purpose: Purpose,
         patience: Duration,
     ) -> Result<Examined, Refusal> {
+        if purpose != Purpose::Forecast {
+            self.count_new_budgets().await;
+        }
         let (policy, tool, mut hold) = (self.policy(), checked.tool.clone(), Hold::default());
         let mut details = Details { args: Some(checked.raw.clone()), ..Details::default() };
         let read = self.read_before(checked, &mut hold, purpose, patience).await;

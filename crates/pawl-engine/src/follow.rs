@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use pawl_core::limits::STATUS_WAIT_MAX;
+use pawl_core::limits::{ROWS_PER_PAGE, STATUS_WAIT_MAX};
 use pawl_core::{Action, ActionId, Reason, Refusal, State, Time, cut};
 use serde::Serialize;
 use tokio::time::Instant;
@@ -23,6 +23,20 @@ pub struct RunSummary {
     #[serde(serialize_with = "crate::report::serialize_time")]
     pub last: Time,
     pub states: BTreeMap<State, u64>,
+}
+
+impl RunSummary {
+    /// With nothing counted yet.
+    fn ending_with(action: &Action) -> Self {
+        let (run, last) = (action.opened.run.clone(), action.created);
+        Self { run, caller: String::new(), first: last, last, states: BTreeMap::new() }
+    }
+
+    /// Counts an action that is older than all those counted.
+    fn count(&mut self, action: Action) {
+        (self.first, self.caller) = (action.created, action.opened.caller);
+        *self.states.entry(action.state).or_default() += 1;
+    }
 }
 
 impl Transaction<'_> {
@@ -169,21 +183,32 @@ impl Engine {
         self.journal().read(list).await
     }
 
-    /// Every run that has an action, the one with the newest action first.
-    pub async fn runs(&self) -> Result<Vec<RunSummary>, StoreError> {
+    /// At most `limit` runs, the one with the newest action first. Of older actions it reads only theirs.
+    pub async fn runs(&self, limit: usize) -> Result<Vec<RunSummary>, StoreError> {
         self.sweep().await?;
-        let count = |journal: &mut Transaction<'_>| {
-            let mut runs = BTreeMap::<String, RunSummary>::new();
-            journal.each_action(Listing::default(), |_, Action { opened, created, state, .. }| {
-                let (caller, states) = (String::new(), BTreeMap::new());
-                let run = runs.entry(opened.run.clone());
-                let run = run.or_insert(RunSummary { run: opened.run, caller, first: created, last: created, states });
-                (run.first, run.caller) = (created, opened.caller);
-                *run.states.entry(state).or_default() += 1;
-                Ok(())
-            })?;
-            let mut runs: Vec<_> = runs.into_values().collect();
-            runs.sort_by_key(|run| std::cmp::Reverse(run.last));
+        let count = move |journal: &mut Transaction<'_>| {
+            let (mut runs, mut places, mut rest) = (Vec::new(), BTreeMap::new(), Listing::default());
+            while runs.len() < limit {
+                let page = journal.actions(&ActionQuery::Listed(&rest), ROWS_PER_PAGE)?;
+                rest.before = page.get(ROWS_PER_PAGE - 1).map(|last| (last.created, last.id().clone()));
+                for action in page {
+                    let place = *places.entry(action.opened.run.clone()).or_insert_with(|| {
+                        runs.push(RunSummary::ending_with(&action));
+                        runs.len() - 1
+                    });
+                    runs[place].count(action);
+                }
+                if rest.before.is_none() {
+                    break;
+                }
+            }
+            runs.truncate(limit);
+            for run in runs.iter_mut().filter(|_| rest.before.is_some()) {
+                journal.each_action(Listing { run: Some(run.run.clone()), ..rest.clone() }, |_, action| {
+                    run.count(action);
+                    Ok(())
+                })?;
+            }
             Ok(runs)
         };
         self.journal().read(count).await

@@ -195,12 +195,16 @@ impl Transaction<'_> {
         // A rival may have been proposed long before it started, and may have been in flight when this one began.
         let since = action.created - self.terms.policy.proposal_ttl;
         let (first_probe, mut found) = (action.created - timeout - pawl_core::limits::STORE_BUSY_WAIT, false);
-        self.each_action(Listing { since: Some(since), ..Listing::default() }, |_, other| {
+        let mut visit = |_: &mut Self, other: Action| {
             let alike = other.id() != action.id() && question(&other.attempt) == question(&action.attempt);
             let overlaps = !other.state.is_settled() || other.state == State::Abandoned || other.changed >= first_probe;
-            found |= alike && overlaps && other.state.may_have_had_effect();
+            found |= alike && overlaps && other.created >= since && other.state.may_have_had_effect();
             Ok(())
-        })?;
+        };
+        self.each_recent_action(first_probe, &mut visit)?;
+        for state in [State::Started, State::Unknown, State::Abandoned] {
+            self.each_action(Listing { state: Some(state), since: Some(since), ..Listing::default() }, &mut visit)?;
+        }
         Ok(found)
     }
 }

@@ -4,15 +4,13 @@ use std::sync::Arc;
 
 use pawl_core::limits::PROBLEMS_MAX;
 use pawl_core::{Action, Event, PayloadRef, Time};
+use pawl_limits::audit::EVENTS_PER_PAGE;
 use serde::Serialize;
 
 use crate::journal::spending::{ACCOUNTS, Account, CHARGES, charge_key};
 use crate::journal::{Transaction, decode, encode, event_mac, payload_digest, row_of, subject_of};
 use crate::store::{ActionQuery, EventQuery, EventRow, Head, Listing, StoreError};
 use crate::{Engine, Record, runs};
-
-/// Events come with their payloads, which may be large.
-const EVENTS_PER_PAGE: usize = 64;
 
 /// What `verify` found.
 #[derive(Clone, Debug, Default, Serialize)]

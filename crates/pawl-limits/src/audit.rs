@@ -4,6 +4,16 @@ use std::time::Duration;
 
 /// Actions in one transaction of a long walk. Others get their turn between two.
 pub const ACTIONS_PER_STEP: usize = 200;
+/// Events come with their payloads, which may be large.
+pub const EVENTS_PER_PAGE: usize = 64;
+/// Events of each lane, on either side of a run, in which evidence looks for actions that were hidden from it.
+pub const EVIDENCE_MARGIN_EVENTS: u64 = 20_000;
+/// Evidence that is longer waits in a temporary file until it is signed.
+pub const EVIDENCE_HELD_BYTES_MAX: usize = 1 << 20;
+/// One action of a file of evidence, or all that is not its actions. The file itself may have any length.
+pub const EVIDENCE_PART_BYTES_MAX: usize = 16 << 20;
+/// Changes of epoch or budgets in which a budget that comes back is looked for. Past them it counts its window afresh.
+pub const STANDINGS_RECALLED_MAX: usize = 64;
 /// Actions that one page of a search, or of the runs, looks at.
 pub const SEARCHED_MAX: usize = 5000;
 /// The newest actions that are counted, of one run or in one state.

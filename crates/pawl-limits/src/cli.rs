@@ -2,7 +2,5 @@
 
 /// Enough to find that a message is too long, without holding all of it.
 pub const STDIN_BYTES_MAX: u64 = 2 << 20;
-/// Evidence takes about a kilobyte for each action.
-pub const EVIDENCE_BYTES_MAX: u64 = 1 << 30;
 /// How many lines a person is shown unless they ask for more.
 pub const LINES_DEFAULT: usize = 50;

@@ -1,13 +1,19 @@
 //! What evidence says, before it is signed. It is made from events alone, so it can hold nothing from a payload.
 
 use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
+use pawl_core::limits::ROWS_PER_PAGE;
 use pawl_core::{Action, ActionId, Digest, Event, Grantor, Reason, Refusal, Settler, State, Tier, Time, cut};
 use serde::{Deserialize, Serialize};
+use tempfile::SpooledTempFile;
 
+use super::Tallies;
+use super::lanes::{ACTIONS, SEQ_MAX};
+use super::limits::{EVIDENCE_HELD_BYTES_MAX, EVIDENCE_MARGIN_EVENTS};
 use crate::checked::check_name;
-use crate::journal::{Transaction, decode, event_mac, subject_of};
-use crate::store::{EventQuery, EventRow, Listing, StoreError};
+use crate::journal::{Transaction, decode, encode, event_mac, subject_of};
+use crate::store::{ActionQuery, EventQuery, EventRow, Listing, StoreError};
 use crate::{Engine, Error, Record, format_time, runs};
 
 /// What evidence is asked for.
@@ -19,51 +25,60 @@ pub enum Extent {
 }
 
 /// The same events always give the same evidence: it holds no time of its own.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Evidence {
     pub run: Option<String>,
     /// It holds only this principal's actions.
     pub caller: Option<String>,
     pub counts: BTreeMap<State, u64>,
-    /// Oldest first.
-    pub actions: Vec<Attested>,
+    /// One on each line.
+    actions: SpooledTempFile,
     /// The steps of an agent's run.
     pub records: Vec<Happening>,
     /// The newest event of each lane: of those above for a run, and of the whole journal for a time.
     pub anchors: Vec<Anchor>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Attested {
-    id: ActionId,
-    run: String,
-    tool: String,
-    tier: Tier,
-    caller: String,
-    epoch: u64,
-    state: State,
-    reason: Option<Reason>,
-    grant: Option<Grantor>,
+impl Evidence {
+    /// Oldest first, each as the JSON that is signed.
+    pub fn actions(&mut self) -> io::Result<impl Iterator<Item = io::Result<String>>> {
+        self.actions.rewind()?;
+        Ok(BufReader::new(&mut self.actions).lines())
+    }
+}
+
+/// Here and in [`Happening`] the fields are in the order of their names, as they are signed.
+#[derive(Serialize)]
+struct Attested {
     approvers: Vec<String>,
+    caller: String,
     decided_by: Option<String>,
-    observed: Option<Reason>,
     edits: Option<ActionId>,
-    repeats: Option<ActionId>,
-    undoes: Option<ActionId>,
+    epoch: u64,
     events: Vec<Happening>,
+    grant: Option<Grantor>,
+    id: ActionId,
+    observed: Option<Reason>,
+    reason: Option<Reason>,
+    repeats: Option<ActionId>,
+    run: String,
+    state: State,
+    tier: Tier,
+    tool: String,
+    undoes: Option<ActionId>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Happening {
-    kind: String,
     at: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     by: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    outcome: Option<String>,
     /// The salted digest of its payload.
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<Digest>,
+    kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<String>,
 }
 
 /// An event's place in the journal. Its `mac` covers every event before it in its lane.
@@ -74,9 +89,6 @@ pub struct Anchor {
     pub mac: Digest,
 }
 
-/// No lane is this long, and every store can hold the number.
-const SEQ_MAX: u64 = i64::MAX as u64;
-
 impl Engine {
     /// With a `caller`, other principals' actions do not exist.
     pub async fn evidence(&self, extent: Extent, caller: Option<String>) -> Result<Evidence, Error> {
@@ -85,24 +97,8 @@ impl Engine {
             Extent::Since(since) => (None, Some(since)),
         };
         self.sweep().await?;
-        let gather = move |journal: &mut Transaction<'_>| {
-            let (mut actions, mut records, mut anchors) = (Vec::new(), Vec::new(), BTreeMap::new());
-            journal.each_action(Listing { run: run.clone(), since, ..Listing::default() }, |journal, action| {
-                if caller.as_ref().is_none_or(|caller| action.is_callers(caller)) {
-                    actions.push(attest(&journal.authentic_events(&subject_of(&action), &mut anchors)?, action)?);
-                }
-                Ok(())
-            })?;
-            actions.reverse();
-            if let (Some(run), None) = (&run, &caller) {
-                let rows = journal.authentic_events(&format!("{}{run}", runs::SUBJECTS), &mut anchors)?;
-                records = rows.iter().map(record).collect::<Result<_, _>>()?;
-            }
-            let anchors = if since.is_some() { journal.heads()? } else { anchors.into_values().collect() };
-            let mut counts = BTreeMap::new();
-            actions.iter().for_each(|action| *counts.entry(action.state).or_default() += 1);
-            Ok(Evidence { run: run.clone(), caller: caller.clone(), counts, actions, records, anchors })
-        };
+        let (listing, tallies) = (Listing { run, since, ..Listing::default() }, self.tallies().clone());
+        let gather = move |journal: &mut Transaction<'_>| journal.evidence(&listing, caller.as_deref(), &tallies);
         match self.journal().read(gather).await? {
             Evidence { run: Some(run), anchors, .. } if anchors.is_empty() => {
                 Err(Refusal::new(Reason::UnknownAction, format!("There is no run named `{}`.", cut(&run))).into())
@@ -134,9 +130,91 @@ impl Engine {
 }
 
 impl Transaction<'_> {
-    fn event_at(&mut self, lane: u32, seq: u64) -> Result<Option<EventRow>, StoreError> {
-        let next = self.tables.events(&EventQuery::AfterPlace(lane, seq.saturating_sub(1).min(SEQ_MAX)), 1)?.pop();
-        Ok(next.filter(|row| (row.lane, row.seq) == (lane, seq)))
+    fn evidence(&mut self, listing: &Listing, caller: Option<&str>, tallies: &Tallies) -> Result<Evidence, StoreError> {
+        let mut spool = BufWriter::new(SpooledTempFile::new(EVIDENCE_HELD_BYTES_MAX));
+        let (mut counts, mut anchors, mut listed, mut span) = (BTreeMap::new(), BTreeMap::new(), 0, None);
+        let mut widen = |at: Time| span = Some(span.map_or((at, at), |(first, last)| (at.min(first), at.max(last))));
+        let (pages, mut tally) = (self.pages(listing, tallies)?, tallies.begin("Actions attested"));
+        for page in pages.iter().rev() {
+            for action in self.actions(&ActionQuery::Listed(page), ROWS_PER_PAGE)?.into_iter().rev() {
+                if listing.run.as_ref().is_some_and(|run| *run != action.opened.run) {
+                    return Err(StoreError::Damaged(format!("action {} is filed under another run", action.id())));
+                }
+                listed += 1;
+                widen(action.created);
+                tally.add(1);
+                if caller.is_none_or(|caller| action.is_callers(caller)) {
+                    *counts.entry(action.state).or_default() += 1;
+                    let attested = attest(&self.authentic_events(&subject_of(&action), &mut anchors)?, action)?;
+                    writeln!(spool, "{}", encode(&attested)?).map_err(unspooled)?;
+                }
+            }
+        }
+        drop(tally);
+        let mut records = Vec::new();
+        if let (Some(run), None) = (&listing.run, caller) {
+            let rows = self.authentic_events(&format!("{}{run}", runs::SUBJECTS), &mut anchors)?;
+            rows.iter().for_each(|row| widen(row.at));
+            records = rows.iter().map(record).collect::<Result<_, _>>()?;
+        }
+        let opened = self.openings(listing, span, tallies)?;
+        if opened != listed {
+            return Err(StoreError::Damaged(format!(
+                "{listed} actions were found, and the events account for {opened}"
+            )));
+        }
+        let anchors = if listing.since.is_some() { self.heads()? } else { anchors.into_values().collect() };
+        let actions = spool.into_inner().map_err(|error| unspooled(error.into_error()))?;
+        Ok(Evidence { run: listing.run.clone(), caller: caller.map(str::to_owned), counts, actions, records, anchors })
+    }
+
+    /// The listing of each page, newest first, so that they can be read in the other order.
+    fn pages(&mut self, listing: &Listing, tallies: &Tallies) -> Result<Vec<Listing>, StoreError> {
+        let (mut pages, mut next, mut tally) = (Vec::new(), Some(listing.clone()), tallies.begin("Actions found"));
+        while let Some(page) = next {
+            let rows = self.tables.actions(&ActionQuery::Listed(&page), ROWS_PER_PAGE)?;
+            tally.add(rows.len());
+            let before = rows.get(ROWS_PER_PAGE - 1).map(|last| (last.created, last.id.clone()));
+            next = before.is_some().then(|| Listing { before, ..listing.clone() });
+            pages.push(page);
+        }
+        Ok(pages)
+    }
+
+    /// How many actions of the listing the chain has, since a row can be hidden without the key and an event cannot.
+    /// Nothing but the rows says when a run was, so that is looked for around their `span`.
+    fn openings(
+        &mut self,
+        listing: &Listing,
+        span: Option<(Time, Time)>,
+        tallies: &Tallies,
+    ) -> Result<u64, StoreError> {
+        let (key, mut count, mut tally) = (&self.terms.key, 0, tallies.begin("Events checked"));
+        for lane in self.lanes()? {
+            let (first, last) = match (listing.since, span) {
+                // The event before the time is checked too, which shows that the stretch begins early enough.
+                (Some(since), _) => (self.last_before(lane, since)?, SEQ_MAX),
+                (None, Some((first, last))) => (
+                    self.last_before(lane, first)?.saturating_sub(EVIDENCE_MARGIN_EVENTS),
+                    self.last_before(lane, last)?.saturating_add(EVIDENCE_MARGIN_EVENTS),
+                ),
+                (None, None) => break,
+            };
+            let mut previous = self.event_at(lane, first.saturating_sub(1))?.map(|row| row.mac).unwrap_or_default();
+            self.each_event(lane, first..=last, |row| {
+                if row.mac != event_mac(key, &row, previous) {
+                    return Err(StoreError::Damaged(format!(
+                        "event {} was edited, or those before it are missing",
+                        row.seq
+                    )));
+                }
+                previous = row.mac;
+                tally.add(1);
+                count += u64::from(opens(&row, listing)?);
+                Ok(())
+            })?;
+        }
+        Ok(count)
     }
 
     /// A subject's events, each checked against the chain, so that nothing that was edited gets signed.
@@ -158,23 +236,33 @@ impl Transaction<'_> {
         Ok(rows)
     }
 
-    /// The last event of each lane, found by halving.
+    /// The last event of each lane.
     fn heads(&mut self) -> Result<Vec<Anchor>, StoreError> {
-        let (mut heads, mut from) = (Vec::new(), (0, 0));
-        while let Some(mut last) = self.tables.events(&EventQuery::AfterPlace(from.0, from.1), 1)?.pop() {
-            let mut beyond = SEQ_MAX;
-            while last.seq < beyond - 1 {
-                let middle = last.seq.midpoint(beyond);
-                match self.tables.events(&EventQuery::AfterPlace(last.lane, middle - 1), 1)?.pop() {
-                    Some(later) if later.lane == last.lane => last = later,
-                    _ => beyond = middle,
-                }
-            }
-            heads.push(Anchor { lane: last.lane, seq: last.seq, mac: last.mac });
-            from = (last.lane, last.seq);
+        let mut heads = Vec::new();
+        for lane in self.lanes()? {
+            let seq = self.last_before(lane, Time(i64::MAX))?;
+            heads.extend(self.event_at(lane, seq)?.map(|row| Anchor { lane, seq, mac: row.mac }));
         }
         Ok(heads)
     }
+}
+
+/// Whether it is the first event of an action of the listing.
+fn opens(row: &EventRow, listing: &Listing) -> Result<bool, StoreError> {
+    if row.version != 1 || !row.subject.starts_with(ACTIONS) || Some(row.at) < listing.since {
+        return Ok(false);
+    }
+    let Some(run) = &listing.run else { return Ok(true) };
+    let event = decode(&row.body, "an event")?;
+    Ok(matches!(event, Event::Granted { opened, .. } | Event::Proposed { opened, .. } if opened.run == *run))
+}
+
+fn unspooled(error: io::Error) -> StoreError {
+    let folder = std::env::temp_dir();
+    StoreError::Unavailable(format!(
+        "the evidence cannot be held in {} until it is signed ({error}). Set TMPDIR to a folder with room",
+        folder.display()
+    ))
 }
 
 fn attest(rows: &[EventRow], action: Action) -> Result<Attested, StoreError> {

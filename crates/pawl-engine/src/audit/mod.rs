@@ -2,10 +2,12 @@
 
 mod budgets;
 mod evidence;
+mod lanes;
 mod observed;
 mod prune;
 mod pulse;
 mod search;
+mod tally;
 mod trace;
 mod when;
 
@@ -17,6 +19,7 @@ pub use observed::{Observed, Stop};
 pub use prune::Pruning;
 pub use pulse::Pulse;
 pub use search::{Page, RunCount, Search};
+pub(crate) use tally::{Tallies, Tally};
 pub(crate) use trace::Watch;
 pub use trace::{Stage, Stretch, Trace};
 pub use when::When;

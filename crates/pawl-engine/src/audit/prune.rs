@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pawl_core::{Action, ActionId, Event, Json, Raw, Time};
@@ -25,6 +26,13 @@ pub struct Pruning {
     pub kept: usize,
 }
 
+/// A snapshot's file.
+struct Pack {
+    path: PathBuf,
+    action: ActionId,
+    written: Option<Time>,
+}
+
 pub(super) fn outcome_of(record: &Record) -> Option<String> {
     record.facts.to_json().get("outcome")?.as_str().map(str::to_owned)
 }
@@ -36,8 +44,10 @@ impl Engine {
         self.sweep().await?;
         let mut pruning = Pruning::default();
         let unfinished = self.prune_runs(before, dry_run, &mut pruning).await?;
-        let pruned = self.prune_actions(before, &unfinished, dry_run, &mut pruning).await?;
-        pruning.snapshots = self.prune_packs(before, pruned, dry_run).await?;
+        let packs = self.packs()?;
+        let packed = packs.iter().map(|pack| &pack.action).collect();
+        let pruned = self.prune_actions(before, &unfinished, dry_run.then_some(&packed), &mut pruning).await?;
+        pruning.snapshots = self.prune_packs(before, packs, pruned, dry_run).await?;
         pruning.notifications = self.drop_notices(before, dry_run).await?;
         if !dry_run {
             self.scrub().await?;
@@ -88,17 +98,19 @@ impl Engine {
         self.journal().write(vec![self.key().digest("run", &[run.as_bytes()])], prune).await
     }
 
-    /// In a dry run, it returns the actions that it would have pruned.
+    /// A dry run is given some actions, and returns those of them that it would have pruned.
     async fn prune_actions(
         &self,
         before: Time,
         unfinished: &HashSet<String>,
-        dry_run: bool,
+        dry_run: Option<&HashSet<&ActionId>>,
         pruning: &mut Pruning,
     ) -> Result<HashSet<ActionId>, StoreError> {
         let (mut listing, mut undoing, mut imagined) = (Listing::default(), HashSet::new(), HashSet::new());
+        let mut tally = self.tallies().begin("Actions looked at");
         loop {
             let page = self.page(listing.clone(), ACTIONS_PER_STEP, |_, action| Ok(Some(action))).await?;
+            tally.add(page.items.len());
             let mut due = Vec::new();
             for action in page.items.into_iter().filter(|action| !action.payloads.is_empty()) {
                 // An undo's steps are newer than its target, so they are met first, and the last of them before all.
@@ -116,9 +128,9 @@ impl Engine {
                 }
                 pruning.kept += usize::from(is_old);
             }
-            if dry_run {
+            if let Some(asked) = dry_run {
                 pruning.actions += due.len();
-                imagined.extend(due.into_iter().map(|action| action.opened.id));
+                imagined.extend(due.into_iter().map(|action| action.opened.id).filter(|id| asked.contains(id)));
             } else if !due.is_empty() {
                 pruning.actions += self.journal().write(Vec::new(), move |journal| journal.prune(&due)).await?;
             }
@@ -130,21 +142,34 @@ impl Engine {
     }
 
     /// Goes by the folder, so it also finds what an interrupted prune, or one on another machine, left here.
-    async fn prune_packs(&self, before: Time, imagined: HashSet<ActionId>, dry_run: bool) -> Result<usize, StoreError> {
-        let folder = self.0.disk.pack_path("");
-        let cannot =
-            |error: std::io::Error| StoreError::Unavailable(format!("{} cannot be pruned: {error}", folder.display()));
-        let entries = match std::fs::read_dir(&folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
-            entries => entries.map_err(cannot)?,
-        };
-        let (imagined, mut count) = (Arc::new(imagined), 0);
-        for entry in entries {
-            let entry = entry.map_err(cannot)?;
+    fn packs(&self) -> Result<Vec<Pack>, StoreError> {
+        let pack = |entry: std::fs::DirEntry| {
             let name = entry.file_name().to_string_lossy().into_owned();
-            let id = ActionId(name.split_once('-').map_or(name.as_str(), |(id, _)| id).to_owned());
+            let action = ActionId(name.split_once('-').map_or(name.as_str(), |(id, _)| id).to_owned());
             let written = entry.metadata().and_then(|metadata| metadata.modified()).ok();
             let written = written.and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok()).map(|age| Time(0) + age);
+            Pack { path: entry.path(), action, written }
+        };
+        match std::fs::read_dir(self.0.disk.pack_path("")) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            entries => entries.and_then(|entries| entries.map(|entry| entry.map(pack)).collect()),
+        }
+        .map_err(|error| self.unprunable(&error))
+    }
+
+    fn unprunable(&self, error: &std::io::Error) -> StoreError {
+        StoreError::Unavailable(format!("{} cannot be pruned: {error}", self.0.disk.pack_path("").display()))
+    }
+
+    async fn prune_packs(
+        &self,
+        before: Time,
+        packs: Vec<Pack>,
+        imagined: HashSet<ActionId>,
+        dry_run: bool,
+    ) -> Result<usize, StoreError> {
+        let (imagined, mut count) = (Arc::new(imagined), 0);
+        for Pack { path, action: id, written } in packs {
             let imagined = imagined.clone();
             let is_due = move |journal: &mut Transaction<'_>| {
                 Ok(match journal.actions(&ActionQuery::Id(&id), 1)?.pop() {
@@ -153,8 +178,8 @@ impl Engine {
                 })
             };
             if self.journal().read(is_due).await? {
-                match if dry_run { Ok(()) } else { std::fs::remove_file(entry.path()) } {
-                    Err(error) if error.kind() != ErrorKind::NotFound => return Err(cannot(error)),
+                match if dry_run { Ok(()) } else { std::fs::remove_file(&path) } {
+                    Err(error) if error.kind() != ErrorKind::NotFound => return Err(self.unprunable(&error)),
                     _ => count += 1,
                 }
             }

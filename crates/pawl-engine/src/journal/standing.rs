@@ -1,11 +1,13 @@
 //! What the journal knows of the policy: the highest epoch seen, and which budgets have counted every action.
 
 use pawl_core::limits::UNTOLD_WINDOW;
-use pawl_core::{Action, Digest, Event, Json, Per, Reason, Refusal, Scope, Tier};
+use pawl_core::{Action, Digest, Event, Json, Per, Reason, Refusal, Scope, Tier, Time};
+use pawl_limits::audit::{ACTIONS_PER_STEP, STANDINGS_RECALLED_MAX};
 use serde::{Deserialize, Serialize};
 
-use super::{Reveal, Transaction, decode};
-use crate::store::{EventQuery, Listing, StoreError};
+use super::{Journal, Reveal, Transaction, decode};
+use crate::audit::Tallies;
+use crate::store::{ActionQuery, EventQuery, Listing, StoreError};
 
 pub(crate) const SUBJECT: &str = "policy";
 
@@ -13,6 +15,46 @@ pub(crate) const SUBJECT: &str = "policy";
 pub(crate) struct Standing {
     pub(crate) epoch: u64,
     meters: Vec<Digest>,
+}
+
+/// One of the policy's budgets, by its position, and the time from which actions may not have been charged to it.
+type Uncounted = (usize, Time);
+
+impl Journal {
+    /// Takes this process's stand ahead of its first change, if a new budget has many actions to count. It goes a step
+    /// at a time, since one long transaction would keep other processes from writing. What an error leaves undone falls
+    /// to [`Transaction::take_stand`].
+    pub(crate) async fn count_in_steps(&self, tallies: &Tallies) -> Result<(), StoreError> {
+        let plan = |journal: &mut Transaction<'_>| {
+            let uncounted = journal.uncounted()?;
+            let since = uncounted.iter().map(|(_, since)| *since).min();
+            if since.is_none() || journal.epoch()? > journal.terms.policy.epoch {
+                return Ok(None);
+            }
+            let mut listing = Listing { since, ..Listing::default() };
+            let rows = journal.tables.actions(&ActionQuery::Listed(&listing), ACTIONS_PER_STEP + 1)?;
+            let newest = rows.first().filter(|_| rows.len() > ACTIONS_PER_STEP);
+            // A proposal may have started long after it was made.
+            listing.since = since.map(|since| since - journal.terms.policy.proposal_ttl);
+            Ok(newest.map(|newest| (uncounted, listing, newest.created)))
+        };
+        let Some((uncounted, mut listing, newest)) = self.read(plan).await? else { return Ok(()) };
+        let mut tally = tallies.begin("Actions counted for a new budget");
+        loop {
+            let (uncounted, from) = (uncounted.clone(), listing.clone());
+            let step = move |journal: &mut Transaction<'_>| {
+                let page = journal.actions(&ActionQuery::Listed(&from), ACTIONS_PER_STEP)?;
+                let next = page.get(ACTIONS_PER_STEP - 1).map(|last| (last.created, last.id().clone()));
+                page.into_iter().try_for_each(|action| journal.charge_late(action, &uncounted)).map(|()| next)
+            };
+            listing.before = self.write(Vec::new(), step).await?;
+            if listing.before.is_none() {
+                // Whatever has started meanwhile is later than the newest action then.
+                return self.write(Vec::new(), move |journal| journal.stand(newest)).await.map(drop);
+            }
+            tally.add(ACTIONS_PER_STEP);
+        }
+    }
 }
 
 impl Transaction<'_> {
@@ -34,6 +76,11 @@ impl Transaction<'_> {
 
     /// Records this process's epoch and budgets, as it must before it changes anything. Refuses if its epoch is past.
     pub(crate) fn take_stand(&mut self) -> Result<Result<(), Refusal>, StoreError> {
+        self.stand(Time(0))
+    }
+
+    /// What started before `counted` has been charged already.
+    fn stand(&mut self, counted: Time) -> Result<Result<(), Refusal>, StoreError> {
         let (last, version) = self.standing()?;
         let own = Standing { epoch: self.terms.policy.epoch, meters: self.terms.meters.clone() };
         self.epoch = Some(last.epoch.max(own.epoch));
@@ -45,40 +92,53 @@ impl Transaction<'_> {
             return Ok(Err(Refusal::new(Reason::PolicyEpochRevoked, why)));
         }
         if own != last {
+            let uncounted = self.uncounted()?;
             self.append(SUBJECT, version + 1, &own, None)?;
-            for at in (0..own.meters.len()).filter(|at| !last.meters.contains(&own.meters[*at])) {
-                self.count_earlier_actions(at)?;
+            if let Some(since) = uncounted.iter().map(|(_, since)| *since).min() {
+                self.each_recent_action(since.max(counted), |this, action| this.charge_late(action, &uncounted))?;
             }
         }
         Ok(Ok(()))
     }
 
-    /// Charges a new budget with what ran before it was declared, so that editing a budget never empties it.
-    fn count_earlier_actions(&mut self, at: usize) -> Result<(), StoreError> {
-        let terms = self.terms;
-        let (budget, meter) = (&terms.policy.budgets[at], terms.meters[at]);
-        let since = if budget.per == Per::Run { self.now - UNTOLD_WINDOW } else { budget.since(self.now) };
-        let counts = |action: &Action| {
-            let opened = &action.opened;
-            let own_doing = opened.undoes.is_none() && opened.tier != Tier::Read;
-            action.started >= Some(since) && own_doing && budget.tools.matches(&opened.tool)
-        };
-        let listing = Listing { since: Some(since - terms.policy.proposal_ttl), ..Listing::default() };
-        self.each_action(listing, |this, mut action| {
-            if !counts(&action) {
-                return Ok(());
+    /// This process's budgets that the last standing lacks. One that stood before has missed only what started since
+    /// it was dropped, so two processes with different budgets do not make each other count a window again.
+    fn uncounted(&mut self) -> Result<Vec<Uncounted>, StoreError> {
+        let (terms, mut standings) = (self.terms, Vec::new());
+        for row in self.tables.events(&EventQuery::LastOf(SUBJECT), STANDINGS_RECALLED_MAX)? {
+            standings.push((decode::<Standing>(&row.body, "the epoch")?, row.at));
+        }
+        let budgets = terms.policy.budgets.iter().zip(&terms.meters).enumerate();
+        let uncounted = budgets.filter_map(|(at, (budget, meter))| {
+            let window = if budget.per == Per::Run { self.now - UNTOLD_WINDOW } else { budget.since(self.now) };
+            match standings.iter().position(|(standing, _)| standing.meters.contains(meter)) {
+                Some(stood) => standings[..stood].last().map(|(_, dropped)| (at, window.max(*dropped))),
+                None => Some((at, window)),
             }
-            let details = this.details(&action, Reveal::Whole)?;
+        });
+        Ok(uncounted.collect())
+    }
+
+    /// Charges budgets with an action that ran before they were declared, so that editing a budget never empties it.
+    fn charge_late(&mut self, mut action: Action, uncounted: &[Uncounted]) -> Result<(), StoreError> {
+        let terms = self.terms;
+        for &(at, since) in uncounted {
+            let (budget, opened) = (&terms.policy.budgets[at], &action.opened);
+            let own_doing = opened.undoes.is_none() && opened.tier != Tier::Read;
+            if action.started < Some(since) || !own_doing || !budget.tools.matches(&opened.tool) {
+                continue;
+            }
+            let details = self.details(&action, Reveal::Whole)?;
             let (args, before) = (details.args.map(|raw| raw.to_json()), details.before.map(|raw| raw.to_json()));
-            let caller = Json::from(action.opened.caller.as_str());
+            let caller = Json::from(opened.caller.as_str());
             let scope = Scope::default().with("args", args.as_ref()).with("before", before.as_ref());
             let scope = scope.with("caller", &caller).with("vars", &terms.policy.vars);
-            let (charge, _) = budget.charge(&terms.key, meter, &scope, &action.opened.connection);
+            let (charge, _) = budget.charge(&terms.key, terms.meters[at], &scope, &opened.connection);
             let mut charges = action.attempt.iter().flat_map(|attempt| &attempt.charges);
-            if charges.any(|other| other.account == charge.account) {
-                return Ok(());
+            if !charges.any(|other| other.account == charge.account) {
+                self.apply(&mut action, &Event::Charged(vec![charge]), None)?;
             }
-            this.apply(&mut action, &Event::Charged(vec![charge]), None)
-        })
+        }
+        Ok(())
     }
 }

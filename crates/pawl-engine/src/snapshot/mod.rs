@@ -15,10 +15,11 @@ use std::sync::Arc;
 use pawl_core::{Digest, Key, Limits};
 use serde::{Deserialize, Serialize};
 
+use crate::audit::Tallies;
 use crate::home::Home;
 
-/// What is at each path under some roots. A path that is absent has no entry.
-pub(crate) type Manifest = BTreeMap<String, Entry>;
+/// What is at each path under some roots. A path that is absent has no entry. It can be long, so clones share it.
+pub(crate) type Manifest = Arc<BTreeMap<String, Entry>>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,7 +53,7 @@ pub(crate) struct Snapshot {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) pack: String,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    saved: BTreeMap<String, Saved>,
+    saved: Arc<BTreeMap<String, Saved>>,
 }
 
 /// What is needed to put an entry back, and does not count as a change to it.
@@ -73,6 +74,7 @@ pub(crate) struct Disk {
     pub(crate) folder: PathBuf,
     pub(crate) home: Arc<Home>,
     pub(crate) limits: Limits,
+    pub(crate) tallies: Tallies,
 }
 
 impl Disk {

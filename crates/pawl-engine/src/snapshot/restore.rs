@@ -15,7 +15,8 @@ impl Disk {
     /// Fails unless each of `names` could be put back from what is saved.
     pub(crate) fn check_saved(&self, snapshot: &Snapshot, names: &BTreeSet<String>) -> Result<(), String> {
         let restore = Restore { disk: self, snapshot };
-        names.iter().try_for_each(|name| match snapshot.entries.get(name) {
+        let mut tally = self.tallies.begin("Saved copies checked");
+        names.iter().inspect(|_| tally.add(1)).try_for_each(|name| match snapshot.entries.get(name) {
             Some(Entry::Special) => Err(format!("{name} was a pipe, socket or device, which cannot be made again")),
             _ => restore.copy_out(name, &mut io::sink()).map_err(|error| format!("{name}: {error}")),
         })
@@ -37,7 +38,8 @@ impl Disk {
             _ => Ok(()),
         })?;
         each(&mut names.iter().rev(), &|name, path| clear(path, now.get(name), snapshot.entries.get(name)))?;
-        each(&mut names.iter(), &|name, path| restore.put(name, path))?;
+        let mut tally = self.tallies.begin("Paths put back");
+        each(&mut names.iter().inspect(|_| tally.add(1)), &|name, path| restore.put(name, path))?;
         each(&mut names.iter().rev(), &|name, path| match snapshot.entries.get(name) {
             Some(Entry::Folder { mode }) => set_mode(path, *mode),
             _ => Ok(()),

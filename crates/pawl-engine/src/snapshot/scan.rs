@@ -3,19 +3,22 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use pawl_core::Digest;
 use sha2::{Digest as _, Sha256};
 use tempfile::NamedTempFile;
 
 use super::{Disk, Entry, Saved, Snapshot, name};
+use crate::audit::Tally;
 use crate::home;
 
 impl Disk {
     /// What is under `roots` now. With `save_as`, the contents are on disk under that name when it returns.
     pub(crate) fn scan(&self, roots: &[String], save_as: Option<&str>) -> Result<Snapshot, String> {
+        let tally = self.tallies.begin(if save_as.is_some() { "Paths saved" } else { "Paths compared" });
         let mut scan =
-            Scan { disk: self, saving: save_as.is_some(), pack: None, bytes: 0, snapshot: Snapshot::default() };
+            Scan { disk: self, saving: save_as.is_some(), pack: None, bytes: 0, snapshot: Snapshot::default(), tally };
         for root in roots {
             let path = self.path_of(root);
             let missing =
@@ -63,6 +66,7 @@ struct Scan<'a> {
     pack: Option<BufWriter<NamedTempFile>>,
     bytes: u64,
     snapshot: Snapshot,
+    tally: Tally,
 }
 
 impl Scan<'_> {
@@ -88,9 +92,10 @@ impl Scan<'_> {
             Entry::Special
         };
         if self.saving {
-            self.snapshot.saved.insert(name.clone(), saved);
+            Arc::make_mut(&mut self.snapshot.saved).insert(name.clone(), saved);
         }
-        self.snapshot.entries.insert(name, entry);
+        Arc::make_mut(&mut self.snapshot.entries).insert(name, entry);
+        self.tally.add(1);
         self.check_count(waiting.len())
     }
 

@@ -1,6 +1,7 @@
 //! Looks at an action's target for later work, before anything is put back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use pawl_core::limits::ROWS_PER_PAGE;
 use pawl_core::{Action, Digest, Json, Raw, Reason, State};
@@ -34,7 +35,7 @@ pub(super) struct Restore {
 #[derive(Default)]
 pub(super) struct Imagined {
     files: BTreeMap<String, Option<Entry>>,
-    states: Vec<(Digest, String)>,
+    states: HashMap<Digest, String>,
 }
 
 impl Imagined {
@@ -43,16 +44,22 @@ impl Imagined {
         if let (Some(snapshot), Some(restore)) = (&details.snapshot, restore) {
             self.files.extend(restore.names.iter().map(|name| (name.clone(), snapshot.entries.get(name).cloned())));
             for folder in snapshot.missing_folders.iter().rev() {
-                let mut inside = self.files.iter().filter(|(name, _)| is_within(name, folder));
-                if inside.all(|(_, entry)| entry.is_none()) {
+                if self.within(folder).all(|(_, entry)| entry.is_none()) {
                     self.files.insert(folder.clone(), None);
                 }
             }
         }
     }
 
+    fn within<'a>(&'a self, root: &'a str) -> impl Iterator<Item = (&'a String, &'a Option<Entry>)> {
+        let start = root.trim_end_matches('/');
+        let alike = self.files.range(start.to_owned()..).take_while(move |(name, _)| name.starts_with(start));
+        alike.filter(move |(name, _)| is_within(name, root))
+    }
+
     fn overlay(&self, roots: &[String], now: &mut Manifest) {
-        for (name, entry) in self.files.iter().filter(|(name, _)| roots.iter().any(|root| is_within(name, root))) {
+        let now = Arc::make_mut(now);
+        for (name, entry) in roots.iter().flat_map(|root| self.within(root)) {
             match entry {
                 Some(entry) => now.insert(name.clone(), entry.clone()),
                 None => now.remove(name),
@@ -147,8 +154,8 @@ impl Engine {
     ) -> Result<(bool, Option<String>), Error> {
         let (before, after) = (canonical(&details.before), canonical(&details.after));
         let check = &view.check;
-        let now = match imagined.states.iter().rev().find(|(other, _)| Some(*other) == details.view) {
-            Some((_, state)) => Ok(state.clone()),
+        let now = match details.view.and_then(|view| imagined.states.get(&view)) {
+            Some(state) => Ok(state.clone()),
             None => {
                 self.state_of(view, &action.opened.caller).await.as_ref().map(Json::canonical).map_err(String::clone)
             }

@@ -135,14 +135,18 @@ impl Engine {
             run.as_ref().map(|run| left(Reason::UnknownAction, format!("No action belongs to a run named `{run}`.")));
         let select = move |journal: &mut Transaction<'_>| {
             let (mut started, mut any) = (Vec::new(), false);
-            // A proposal may have started long after it was made, so the time bounds no listing.
-            journal.each_action(Listing { run: run.clone(), ..Listing::default() }, |_, action| {
+            let visit = |_: &mut Transaction<'_>, action: Action| {
                 let wanted =
                     action.started >= since && action.opened.undoes.is_none() && action.state.may_have_had_effect();
                 started.extend(wanted.then_some((action.started, action.opened.id)));
                 any = true;
                 Ok(())
-            })?;
+            };
+            match since {
+                // A proposal may have started long after it was made.
+                Some(since) => journal.each_recent_action(since, visit)?,
+                None => journal.each_action(Listing { run: run.clone(), ..Listing::default() }, visit)?,
+            }
             started.sort_by(|a, b| b.cmp(a));
             Ok((any, started.into_iter().map(|(_, id)| id).collect()))
         };

@@ -1,9 +1,9 @@
 //! Pages of actions and runs, and a run's evidence.
 
 use pawl_core::limits::NAME_BYTES_MAX;
-use pawl_core::{ActionId, State, Time};
+use pawl_core::{ActionId, Raw, State, Time};
 use pawl_engine::audit::{Extent, Search, When};
-use pawl_engine::{Engine, Listing, RunSummary};
+use pawl_engine::{Engine, Listing, RunSummary, StoreError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -74,7 +74,13 @@ pub(super) async fn runs(Asked { app, query, .. }: Asked<Paging>) -> Answered<Ve
 
 pub(super) async fn evidence(Asked { app, who, id, .. }: Asked) -> Answered<shapes::Evidence> {
     let evidence = app.engine.evidence(Extent::Run(id), who.confined()).await?;
-    Ok(Answer::like(&crate::evidence::sign(app.engine.key(), &evidence)))
+    let mut text = String::new();
+    let signed = crate::evidence::sign(app.engine.key(), evidence, |piece| {
+        text.push_str(piece);
+        Ok(())
+    });
+    let signed = signed.and_then(|()| Ok(Raw::parse(&text)?));
+    Ok(Answer::like(&signed.map_err(|error| StoreError::Unavailable(format!("the evidence was lost: {error}")))?))
 }
 
 pub(super) fn run_name(name: String) -> Result<String, Problem> {
