@@ -1,0 +1,113 @@
+"""Makes the stored journals of format 1, with the commands of $PAWL alone. Those of a released format are never remade.
+
+python3 tests/postgres/server.py python3 tests/compatibility/make_stores.py
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+
+from shop_project import FORMAT_1, SQLITE, Model, Project, until
+
+SCHEMA = "format_1"
+
+
+def settle(project, ids):
+    """An action in each state that comes without a crash."""
+
+    def call(name, status, tool, args, *options):
+        ids[name] = project.pawl("call", tool, {"id": name} | args, "--run", name, *options, status=status)["id"]
+        return ids[name]
+
+    call("pruned", 0, "pay", {"amount": 1}, "--key", "pruned")
+    time.sleep(0.1)
+    project.pawl("prune", "--before", "1ms")
+    call("done", 0, "pay", {"amount": 3}, "--key", "done")
+    call("noted", 0, "set_note", {"text": "A note."})
+    project.pawl("undo", call("undone", 0, "set_note", {"text": "A slip."}))
+    call("tipped", 0, "tip", {"amount": 7})
+    with project.holding("mood", "error"):
+        call("failed", 1, "pay", {"amount": 2}, "--key", "failed")
+    with project.holding("mood", "confused"):
+        project.pawl("resolve", call("unsent", 4, "tip", {"amount": 2}), "--unsent")
+        project.pawl("resolve", call("abandoned", 4, "pay", {"amount": 4}, "--key", "abandoned"), "--abandon")
+        call("unknown", 4, "pay", {"amount": 5})
+        call("probed", 4, "ship", {})
+
+    call("proposed", 3, "pay", {"amount": 9007199254740993, "card": "4111-1111"})
+    call("slotted", 3, "pay", {})
+    project.pawl("deny", call("denied", 3, "pay", {"amount": 30}, "--key", "denied"), "--why", "Too much.")
+    edit = {"id": "superseded", "amount": 31}
+    project.pawl("approve", call("superseded", 3, "pay", {"amount": 310}, "--key", "superseded"), "--args", edit)
+    call("approved", 3, "pay", {"amount": 32})
+    with project.holding("mood", "down"):
+        project.pawl("approve", ids["approved"], status=1)
+    with project.holding("pawl.toml", project.read("pawl.toml").replace('ttl = "2600w"', 'ttl = "2s"')):
+        call("expired", 3, "pay", {"amount": 33})
+    until(lambda: project.pawl("show", ids["expired"])["state"] == "expired")
+
+    project.write("work/saved", "Bound to this text.\n")
+    call("saved", 3, "save", {"text": "Saved later.\n"})
+    call("stale", 3, "save", {"text": "Too late.\n"})
+    project.write("work/stale", "Somebody else was first.\n")
+    project.pawl("approve", ids["stale"], status=1)
+    project.write("work/letter.txt", "Chère Ana,\r\n")
+    ids["written"] = project.pawl("call", "files_write", {"path": "letter.txt", "content": "Replaced.\n"})["id"]
+
+
+def suspend(project, ids):
+    """Two runs that wait, and a message in each lasting state."""
+    ids["planned"] = project.pawl("run", "clerk.toml", "--task", "plan", "--run", "plan", status=3)["actions"][1]["id"]
+    with Model() as model:
+        run = project.pawl("run", "talker.toml", "--task", "Pay.", "--run", "talk", *model.options, status=3)
+    ids["talked"] = run["actions"][0]["id"]
+    project.pawl("send", "clerk.toml", "first", "large")
+    project.pawl("send", "clerk.toml", "second", "bad")
+    project.pawl("worker", "clerk.toml", "--until-idle", "--attempts", "1")
+    project.pawl("send", "clerk.toml", "third", "small", "--key", "queued")
+
+
+def crash(project, ids):
+    """Leaves an action `started`. Nothing may read the store afterwards, since that would make it `unknown`."""
+    with project.holding("mood", "silent"), project.started("call", "pay", {"id": "started", "amount": 6}):
+        until(lambda: "pay started 6" in project.effects())
+        [started] = project.pawl("list", "--state", "started")
+    ids["started"] = started["id"]
+
+
+def make(kind, store):
+    with tempfile.TemporaryDirectory() as folder:
+        project, ids = Project(folder, store), {}
+        project.pawl("pin")
+        suspend(project, ids)
+        settle(project, ids)
+        project.write("evidence.json", project.run("evidence", "--since", "1h").stdout)
+        public_key = project.pawl("public-key")["public_key"]
+        crash(project, ids)
+        project.write("known.json", json.dumps({"public_key": public_key, "ids": ids}, indent=2) + "\n")
+
+        # Under its own name, git would ignore it.
+        (project.folder / ".pawl").rename(project.folder / "home")
+        sources = [path.name for path in (FORMAT_1 / "project").iterdir()]
+        left_out = shutil.ignore_patterns(*sources, "effects.log", ".gitignore", "locks", "*-owners", "*-shm")
+        shutil.rmtree(FORMAT_1 / kind, ignore_errors=True)
+        shutil.copytree(project.folder, FORMAT_1 / kind, ignore=left_out)
+
+
+def dump(url):
+    command = ["pg_dump", "--no-owner", "--no-privileges", f"--schema={SCHEMA}", url]
+    lines = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines(keepends=True)
+    # Older versions of psql do not know these.
+    kept = [line for line in lines if not line.startswith((b"\\restrict ", b"\\unrestrict "))]
+    (FORMAT_1 / "postgres/journal.sql").write_bytes(b"".join(kept))
+
+
+if __name__ == "__main__":
+    os.umask(0o022)
+    server = os.environ["PAWL_TEST_POSTGRES"]
+    make("sqlite", SQLITE)
+    make("postgres", f"{server}?schema={SCHEMA}")
+    dump(server)

@@ -1,0 +1,60 @@
+"""The Rust API, the commands, the files and the JSON are as `promised/` has them."""
+
+import tempfile
+import unittest
+from pathlib import Path
+from unittest import mock
+
+import declared
+import promises
+import rust_api
+from promises import Facts
+from shop_project import Project
+from tour import Tour
+
+# The first prints no JSON. The others are held by `test_stores.py` and `declared.files`.
+NOT_TOURED = {"pawl completions", "pawl copy-store", "pawl drill schema"}
+
+
+class Promises(unittest.TestCase):
+    def setUp(self):
+        self.facts, self.project = Facts(), Project(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def test_the_rust_api(self):
+        rust_api.read(self.facts)
+        self.facts.hold(self, "rust")
+
+    def test_the_commands(self):
+        declared.commands(self.facts, self.project)
+        self.facts.hold(self, "commands")
+
+    def test_the_files(self):
+        declared.files(self.facts, self.project)
+        self.facts.hold(self, "files")
+
+    def test_the_answers(self):
+        tour = Tour(self.facts, self.project)
+        for part in (tour.setup, tour.actions, tour.agents, tour.audit, tour.mcp, tour.serve, tour.stand_alone):
+            part()
+        missed = set(declared.commands(Facts(), self.project)) - tour.visited - NOT_TOURED
+        self.assertFalse(missed, "Add these to the tour.")
+        self.facts.hold(self, "answers")
+
+
+class Holding(unittest.TestCase):
+    def hold(self, value, update=""):
+        facts = Facts()
+        facts.shape("answer", value)
+        with mock.patch.dict("os.environ", PAWL_UPDATE=update):
+            facts.hold(self, "test")
+
+    def test_a_break_is_told_from_an_addition_and_is_never_recorded(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.enterContext(mock.patch.object(promises, "PROMISED", folder))
+        self.hold({"a": [{"b": 1}]}, update="1")
+        self.hold({"a": [{"b": 2}]})
+        with self.assertRaisesRegex(AssertionError, r"(?s)^ADDITION.*\.c string"):
+            self.hold({"a": [{"b": 1}], "c": ""})
+        for broken in ({"a": [{}]}, {"a": [{"b": "1"}]}, {"a": [{"b": None}]}, {"a": {"b": 1}}):
+            with self.assertRaisesRegex(AssertionError, r"(?s)^BREAK.*\.a\[\]\.b number"):
+                self.hold(broken, update="1")

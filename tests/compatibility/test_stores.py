@@ -1,0 +1,157 @@
+"""Today's `pawl` opens the stored journals, verifies them, and carries on. Effects are counted at the recipient.
+
+`Sqlite` needs nothing else. `Postgres` and `CopiedIntoPostgres` need a server, named by PAWL_TEST_POSTGRES.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import unittest
+
+from promises import Facts
+from shop_project import FORMAT_1, Model, Project, until
+
+STATES = [
+    "proposed",
+    "approved",
+    "done",
+    "failed",
+    "unsent",
+    "unknown",
+    "abandoned",
+    "undone",
+    "denied",
+    "expired",
+    "superseded",
+    "stale",
+]
+
+
+class CarriesOn:
+    def unpack(self, kind):
+        self.project = Project(self.enterContext(tempfile.TemporaryDirectory()))
+        self.pawl, folder = self.project.pawl, self.project.folder
+        shutil.copytree(FORMAT_1 / kind, folder, dirs_exist_ok=True)
+        (folder / "home").rename(folder / ".pawl")
+        for path in (folder / "work").iterdir():
+            path.chmod(0o644)
+        known = json.loads(self.project.read("known.json"))
+        self.ids, self.public_key = known["ids"], known["public_key"]
+
+    @contextlib.contextmanager
+    def sends(self, *effects):
+        """The block sends exactly these, and leaves a sound journal."""
+        yield
+        self.assertEqual(self.project.effects(), list(effects))
+        self.assertTrue(self.pawl("verify")["ok"])
+
+    def call(self, tool, name, amount, *options, status=0):
+        return self.pawl("call", tool, {"id": name, "amount": amount}, *options, status=status)
+
+    def test_each_action_is_as_it_was_left_and_its_evidence_holds(self):
+        with self.sends():
+            actions = {action["id"]: action for action in self.pawl("list")}
+            self.assertEqual([actions[self.ids[state]]["state"] for state in STATES], STATES)
+            self.assertEqual(actions[self.ids["proposed"]]["args"]["card"], "[secret]")
+            self.assertIsNone(actions[self.ids["pruned"]]["args"])
+            self.assertEqual(self.pawl("public-key")["public_key"], self.public_key)
+            self.assertTrue(self.pawl("verify", "evidence.json")["journal_checked"])
+            elsewhere = self.enterContext(tempfile.TemporaryDirectory())
+            evidence = self.project.folder / "evidence.json"
+            self.assertTrue(self.pawl("verify", evidence, "--public-key", self.public_key, cwd=elsewhere)["ok"])
+
+    def test_what_waited_is_approved_and_runs_once(self):
+        sent = ["pay proposed 4111-1111 9007199254740993", "pay approved 32", "save saved Saved later.", ""]
+        with self.sends(*sent, "pay slotted 34"):
+            for name in ["proposed", "approved", "saved"] * 2:
+                self.assertEqual(self.pawl("approve", self.ids[name])["state"], "done")
+            self.pawl("approve", self.ids["slotted"], "--args", {"amount": 34})
+
+    def test_keys_and_contents_are_remembered(self):
+        with self.sends():
+            for name, amount, status in [("done", 3, 0), ("pruned", 1, 0), ("failed", 2, 1), ("denied", 30, 1)]:
+                action = self.call("pay", name, amount, "--key", name, status=status)
+                self.assertEqual((action["id"], action["replayed"]), (self.ids[name], True))
+            self.assertEqual(self.call("pay", "superseded", 310, "--key", "superseded")["args"]["amount"], 31)
+            self.assertEqual(self.call("pay", "done", 4, "--key", "done", status=1)["reason"], "key_conflict")
+            self.assertEqual(self.call("pay", "unknown", 5, status=4)["id"], self.ids["unknown"])
+
+    def test_what_was_in_doubt_is_settled(self):
+        with self.sends("ship probed", "pay started 6"):
+            until(lambda: self.pawl("show", self.ids["started"])["state"] == "unknown")
+            self.assertEqual(self.pawl("resolve", self.ids["unknown"], "--done")["state"], "done")
+            # The shop's own record, which the probe reads.
+            self.project.write("effects.log", "ship probed\n")
+            self.assertEqual(self.pawl("call", "ship", {"id": "probed"})["reason"], "found_by_probe")
+            self.assertEqual(self.call("pay", "started", 6, status=4)["id"], self.ids["started"])
+            self.pawl("resolve", self.ids["started"], "--unsent")
+            self.call("pay", "started", 6)
+
+    def test_a_snapshot_and_a_call_are_undone(self):
+        with self.sends("set_note noted none"):
+            for name in ("written", "noted"):
+                self.assertTrue(self.pawl("undo", self.ids[name])["complete"])
+            self.assertEqual(self.project.read("work/letter.txt"), "Chère Ana,\r\n")
+
+    def test_the_budget_and_the_epoch_are_remembered(self):
+        with self.sends("tip last 3"):
+            self.assertEqual(self.call("tip", "over", 4, status=1)["reason"], "over_budget")
+            self.call("tip", "last", 3)
+            with self.project.holding("pawl.toml", self.project.read("pawl.toml").replace("epoch = 2", "epoch = 1")):
+                self.assertEqual(self.call("pay", "old", 1, status=1)["reason"], "policy_epoch_revoked")
+
+    def test_suspended_runs_resume_and_repeat_nothing(self):
+        with self.sends("pay plan 50", "pay talk 60"), Model() as model:
+            for name in ("planned", "talked"):
+                self.pawl("approve", self.ids[name])
+            self.assertEqual(self.pawl("run", "clerk.toml", "--run", "plan")["outcome"], "applied")
+            run = self.pawl("run", "talker.toml", "--run", "talk", *model.options)
+            self.assertEqual((run["result"], run["rounds"], run["tokens"]["input"]), ("Paid.", 2, 20))
+            [[*_, said, told]] = model.heard
+            self.assertEqual((said["content"], told["tool_call_id"]), ("I shall pay.", "call_7"))
+
+    def test_messages_are_handled(self):
+        with self.sends("pay large 50", "get_stock small", "set_note small In stock: 3", "pay small 5"):
+            messages = {message["state"]: message for message in self.pawl("messages")}
+            self.assertEqual(sorted(messages), ["queued", "set_aside", "waiting"])
+            self.assertTrue(self.pawl("send", "clerk.toml", "third", "small", "--key", "queued")["replayed"])
+            self.pawl("approve", messages["waiting"]["awaits"][0])
+            self.pawl("messages", "--discard", messages["set_aside"]["id"])
+            self.assertEqual(self.pawl("worker", "clerk.toml", "--until-idle")["handled"], 2)
+            self.assertEqual(self.pawl("messages"), [])
+
+
+def psql(script):
+    command = ["psql", "-Xq", "-v", "ON_ERROR_STOP=1", os.environ["PAWL_TEST_POSTGRES"]]
+    subprocess.run(command, input=b"SET client_min_messages = warning;\n" + script, stdout=subprocess.PIPE, check=True)
+
+
+class Sqlite(CarriesOn, unittest.TestCase):
+    def setUp(self):
+        self.unpack("sqlite")
+
+
+class Postgres(CarriesOn, unittest.TestCase):
+    def setUp(self):
+        self.unpack("postgres")
+        self.addCleanup(psql, b"DROP SCHEMA IF EXISTS format_1 CASCADE")
+        psql((self.project.folder / "journal.sql").read_bytes())
+        self.project.store = os.environ["PAWL_TEST_POSTGRES"] + "?schema=format_1"
+
+
+class CopiedIntoPostgres(CarriesOn, unittest.TestCase):
+    def setUp(self):
+        self.unpack("sqlite")
+        self.addCleanup(psql, b"DROP SCHEMA IF EXISTS copied CASCADE")
+        url = os.environ["PAWL_TEST_POSTGRES"] + "?schema=copied"
+        self.pawl("show", self.ids["started"])
+        self.copied = self.pawl("copy-store", url)
+        self.project.store = url
+
+    def test_the_answer_of_copy_store_is_as_promised(self):
+        facts = Facts()
+        facts.shape("pawl copy-store", self.copied)
+        facts.hold(self, "copy-store")
