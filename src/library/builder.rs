@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pawl_agent::{Observer, Roles};
-use pawl_config::{Config, Document, FILE_NAME, Offer};
+use pawl_config::{Config, Document, FILE_NAME, SourceOffer};
 use pawl_engine::StoreAt;
 
 use super::tool::Functions;
@@ -105,7 +105,7 @@ impl Builder {
             setup.store = StoreAt::Memory;
         }
         let sources = setup.sources.clone();
-        let opened = match config.check_against(&Offer::gather(&sources).await).into_iter().next() {
+        let opened = match config.check_against(&SourceOffer::gather(&sources).await).into_iter().next() {
             Some(fault) => Err(Error::setup(fault)),
             None => super::open_engine(setup).await,
         };

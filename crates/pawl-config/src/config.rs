@@ -12,7 +12,7 @@ use crate::document::{Document, Node};
 use crate::error::{ConfigError, Result};
 use crate::lock::Lock;
 use crate::names::children;
-use crate::offer::Offer;
+use crate::offer::SourceOffer;
 use crate::people::{self, Notification, Principal};
 use crate::sources::{self, Sources};
 use crate::variables::{Resolver, Variables};
@@ -170,9 +170,9 @@ impl Config {
     }
 
     /// Starts every source, has it list its tools, and stops it again. The store is not opened.
-    pub async fn offers(&self) -> Result<Vec<Offer>> {
+    pub async fn offers(&self) -> Result<Vec<SourceOffer>> {
         let sources = sources::read(self, &mut self.resolver())?.all;
-        let offers = Offer::gather(&sources).await;
+        let offers = SourceOffer::gather(&sources).await;
         futures_util::future::join_all(sources.iter().map(|source| source.close())).await;
         Ok(offers)
     }

@@ -28,5 +28,5 @@ pub use document::{Document, Node};
 pub use draft::{Draft, DraftedServer, NewFile, save_new};
 pub use error::ConfigError;
 pub use lock::{Drift, Lock};
-pub use offer::{Offer, Offered};
+pub use offer::{Offered, SourceOffer};
 pub use people::{Channel, Notification, Principal, Role};

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{ConfigError, Result};
 use crate::limits::DATA_BYTES_MAX;
-use crate::offer::Offer;
+use crate::offer::SourceOffer;
 use crate::text;
 
 const VERSION: u64 = 1;
@@ -73,16 +73,16 @@ impl Lock {
     }
 
     /// The tools on offer that are new or have changed.
-    pub fn held_back(&self, offers: &[Offer]) -> Vec<Drift> {
-        let tools = offers.iter().filter(|offer| offer.is_pinned).flat_map(Offer::offered);
+    pub fn held_back(&self, offers: &[SourceOffer]) -> Vec<Drift> {
+        let tools = offers.iter().filter(|offer| offer.is_pinned).flat_map(SourceOffer::offered);
         tools.filter_map(|tool| self.drift(&tool.name, tool.definition)).collect()
     }
 
     /// Pins the tools on offer that are `chosen`. Of those that are, it drops and returns any that are gone; a source
     /// that is down keeps its pins.
-    pub fn accept(&mut self, offers: &[Offer], chosen: impl Fn(&str) -> bool) -> Vec<String> {
+    pub fn accept(&mut self, offers: &[SourceOffer], chosen: impl Fn(&str) -> bool) -> Vec<String> {
         let (pinned, mut offered) = (|| offers.iter().filter(|offer| offer.is_pinned), HashSet::new());
-        for tool in pinned().flat_map(Offer::offered).filter(|tool| chosen(&tool.name)) {
+        for tool in pinned().flat_map(SourceOffer::offered).filter(|tool| chosen(&tool.name)) {
             self.tools.insert(tool.name.clone(), tool.definition.clone());
             offered.insert(tool.name);
         }

@@ -14,23 +14,23 @@ use crate::document::Node;
 use crate::error::ConfigError;
 use crate::limits::{CONFIRM_WAIT, CONFIRM_WAIT_MAX, FINDINGS_MAX};
 use crate::lock::Lock;
-use crate::offer::{Offer, Offered, prefix_for};
+use crate::offer::{Offered, SourceOffer, prefix_for};
 use crate::{policy, servers, sources};
 
 /// The tools on offer, by name.
 pub(crate) struct Names<'a> {
     pub tools: BTreeMap<String, Offered<'a>>,
-    pub unavailable: Vec<&'a Offer>,
+    pub unavailable: Vec<&'a SourceOffer>,
 }
 
 impl<'a> Names<'a> {
-    pub(crate) fn new(offers: &'a [Offer]) -> Self {
-        let tools = offers.iter().rev().flat_map(Offer::offered).map(|tool| (tool.name.clone(), tool)).collect();
+    pub(crate) fn new(offers: &'a [SourceOffer]) -> Self {
+        let tools = offers.iter().rev().flat_map(SourceOffer::offered).map(|tool| (tool.name.clone(), tool)).collect();
         Self { tools, unavailable: offers.iter().filter(|offer| offer.tools.is_err()).collect() }
     }
 
     /// The source that is down, and might have had a tool of this name.
-    fn excuse(&self, name: &str) -> Option<&Offer> {
+    fn excuse(&self, name: &str) -> Option<&SourceOffer> {
         self.unavailable.iter().copied().find(|offer| offer.might_offer(name))
     }
 
@@ -54,7 +54,7 @@ impl Config {
     /// a misspelt name denies nothing. It waits for slow sources only while some name is not yet accounted for.
     pub(crate) async fn confirm(&self, sources: &[Arc<dyn Source>]) -> Result<(), ConfigError> {
         let mut wanted: HashSet<_> = self.named().into_iter().map(|(name, _)| name).collect();
-        let mut offers: Vec<_> = sources.iter().map(|source| Offer::of(&**source, Err(String::new()))).collect();
+        let mut offers: Vec<_> = sources.iter().map(|source| SourceOffer::of(&**source, Err(String::new()))).collect();
         let lists =
             sources.iter().enumerate().map(|(index, source)| source.definitions().map(move |tools| (index, tools)));
         let mut lists: FuturesUnordered<_> = lists.collect();
@@ -72,7 +72,7 @@ impl Config {
 
     /// The errors that only the sources' lists can show: a name that nothing offers or two sources do, and a
     /// `before` or `probe` that is not a read.
-    pub fn check_against(&self, offers: &[Offer]) -> Vec<ConfigError> {
+    pub fn check_against(&self, offers: &[SourceOffer]) -> Vec<ConfigError> {
         let names = Names::new(offers);
         let mut errors: Vec<_> =
             self.collisions(offers, &names).chain(self.misnamed(&names)).take(FINDINGS_MAX).collect();
@@ -87,7 +87,7 @@ impl Config {
     }
 
     /// A warning for each name that only a source which is down excuses, unless it is pinned. It may be misspelt.
-    pub fn unchecked(&self, offers: &[Offer], lock: Option<&Lock>) -> Vec<ConfigError> {
+    pub fn unchecked(&self, offers: &[SourceOffer], lock: Option<&Lock>) -> Vec<ConfigError> {
         let (names, mut told) = (Names::new(offers), HashSet::new());
         let pinned = || lock.into_iter().flat_map(|lock| lock.tools.keys());
         let mut unoffered = self.unoffered(&names);
@@ -140,9 +140,9 @@ impl Config {
     }
 
     /// One error for each pair of sources.
-    fn collisions<'a>(&'a self, offers: &'a [Offer], names: &'a Names<'a>) -> impl Iterator<Item = ConfigError> {
+    fn collisions<'a>(&'a self, offers: &'a [SourceOffer], names: &'a Names<'a>) -> impl Iterator<Item = ConfigError> {
         let mut pairs = HashSet::new();
-        offers.iter().flat_map(Offer::offered).filter_map(move |tool| {
+        offers.iter().flat_map(SourceOffer::offered).filter_map(move |tool| {
             let (name, label) = (&tool.name, &tool.offer.settings.label);
             let other = match names.tools.get(name).map(|first| first.offer) {
                 _ if OWN_TOOLS.contains(&name.as_str()) => "Pawl itself",

@@ -1,4 +1,4 @@
-//! The tools that the sources turn out to have.
+//! The tools that each source turns out to have, for the commands that look at a set-up with no engine.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use pawl_engine::{Source, SourceSettings};
 
 /// What one source offers, or why that is not known.
 #[derive(Clone)]
-pub struct Offer {
+pub struct SourceOffer {
     pub settings: SourceSettings,
     /// Whether `pawl.lock` applies to it.
     pub is_pinned: bool,
@@ -20,10 +20,10 @@ pub struct Offered<'a> {
     /// With its source's prefix.
     pub name: String,
     pub definition: &'a Definition,
-    pub offer: &'a Offer,
+    pub offer: &'a SourceOffer,
 }
 
-impl Offer {
+impl SourceOffer {
     /// Asks all the sources at once, which starts them.
     pub async fn gather(sources: &[Arc<dyn Source>]) -> Vec<Self> {
         let lists = futures_util::future::join_all(sources.iter().map(|source| source.definitions())).await;
@@ -36,9 +36,8 @@ impl Offer {
 
     /// Its tools; none if it is unavailable.
     pub fn offered(&self) -> impl Iterator<Item = Offered<'_>> {
-        let name = |definition: &Definition| format!("{}{}", self.settings.prefix, definition.name);
         let definitions = self.tools.as_deref().unwrap_or(&[]).iter();
-        definitions.map(move |definition| Offered { name: name(definition), definition, offer: self })
+        definitions.map(move |definition| Offered { name: self.settings.name_of(definition), definition, offer: self })
     }
 
     /// Whether it is unavailable, and might have had a tool of this name. The tools that need no pin are those that
@@ -50,9 +49,7 @@ impl Offer {
 
 impl Offered<'_> {
     pub fn tier(&self, policy: &Policy) -> Tier {
-        let trusted = || self.offer.settings.trust_annotations && self.definition.read_only_hint();
-        let declared = policy.tools.get(&self.name).and_then(|tool| tool.tier);
-        declared.unwrap_or_else(|| if trusted() { Tier::Read } else { Tier::Irreversible })
+        self.offer.settings.tier_of(self.definition, policy.tools.get(&self.name).and_then(|tool| tool.tier))
     }
 }
 

@@ -6,12 +6,12 @@ use crate::config::Config;
 use crate::document::Node;
 use crate::error::ConfigError;
 use crate::names::{Names, children};
-use crate::offer::{Offer, Offered};
+use crate::offer::{Offered, SourceOffer};
 use crate::path;
 
 impl Config {
     /// What `pawl check` warns of, in the order of the file.
-    pub fn warnings(&self, offers: &[Offer]) -> Vec<ConfigError> {
+    pub fn warnings(&self, offers: &[SourceOffer]) -> Vec<ConfigError> {
         let (root, names) = (self.root(), Names::new(offers));
         let mut warnings = self.of_env_file().into_iter().collect::<Vec<_>>();
         if let Some(mode) = root.get("mode").filter(|_| self.policy.mode == Mode::Observe) {
@@ -50,7 +50,7 @@ impl Config {
         for (node, budget) in children(root, "budgets").into_iter().zip(&self.policy.budgets) {
             warnings.extend(self.of_condition(node, "sum", budget.sum.as_ref(), &budget.tools, &names));
             warnings.extend(self.of_condition(node, "by", budget.by.as_ref(), &budget.tools, &names));
-            let mut counted = names.tools.values().filter(|tool| budget.tools.matches(&tool.name)).peekable();
+            let mut counted = matching(&budget.tools, &names).peekable();
             if counted.peek().is_some() && counted.all(|tool| tool.tier(&self.policy) == Tier::Read) {
                 warnings.push(node.error("This budget names only reads, and a budget counts only changes."));
             }
@@ -81,11 +81,12 @@ impl Config {
         names: &Names<'_>,
     ) -> Option<ConfigError> {
         let (node, expr) = (table.get(key)?, expr?);
-        names.tools.values().filter(|tool| tools.matches(&tool.name)).find_map(|tool| {
+        let fields = expr.fields_of("args");
+        matching(tools, names).find_map(|tool| {
             if expr.names("before") && self.policy.tools.get(&tool.name).is_none_or(|policy| policy.before.is_none()) {
                 return Some(node.error(format!("`{key}` uses `before`, but `{}` has no `before` read.", tool.name)));
             }
-            expr.fields_of("args").iter().find_map(|field| undeclared(node, field, tool))
+            fields.iter().find_map(|field| undeclared(node, field, tool))
         })
     }
 }
@@ -93,6 +94,16 @@ impl Config {
 fn of_approvals(node: Node<'_>, declared: usize) -> Option<ConfigError> {
     let why = format!("Only declared approvers count, and [principals] has {declared}, so this can never be met.");
     (1..node.parse().ok()?).contains(&declared).then(|| node.error(why))
+}
+
+/// The tools that the patterns name. Each pattern is held only against the names that begin as it does.
+fn matching<'a>(globs: &'a Globs, names: &'a Names<'a>) -> impl Iterator<Item = &'a Offered<'a>> {
+    globs.patterns().iter().flat_map(move |pattern| {
+        let start = pattern.split(['*', '?', '[', '{', '\\', '/']).next().unwrap_or_default();
+        let alike = names.tools.range(start.to_owned()..).take_while(move |(name, _)| name.starts_with(start));
+        let alike = alike.take(if Globs::is_glob(pattern) || start != pattern { usize::MAX } else { 1 });
+        alike.map(|(_, tool)| tool).filter(move |tool| globs.matches(&tool.name))
+    })
 }
 
 fn of_ask(node: Node<'_>, policy: &ToolPolicy) -> Option<ConfigError> {
@@ -146,5 +157,6 @@ fn undeclared(node: Node<'_>, field: &str, tool: &Offered<'_>) -> Option<ConfigE
 fn of_glob(node: Node<'_>, names: &Names<'_>) -> Option<ConfigError> {
     let pattern = node.as_str().filter(|pattern| Globs::is_glob(pattern))?;
     let glob = Globs::try_from(vec![pattern.to_owned()]).ok()?;
-    (!names.tools.keys().any(|name| glob.matches(name))).then(|| node.error(format!("`{pattern}` matches no tool.")))
+    let is_idle = matching(&glob, names).next().is_none();
+    is_idle.then(|| node.error(format!("`{pattern}` matches no tool.")))
 }

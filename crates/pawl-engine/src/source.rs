@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use pawl_core::{Definition, Json, Raw, Refusal};
+use pawl_core::{Definition, Json, Raw, Refusal, Tier};
 
 use crate::grant::{Grant, Read};
 use crate::paths;
@@ -77,6 +77,17 @@ impl SourceSettings {
             recipient: String::new(),
             in_program: false,
         }
+    }
+
+    /// The name by which callers know one of its tools.
+    pub fn name_of(&self, tool: &Definition) -> String {
+        format!("{}{}", self.prefix, tool.name)
+    }
+
+    pub fn tier_of(&self, tool: &Definition, declared: Option<Tier>) -> Tier {
+        declared.unwrap_or_else(|| {
+            if self.trust_annotations && tool.read_only_hint() { Tier::Read } else { Tier::Irreversible }
+        })
     }
 }
 

@@ -28,12 +28,10 @@ pub struct Tool {
 impl Tool {
     pub(crate) fn new(source: &Arc<dyn Source>, definition: &Definition, policy: &Policy) -> Self {
         let settings = source.settings();
-        let name = format!("{}{}", settings.prefix, definition.name);
+        let name = settings.name_of(definition);
         let policy = policy.tools.get(&name).cloned().unwrap_or_default();
-        let hinted =
-            || if settings.trust_annotations && definition.read_only_hint() { Tier::Read } else { Tier::Irreversible };
         Self {
-            tier: policy.tier.unwrap_or_else(hinted),
+            tier: settings.tier_of(definition, policy.tier),
             name,
             definition: definition.clone(),
             policy,
@@ -71,7 +69,8 @@ impl Tool {
     }
 
     pub fn is_always_denied(&self, policy: &Policy) -> bool {
-        self.rules(policy).iter().any(|rule| rule.then == Then::Deny && rule.when.is_none())
+        // A listing asks this of every tool, so it gathers no rules.
+        policy.rules.iter().any(|rule| rule.then == Then::Deny && rule.when.is_none() && rule.tools.matches(&self.name))
     }
 
     /// What an approval of it is bound to: its definition, its settings and its recipient.

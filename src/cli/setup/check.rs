@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pawl_agent::locate;
-use pawl_config::{Config, ConfigError, Document, Drift, FILE_NAME, Offer};
+use pawl_config::{Config, ConfigError, Document, Drift, FILE_NAME, SourceOffer};
 use pawl_engine::{Engine, StoreAt};
 use serde::Serialize;
 
@@ -70,7 +70,7 @@ async fn examine(here: &Invocation, agents: Vec<PathBuf>) -> Result<Report, Conf
         ok: false,
         agents: Vec::new(),
         config: config.path().display().to_string(),
-        tools: offers.iter().flat_map(Offer::offered).count(),
+        tools: offers.iter().flat_map(SourceOffer::offered).count(),
         errors,
         warnings,
         unavailable,
@@ -126,13 +126,13 @@ fn agents_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// A model's key that is missing is only a warning, since the machine that runs the agent may be another.
-fn check_agent(file: &Path, config: &Config, offers: &[Offer], report: &mut Report) -> Result<(), ConfigError> {
+fn check_agent(file: &Path, config: &Config, offers: &[SourceOffer], report: &mut Report) -> Result<(), ConfigError> {
     let (agent, _) = read_agent(file, config, &|_| Some("any-key".to_owned()))?;
     report.warnings.extend(read_agent(file, config, &|name| config.variable(name)).err());
     report.agents.push(agent.id.clone());
     let is_hidden = |name: &String| config.policy().tools.get(name).is_some_and(|tool| tool.hidden);
     let names: Vec<_> =
-        offers.iter().flat_map(Offer::offered).map(|tool| tool.name).filter(|it| !is_hidden(it)).collect();
+        offers.iter().flat_map(SourceOffer::offered).map(|tool| tool.name).filter(|it| !is_hidden(it)).collect();
     let lacking = agent.lacking(&Vec::from_iter(names.iter().map(String::as_str)));
     match lacking.map(|why| ConfigError::new(file, why)) {
         Some(error) if offers.iter().all(|offer| offer.tools.is_ok()) => return Err(error),
@@ -141,7 +141,7 @@ fn check_agent(file: &Path, config: &Config, offers: &[Offer], report: &mut Repo
     Ok(())
 }
 
-fn uncompilable(offer: &Offer) -> impl Iterator<Item = Unavailable> {
+fn uncompilable(offer: &SourceOffer) -> impl Iterator<Item = Unavailable> {
     offer.offered().filter_map(|tool| {
         let (source, why) = (tool.offer.settings.label.clone(), tool.definition.schema().err()?);
         let error = format!("`{}` of {source} cannot be called: {why}. Update or mend what offers it.", tool.name);

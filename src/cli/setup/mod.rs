@@ -5,7 +5,7 @@ mod init;
 mod pin;
 mod tools;
 
-use pawl_config::{Drift, Offer};
+use pawl_config::{Drift, SourceOffer};
 use serde::Serialize;
 
 use super::failure::{Exit, Failure};
@@ -41,7 +41,7 @@ struct Unavailable {
     error: String,
 }
 
-fn unavailable(offers: &[Offer]) -> Vec<Unavailable> {
+fn unavailable(offers: &[SourceOffer]) -> Vec<Unavailable> {
     let down = offers.iter().filter_map(|offer| Some((&offer.settings.label, offer.tools.as_ref().err()?)));
     down.map(|(source, error)| Unavailable { source: source.clone(), error: error.clone() }).collect()
 }

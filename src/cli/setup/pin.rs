@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pawl_config::{Drift, Offer};
+use pawl_config::{Drift, SourceOffer};
 use pawl_core::did_you_mean;
 use serde::Serialize;
 
@@ -41,7 +41,7 @@ pub(super) async fn run(here: &Invocation, Args { tools, dry_run }: Args) -> Res
     let (first, mut lock, unavailable) = (lock.is_none(), lock.unwrap_or_default(), unavailable(&offers));
     unavailable.iter().for_each(Unavailable::tell);
 
-    let offered = offers.iter().filter(|offer| offer.is_pinned).flat_map(Offer::offered).map(|tool| tool.name);
+    let offered = offers.iter().filter(|offer| offer.is_pinned).flat_map(SourceOffer::offered).map(|tool| tool.name);
     let known: BTreeSet<_> = offered.chain(lock.tools.keys().cloned()).collect();
     if let Some(name) = tools.iter().find(|name| !known.contains(*name)) {
         let hint = did_you_mean(name, known.iter().map(String::as_str));

@@ -1,6 +1,6 @@
 //! `tools`.
 
-use pawl_config::{Lock, Offer, Offered};
+use pawl_config::{Lock, Offered, SourceOffer};
 use pawl_core::{Policy, Repeat, Then, Tier};
 use serde::Serialize;
 
@@ -29,7 +29,7 @@ struct Row {
 pub(super) async fn run(here: &Invocation) -> Result<Exit, Failure> {
     let config = here.config()?;
     let (lock, offers) = (config.lock()?, config.offers().await?);
-    let rows = offers.iter().flat_map(Offer::offered).map(|tool| row(&tool, config.policy(), lock.as_ref()));
+    let rows = offers.iter().flat_map(SourceOffer::offered).map(|tool| row(&tool, config.policy(), lock.as_ref()));
     let rows: Vec<_> = rows.collect();
     terminal::print(&if here.json { terminal::json(&rows) + "\n" } else { show(here, &rows) })?;
 

@@ -22,7 +22,7 @@ use crate::config::{Config, FILE_NAME};
 use crate::document::Document;
 use crate::env_file;
 use crate::error::{ConfigError, Result};
-use crate::offer::Offer;
+use crate::offer::SourceOffer;
 use crate::variables::Variables;
 
 /// A set-up that is not saved yet.
@@ -133,7 +133,7 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn server(&mut self, entry: &Entry, offer: &Offer) -> DraftedServer {
+    fn server(&mut self, entry: &Entry, offer: &SourceOffer) -> DraftedServer {
         let tools = offer.tools.as_deref().unwrap_or(&[]);
         let (known, prefix) = (Known::among(tools), self.prefix(&entry.name, tools));
         let folders = known.map(|known| known.folders(&entry.launch, self.folder));
@@ -208,7 +208,7 @@ impl Writer<'_> {
     }
 
     /// The client no longer knows these tools as this server's, so Pawl keeps them switched off.
-    fn switched_off(&mut self, entry: &Entry, offer: &Offer, prefix: &str) {
+    fn switched_off(&mut self, entry: &Entry, offer: &SourceOffer, prefix: &str) {
         let is_off = |name: &&String| {
             entry.excluded.contains(name) || entry.included.as_ref().is_some_and(|only| !only.contains(name))
         };

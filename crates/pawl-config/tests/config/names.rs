@@ -1,6 +1,6 @@
 //! The file against what the sources offer.
 
-use pawl_config::{ConfigError, Offer};
+use pawl_config::{ConfigError, SourceOffer};
 use pawl_core::{Definition, Json};
 use pawl_engine::SourceSettings;
 
@@ -8,11 +8,11 @@ use crate::load;
 
 const SHOP: &[&str] = &["get_order", "set_title", "refund"];
 
-fn offer(server: &str, prefix: &str, tools: Option<&[&str]>) -> Offer {
+fn offer(server: &str, prefix: &str, tools: Option<&[&str]>) -> SourceOffer {
     let schema = Json::parse(r#"{"properties": {"id": {}, "amount": {}, "card": {}}}"#, 9).unwrap();
     let tools = tools.map(|names| names.iter().map(|name| Definition::new(name, "", schema.clone())).collect());
     let settings = SourceSettings { prefix: prefix.into(), ..SourceSettings::new(format!("server \"{server}\"")) };
-    Offer { settings, is_pinned: true, tools: tools.ok_or("it is down".to_owned()) }
+    SourceOffer { settings, is_pinned: true, tools: tools.ok_or("it is down".to_owned()) }
 }
 
 #[track_caller]
