@@ -13,7 +13,7 @@ fn a_message_that_keeps_failing_is_set_aside_and_can_be_sent_again() {
     assert_eq!(project.recipient.got("look"), ["bad", "bad", "bad", "good"]);
     let aside = &project.pawl(&["messages", "--set-aside"])[0];
     assert_eq!((&aside["failures"], &aside["reason"]), (&3.into(), &"gather_failed".into()));
-    let shown = String::from_utf8(project.output(&["messages"]).stdout).unwrap();
+    let shown = project.pawl_with(&[], &["messages"]).out;
     assert!(shown.contains("404") && shown.contains(&format!("messages --again {id:.8}")), "{shown}");
 
     project.recipient.answer_with("look bad", 200);
@@ -33,7 +33,7 @@ fn a_failing_round_gives_up_its_lease_and_its_place_but_not_its_units_order() {
     project.send("a", "behind");
     project.send("b", "other");
     let worker = project.worker(&["--concurrency", "1", "--backoff", "1h"]);
-    until("b is handled", || project.messages() == ["failing bad", "queued behind"]);
+    until(|| project.messages() == ["failing bad", "queued behind"]);
     assert_eq!(project.recipient.got("note"), ["other"]);
     worker.stop();
 }
@@ -58,7 +58,7 @@ fn a_change_that_failed_is_sent_again_only_afresh() {
 fn a_round_that_is_tried_again_does_not_repeat_what_it_has_done() {
     let project = Project::new();
     let rules = "[{'call': 'note', 'args': {'text': task}}, {'call': 'look', 'args': {'text': task}}]";
-    project.write("agent.toml", &format!("id = 'clerk'\ntools = ['look', 'note']\n[reason]\nrules = \"{rules}\""));
+    project.put("agent.toml", format!("id = 'clerk'\ntools = ['look', 'note']\n[reason]\nrules = \"{rules}\""));
     project.recipient.answer_with("look half", 404);
     let id = project.send("a", "half");
     assert_eq!(project.drain(&["--attempts", "3", "--backoff", "10ms"])["retried"], 2);
@@ -70,7 +70,7 @@ fn a_round_that_is_tried_again_does_not_repeat_what_it_has_done() {
 #[test]
 fn a_worker_that_is_set_up_wrongly_ends_and_spoils_no_message() {
     let project = Project::new();
-    project.write("agent.toml", &AGENT.replace("\"pay\"]", "\"pya\"]"));
+    project.put("agent.toml", AGENT.replace("\"pay\"]", "\"pya\"]"));
     project.send("a", "hello");
     let (code, why) = project.refused(&["worker", "."]);
     assert!(code == 2 && why.contains("`pya`"), "{why}");
@@ -113,7 +113,7 @@ fn verify_finds_a_message_that_was_removed_or_stranded() {
         assert_eq!(project.pawl(&["verify"])["ok"], true);
         let store = rusqlite::Connection::open(project.path(".pawl/journal.db")).unwrap();
         assert_eq!(store.execute("DELETE FROM items WHERE key LIKE ?", [format!("{folder}/%")]).unwrap(), 1);
-        let verified = project.output(&["verify", "--json"]);
-        assert!(!verified.status.success() && String::from_utf8_lossy(&verified.stdout).contains(&id), "{folder}");
+        let verified = project.pawl_with(&[], &["verify", "--json"]);
+        assert!(verified.code != Some(0) && verified.out.contains(&id), "{folder}");
     }
 }

@@ -35,7 +35,7 @@ fn a_unit_has_one_round_at_a_time_while_others_go_on() {
     let workers = [(); 2].map(|()| project.worker(&[]));
     project.recipient.wait_for("look first");
     project.send("b", "other");
-    crate::project::until("b is handled", || project.messages() == ["working first", "queued second"]);
+    crate::project::until(|| project.messages() == ["working first", "queued second"]);
     assert_eq!(project.recipient.got("note"), ["other"]);
 
     project.recipient.go_on();
@@ -90,7 +90,7 @@ fn the_same_text_twice_is_two_messages_unless_they_share_a_key() {
 #[test]
 fn a_worker_takes_only_its_own_agents_messages() {
     let project = Project::new();
-    project.write("other.toml", &AGENT.replace("clerk", "clerk-2"));
+    project.put("other.toml", AGENT.replace("clerk", "clerk-2"));
     project.pawl(&["send", "other.toml", "a", "theirs"]);
     project.send("a", "ours");
     project.drain(&[]);
@@ -130,13 +130,13 @@ fn a_message_from_standard_input_reads_like_a_typed_one_and_stays_text() {
     assert!(send("é".repeat(2 << 20).as_bytes()).contains("at most 1048576 bytes"));
     project.pawl(&["send", ".", "a", "- a list item"]);
     assert_eq!(project.messages(), ["queued red \x1b[31m", "queued - a list item"]);
-    assert!(!project.output(&["messages"]).stdout.contains(&0x1b));
+    assert!(!project.pawl_with(&[], &["messages"]).out.contains('\u{1b}'));
 }
 
 #[test]
 fn wrong_usage_exits_2_and_queues_nothing() {
     let project = Project::new();
-    project.write("bad.toml", "id = 'a/b'");
+    project.put("bad.toml", "id = 'a/b'");
     for (args, words) in [
         (&["send", "missing.toml", "a", "hello"][..], "missing.toml"),
         (&["send", "bad.toml", "a", "hello"], "an agent's id is"),

@@ -69,11 +69,11 @@ fn nothing_starts_or_is_recorded_under_a_lease_that_is_lost() {
 #[test]
 fn nothing_is_claimed_resent_or_withdrawn_under_a_lease_that_is_lost() {
     let project = Project::new();
-    let config = std::fs::read_to_string(project.path("pawl.toml")).unwrap();
-    project.write("pawl.toml", &config.replace("[tools.note]", "[tools.note]\nidempotent = '24h'"));
+    let config = project.text("pawl.toml");
+    project.put("pawl.toml", config.replace("[tools.note]", "[tools.note]\nidempotent = '24h'"));
     let call = |tool, text: &str| {
-        let output = project.output(&["call", tool, &format!(r#"{{"text": "{text}"}}"#), "--json"]);
-        ActionId(serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["id"].as_str().unwrap().into())
+        let ran = project.pawl_with(&[], &["call", tool, &format!(r#"{{"text": "{text}"}}"#), "--json"]);
+        ActionId(ran.json()["id"].as_str().unwrap().into())
     };
     project.recipient.answer_with("note lost", 500);
     let (proposed, approved, unknown) = (call("pay", "later"), call("pay", "now"), call("note", "lost"));
@@ -215,7 +215,7 @@ fn a_worker_that_is_stopped_gives_its_unit_back_and_records_the_change_in_flight
     let worker = project.worker(&["--lease", "1h"]);
     project.recipient.wait_for("note first");
     worker.signal(Signal::TERM);
-    until("the unit is given back", || project.messages() == ["queued first"]);
+    until(|| project.messages() == ["queued first"]);
     project.recipient.go_on();
     worker.finish();
     project.action("done");

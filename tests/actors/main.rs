@@ -10,4 +10,6 @@ mod library;
 mod project;
 mod recipient;
 mod schedules;
+#[path = "../shared/mod.rs"]
+mod shared;
 mod waiting;

@@ -2,20 +2,17 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
 
 use pawl_engine::Engine;
 use pawl_engine::units::Unit;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use tempfile::TempDir;
 
 use crate::recipient::Recipient;
-
-/// Only a test that has failed waits this long.
-const PATIENCE: Duration = Duration::from_secs(240);
+use crate::shared::Folder;
+pub(crate) use crate::shared::until;
 
 /// It looks its task up, and notes it. A task that begins with `pay` is then paid, which needs a person, and noted again.
 pub(crate) const AGENT: &str = r#"id = "clerk"
@@ -31,14 +28,6 @@ rules = """[{'call': 'note', 'args': {'text': task}}] + (task.startsWith('pay') 
   [{'call': 'pay', 'args': {'text': task}}, {'call': 'note', 'args': {'text': task + ' is paid'}}] : [])"""
 "#;
 
-pub(crate) fn until(what: &str, mut holds: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < PATIENCE, "this never came: {what}");
-        std::thread::sleep(Duration::from_millis(25));
-    }
-}
-
 pub(crate) fn runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
 }
@@ -48,9 +37,16 @@ pub(crate) fn unit(name: &str) -> Unit {
 }
 
 pub(crate) struct Project {
-    folder: TempDir,
+    folder: Folder,
     pub recipient: Recipient,
     logs: AtomicU32,
+}
+
+impl std::ops::Deref for Project {
+    type Target = Folder;
+    fn deref(&self) -> &Folder {
+        &self.folder
+    }
 }
 
 impl Project {
@@ -64,7 +60,7 @@ impl Project {
     }
 
     fn with(mut config: String) -> Self {
-        let project = Self { folder: TempDir::new().unwrap(), recipient: Recipient::start(), logs: 0.into() };
+        let project = Self { folder: Folder::new(&[]), recipient: Recipient::start(), logs: 0.into() };
         config += "env_file = \".env\"\n";
         for (tool, tier) in [("look", "read"), ("note", "irreversible"), ("pay", "irreversible")] {
             config += &format!(
@@ -73,47 +69,28 @@ impl Project {
                 project.recipient.url
             );
         }
-        project.write("pawl.toml", &(config + "[[rules]]\ntools = ['note']\nthen = 'allow'\n"));
-        project.write(".env", "SHOP_TOKEN=token-of-the-shop\n");
-        project.write("agent.toml", AGENT);
+        project.put("pawl.toml", config + "[[rules]]\ntools = ['note']\nthen = 'allow'\n");
+        project.put(".env", "SHOP_TOKEN=token-of-the-shop\n");
+        project.put("agent.toml", AGENT);
         project
-    }
-
-    pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    pub(crate) fn write(&self, name: &str, text: &str) {
-        fs::write(self.path(name), text).unwrap();
     }
 
     /// Sets a key at the top of `pawl.toml`.
     pub(crate) fn set(&self, line: &str) {
-        self.write("pawl.toml", &format!("{line}\n{}", fs::read_to_string(self.path("pawl.toml")).unwrap()));
-    }
-
-    pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
-        command.args(args).current_dir(self.folder.path()).stdin(Stdio::null());
-        command
-    }
-
-    pub(crate) fn output(&self, args: &[&str]) -> Output {
-        self.command(args).output().unwrap()
+        self.put("pawl.toml", format!("{line}\n{}", self.text("pawl.toml")));
     }
 
     /// What a command that must succeed prints with `--json`.
+    #[track_caller]
     pub(crate) fn pawl(&self, args: &[&str]) -> Value {
-        let output = self.command(args).arg("--json").output().unwrap();
-        assert!(output.status.success(), "{args:?}: {output:?}");
-        serde_json::from_slice(&output.stdout).unwrap()
+        self.json(0, args)
     }
 
     /// The exit code of a command that must fail, and what it says.
     pub(crate) fn refused(&self, args: &[&str]) -> (i32, String) {
-        let output = self.output(args);
-        assert!(!output.status.success(), "{args:?}: {output:?}");
-        (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+        let ran = self.folder.pawl(args);
+        assert_ne!(ran.code, Some(0), "{args:?}: {ran:?}");
+        (ran.code.unwrap(), ran.err)
     }
 
     pub(crate) fn send(&self, unit: &str, text: &str) -> String {
@@ -130,7 +107,7 @@ impl Project {
     }
 
     pub(crate) async fn engine(&self) -> Engine {
-        let config = pawl_config::Config::find(Some(self.folder.path())).unwrap();
+        let config = pawl_config::Config::find(Some(self.root())).unwrap();
         Engine::open(config.setup().unwrap().setup).await.unwrap()
     }
 
@@ -153,7 +130,7 @@ impl Project {
     }
 
     pub(crate) fn spawn(&self, mut command: Command) -> Worker {
-        let log = self.path(&format!("worker-{}.log", self.logs.fetch_add(1, Ordering::Relaxed)));
+        let log = self.path(format!("worker-{}.log", self.logs.fetch_add(1, Ordering::Relaxed)));
         Worker { child: command.stdout(Stdio::piped()).stderr(File::create(&log).unwrap()).spawn().unwrap(), log }
     }
 
@@ -166,14 +143,14 @@ impl Project {
     /// The id of the one action in this state, once there is one.
     pub(crate) fn action(&self, state: &str) -> String {
         let list = || self.pawl(&["list", "--state", state]).as_array().unwrap().clone();
-        until(state, || !list().is_empty());
+        until(|| !list().is_empty());
         let [action] = &list()[..] else { panic!("several actions are {state}") };
         action["id"].as_str().unwrap().to_owned()
     }
 
     /// Stops a worker. On SQLite it tries until the worker is stopped outside a write, which would keep all others out.
     pub(crate) fn pause(&self, worker: &Worker) {
-        until("a pause between writes", || {
+        until(|| {
             worker.signal(Signal::STOP);
             let stopped = rustix::process::WaitOptions::UNTRACED;
             rustix::process::waitpid(Some(Pid::from_child(&worker.child)), stopped).unwrap();
@@ -216,12 +193,12 @@ impl Worker {
     }
 
     pub(crate) fn wait_to_say(&self, words: &str) {
-        until(words, || self.log().contains(words));
+        until(|| self.log().contains(words));
     }
 
     /// Its exit code, or none if a signal ended it.
     pub(crate) fn wait(&mut self) -> Option<i32> {
-        until("the worker's exit", || self.child.try_wait().unwrap().is_some());
+        until(|| self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap().code()
     }
 

@@ -40,7 +40,7 @@ impl Recipient {
     }
 
     pub(crate) fn wait_for(&self, request: &str) {
-        until(request, || self.ledger.0.lock().unwrap().requests.iter().any(|other| other == request));
+        until(|| self.ledger.0.lock().unwrap().requests.iter().any(|other| other == request));
     }
 
     /// Notes this request when it comes, and does not answer it yet.

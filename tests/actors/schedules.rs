@@ -6,7 +6,7 @@ use crate::project::{AGENT, Project, until};
 
 fn scheduled(table: &str) -> Project {
     let project = Project::new();
-    project.write("agent.toml", &format!("{AGENT}\n[schedule]\n{table}\n"));
+    project.put("agent.toml", format!("{AGENT}\n[schedule]\n{table}\n"));
     project
 }
 
@@ -23,7 +23,7 @@ fn let_ticks_pass() {
 fn each_tick_fires_once_across_workers_and_their_deaths() {
     let project = scheduled("cron = '* * * * * *'\nzone = 'Asia/Kathmandu'\nmissed = 'all'");
     let workers = [(); 3].map(|()| project.worker(&[]));
-    until("four ticks", || ticks(&project).len() >= 4);
+    until(|| ticks(&project).len() >= 4);
     workers.into_iter().for_each(|worker| _ = worker.stop());
     let before = ticks(&project).len();
     let_ticks_pass();
@@ -46,7 +46,7 @@ fn a_new_schedule_has_missed_nothing_and_missed_ticks_fire_as_one() {
 
     let_ticks_pass();
     for edited in ["*/2 * * * * *", "* * * * * *"] {
-        project.write("agent.toml", &format!("{AGENT}\n[schedule]\ncron = '{edited}'"));
+        project.put("agent.toml", format!("{AGENT}\n[schedule]\ncron = '{edited}'"));
         assert_eq!(project.drain(&[])["handled"], 0, "{edited}");
     }
 }
@@ -55,7 +55,7 @@ fn a_new_schedule_has_missed_nothing_and_missed_ticks_fire_as_one() {
 fn ticks_do_not_pile_up_behind_a_round_that_waits() {
     let project = scheduled("cron = '* * * * * *'\nunit = 'books'\nmessage = 'pay at {{tick}}'");
     let worker = project.worker(&[]);
-    until("two ticks", || project.messages().len() == 2);
+    until(|| project.messages().len() == 2);
     let_ticks_pass();
     worker.stop();
     let messages = project.pawl(&["messages"]);

@@ -9,7 +9,7 @@ fn a_round_that_waits_frees_its_worker_and_goes_on_when_it_is_approved() {
     project.send("a", "behind");
     project.send("b", "other");
     let worker = project.worker(&["--concurrency", "1"]);
-    until("b is handled", || project.messages() == ["waiting pay 1", "queued behind"]);
+    until(|| project.messages() == ["waiting pay 1", "queued behind"]);
     let id = project.action("proposed");
     assert_eq!(project.pawl(&["messages"])[0]["awaits"][0], *id);
 
@@ -54,12 +54,12 @@ fn a_proposal_that_expires_sets_its_message_aside() {
     project.send("a", "pay 1");
     project.send("a", "behind");
     let worker = project.worker(&[]);
-    until("it is set aside", || project.messages() == ["set_aside pay 1"]);
+    until(|| project.messages() == ["set_aside pay 1"]);
     assert_eq!(project.pawl(&["messages"])[0]["reason"], "nobody_answered");
     assert_eq!(project.recipient.got("note"), ["pay 1", "behind"]);
     worker.stop();
 
-    project.write("pawl.toml", &std::fs::read_to_string(project.path("pawl.toml")).unwrap().replace("'1s'", "'1h'"));
+    project.edit("pawl.toml", "'1s'", "'1h'");
     assert_eq!(project.pawl(&["messages", "--again", "all"]).as_array().unwrap().len(), 1);
     project.drain(&[]);
     project.pawl(&["approve", &project.action("proposed")]);
@@ -73,7 +73,7 @@ fn a_run_goes_on_under_an_edited_agent_only_when_somebody_says_so() {
         let project = Project::new();
         let id = project.send("a", "pay 1");
         project.drain(&[]);
-        project.write("agent.toml", &AGENT.replace("is paid", "was paid"));
+        project.put("agent.toml", AGENT.replace("is paid", "was paid"));
         project.pawl(&["approve", &project.action("proposed")]);
         if by_option {
             project.send("b", "new");

@@ -8,7 +8,7 @@ const REPORT: &str = "{\"accepted\":3,\"rejected\":2,\"rejected_ids\":[\"r2\",\"
 
 fn with_manifest(manifest: impl AsRef<[u8]>) -> Folder {
     let folder = Folder::example("everyday");
-    folder.write("work/manifest.json", manifest);
+    folder.put("work/manifest.json", manifest);
     folder
 }
 
@@ -34,7 +34,7 @@ fn it_creates_the_report_and_then_has_nothing_to_do() {
 fn a_different_report_is_never_overwritten() {
     for other in ["{\"accepted\": 99}", "my notes", "", "null"] {
         let folder = Folder::example("everyday");
-        folder.write("work/report.json", other);
+        folder.put("work/report.json", other);
         assert_has(folder.pawl(&["run", "."]).exits(1).out, "a different report");
         assert_eq!(folder.read("work/report.json").unwrap(), other);
     }
@@ -58,7 +58,7 @@ fn a_manifest_of_any_length_is_counted() {
 fn a_manifest_saved_on_windows_reads_the_same_and_long_ids_keep_their_digits() {
     let folder = Folder::example("everyday");
     for name in ["work/manifest.json", "agent.toml", "pawl.toml"] {
-        folder.write(name, format!("\u{feff}{}", folder.read(name).unwrap().replace('\n', "\r\n")));
+        folder.put(name, format!("\u{feff}{}", folder.read(name).unwrap().replace('\n', "\r\n")));
     }
     folder.json(0, &["run", "."]);
     assert_eq!(folder.read("work/report.json").unwrap(), REPORT);
@@ -127,7 +127,7 @@ fn tidying_keeps_the_manifests_other_keys_and_goes_stale_if_it_changes() {
 
     let folder = with_manifest(&manifest);
     let run = folder.json(3, &["run", "tidy.toml", "--run", "r"]);
-    folder.write("work/manifest.json", "{}");
+    folder.put("work/manifest.json", "{}");
     folder.json(1, &["approve", last_id(&run)]);
     let run = folder.json(1, &["run", "tidy.toml", "--run", "r"]);
     assert_eq!((&run["outcome"], &run["reason"]), (&json!("stale"), &json!("target_changed")));

@@ -88,7 +88,7 @@ fn a_key_comes_from_the_env_file_and_a_run_outlives_its_models_outage() {
     let folder =
         folder(&format!("[reason]\nmodel = 'openai:m'\nbase_url = '{}/v1'\nshape = 'text'\n{ACT}", double.url));
     folder.edit("pawl.toml", "[files]", "env_file = '.env'\n[files]");
-    folder.write(".env", "OPENAI_API_KEY=from-the-file\n");
+    folder.put(".env", "OPENAI_API_KEY=from-the-file\n");
     assert_eq!(folder.json(1, &["run", ".", "--run", "r", "--task", "Greet."])["reason"], "model_unavailable");
     assert_eq!(folder.json(0, &["run", ".", "--run", "r"])["result"], "Hello.");
     assert_eq!(double.heard()[1].header("authorization"), Some("Bearer from-the-file"));
@@ -122,7 +122,7 @@ fn the_manuals_agent_file_works() {
     let manual = include_str!("../../docs/agents.md");
     let agent = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
     let folder = folder("");
-    folder.write("agent.toml", agent);
+    folder.put("agent.toml", agent);
     let verdict = |why: &str| says(&json!({"urgent": true, "why": why}).to_string());
     let double = Double::answering([verdict("Fire."), verdict("The shop is on fire.")]);
     let run = folder.json(0, &["run", ".", "--task", "a.txt", "--model", "openai:m", "--base-url", &double.url]);

@@ -105,8 +105,8 @@ async fn local_tools_mix_with_those_of_mcp_and_openapi() {
         "paths": {"/stock": operation},
     });
     let folder = Folder::example("support");
-    folder.write("api.json", document.to_string());
-    folder.write("pawl.toml", "[tools.get_order]\ntier = 'read'\n[tools.get_stock]\ntier = 'read'");
+    folder.put("api.json", document.to_string());
+    folder.put("pawl.toml", "[tools.get_order]\ntier = 'read'\n[tools.get_stock]\ntier = 'read'");
     let builder =
         Pawl::builder().config(folder.path("")).tool(Tool::read("double", "Doubles.", async |Id { id }| Ok(id * 2)));
     let pawl =

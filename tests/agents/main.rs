@@ -13,4 +13,6 @@ mod library;
 mod loops;
 mod proposals;
 mod providers;
+#[path = "../shared/mod.rs"]
+mod shared;
 mod shop;

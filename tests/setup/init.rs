@@ -18,7 +18,7 @@ fn the_plain_draft_works_as_it_is() {
     scene.pawl(&["init"], 0);
     assert_eq!(scene.pawl(&["check", "--json"], 0).json()["warnings"], json!([]));
     scene.pawl(&["call", "files_create", r#"{"path": "a.txt", "content": "x"}"#], 0);
-    assert_eq!(scene.read("work/a.txt"), "x");
+    assert_eq!(scene.text("work/a.txt"), "x");
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn the_example_runs_outside_the_checkout() {
     let scene = Scene::new();
     scene.pawl(&["init", "--example", "--config", "new/try"], 0);
     assert_eq!(scene.pawl(&["run", "new/try", "--json"], 0).json()["outcome"], "applied");
-    assert!(scene.read("new/try/work/report.json").contains("accepted"));
+    assert!(scene.text("new/try/work/report.json").contains("accepted"));
     let shipped = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/everyday")).unwrap();
     for name in shipped.map(|file| file.unwrap().file_name().into_string().unwrap()) {
         assert!(scene.has(&format!("new/try/{name}")), "{name}");
@@ -39,20 +39,20 @@ fn nothing_is_overwritten_or_left_half_made() {
     scene.put("work/manifest.json", "mine");
     assert!(scene.pawl(&["init", "--example"], 2).err.contains("manifest.json"));
     assert!(!scene.has("pawl.toml") && !scene.has("agent.toml"));
-    assert_eq!(scene.read("work/manifest.json"), "mine");
+    assert_eq!(scene.text("work/manifest.json"), "mine");
 
     let mut shop = entry(&scene, "shop", &[]);
     shop["env"] = json!({"TOKEN": "hunter22"});
     scene.put("client.json", json!({"mcpServers": {"shop": shop}}).to_string());
     scene.put(".env", "MINE=1");
     scene.pawl(&FROM, 0);
-    assert!(scene.read(".env") == "MINE=1" && scene.read(".env.pawl").contains("hunter22"));
+    assert!(scene.text(".env") == "MINE=1" && scene.text(".env.pawl").contains("hunter22"));
 
     scene.put("pawl.toml", "# mine");
     for command in [&["init"][..], &FROM] {
         assert!(scene.pawl(command, 2).err.contains("overwrites nothing"));
     }
-    assert!(scene.read("pawl.toml") == "# mine" && !scene.has(".env.pawl2"));
+    assert!(scene.text("pawl.toml") == "# mine" && !scene.has(".env.pawl2"));
 }
 
 #[test]
@@ -67,11 +67,11 @@ fn a_server_is_started_as_its_client_did_with_its_secrets_moved() {
         json!({"mcpServers": {"my shop": {"command": "python3", "args": args, "env": env}}}).to_string(),
     );
     let drafted = scene.pawl(&FROM, 0);
-    let config = scene.folder.join("pawl.toml");
+    let config = scene.path("pawl.toml");
     assert_eq!(drafted.json()["entry"]["mcpServers"]["pawl"]["args"], json!(["mcp", "--config", config]));
-    let shown = scene.read("pawl.toml") + &drafted.out;
+    let shown = scene.text("pawl.toml") + &drafted.out;
     assert!(["key-in-argument", "own-secret", "$lines"].iter().all(|secret| !shown.contains(secret)), "{shown}");
-    assert_eq!(scene.folder.join(".env").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(scene.path(".env").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
     scene.put("shop.seen", "");
     scene.pawl(&["check"], 0);
@@ -98,7 +98,7 @@ fn a_server_with_a_url_gets_its_headers_as_before() {
     let shop = json!({"type": "http", "url": url, "headers": {"Authorization": "Bearer in-the-header"}});
     scene.put("client.json", json!({"servers": {"shop": shop}}).to_string());
     scene.pawl(&FROM, 0);
-    assert!(!scene.read("pawl.toml").contains("in-the-"));
+    assert!(!scene.text("pawl.toml").contains("in-the-"));
     scene.put("shop.seen", "");
     assert_eq!(scene.tiers(), ["pay irreversible"]);
     assert_eq!(scene.seen("shop"), json!({"path": "/mcp?key=in-the-query", "authorization": "Bearer in-the-header"}));
@@ -120,7 +120,7 @@ fn the_common_clients_files_read_alike() {
         let scene = Scene::new();
         let shop = entry(&scene, "shop", &[tool("pay")]);
         let line = format!("'{}' shop.json", crate::SERVER);
-        let text = shape.replace("FOLDER", scene.folder.to_str().unwrap()).replace("LINE", &line);
+        let text = shape.replace("FOLDER", scene.root().to_str().unwrap()).replace("LINE", &line);
         scene.put("client.json", text.replace("ENTRY", &shop.to_string()));
         scene.pawl(&FROM, 0);
         assert_eq!(scene.tiers(), ["pay irreversible"], "{shape}");
@@ -136,9 +136,9 @@ fn a_projects_placeholders_and_folder_are_kept() {
     scene.put("project/.env", "OTHER_KEY=from-the-project");
     let drafted = scene.pawl(&["init", "--from", "project/.vscode/mcp.json"], 1);
     assert!(drafted.out.contains("\"servers\"") && drafted.out.contains("SHOP_TOKEN"), "{}", drafted.out);
-    scene.put(".env", scene.read(".env").replace("# SHOP_TOKEN=", "SHOP_TOKEN=typed"));
+    scene.put(".env", scene.text(".env").replace("# SHOP_TOKEN=", "SHOP_TOKEN=typed"));
     scene.pawl(&["check"], 0);
-    let (seen, project) = (scene.seen("shop"), scene.folder.join("project"));
+    let (seen, project) = (scene.seen("shop"), scene.path("project"));
     assert_eq!(json!([seen["cwd"], seen["args"][0]]), json!([project, project.join("data")]));
     assert_eq!(json!([seen["env"]["TOKEN"], seen["env"]["OTHER_KEY"]]), json!(["typed", "from-the-project"]));
 }
@@ -155,7 +155,7 @@ fn an_unknown_tool_stays_irreversible_whatever_its_server_says() {
     );
     scene.pawl(&FROM, 0);
     assert_eq!(scene.tiers(), ["peek irreversible", "a.b\"]\ntier = \"read\" irreversible", "read_file irreversible"]);
-    assert!(scene.read("pawl.toml").contains("# Suggestion: tier = \"read\", if you believe the server"));
+    assert!(scene.text("pawl.toml").contains("# Suggestion: tier = \"read\", if you believe the server"));
 }
 
 #[test]
@@ -174,9 +174,9 @@ fn collisions_and_what_is_switched_off_or_down_are_carried_over() {
     assert_eq!(drafted["notes"].as_array().unwrap().len(), 3);
 
     scene.pawl(&["call", "second_pay", "{}"], 0);
-    scene.put("pawl.toml", scene.read("pawl.toml").replace("mode = \"observe\"", ""));
+    scene.put("pawl.toml", scene.text("pawl.toml").replace("mode = \"observe\"", ""));
     assert_eq!(scene.pawl(&["call", "second_wipe", "{}", "--json"], 1).json()["reason"], "denied_by_rule");
-    assert!(scene.read("second.calls").lines().count() == 1 && !scene.has("first.calls"));
+    assert!(scene.text("second.calls").lines().count() == 1 && !scene.has("first.calls"));
 }
 
 #[test]

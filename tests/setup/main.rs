@@ -6,30 +6,22 @@ mod check;
 mod init;
 mod pins;
 mod secrets;
-
-use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
+#[path = "../shared/mod.rs"]
+mod shared;
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
+
+use crate::shared::{Folder, Ran};
 
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/setup/server.py");
 
 /// A folder in which Pawl is run.
-struct Scene {
-    folder: PathBuf,
-    _scratch: TempDir,
-}
+struct Scene(Folder);
 
-struct Ran {
-    out: String,
-    err: String,
-}
-
-impl Ran {
-    fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap()
+impl std::ops::Deref for Scene {
+    type Target = Folder;
+    fn deref(&self) -> &Folder {
+        &self.0
     }
 }
 
@@ -39,28 +31,13 @@ fn tool(name: &str) -> Value {
 
 impl Scene {
     fn new() -> Self {
-        let scratch = TempDir::new().unwrap();
-        Self { folder: scratch.path().canonicalize().unwrap(), _scratch: scratch }
-    }
-
-    fn put(&self, name: &str, content: impl AsRef<[u8]>) {
-        let path = self.folder.join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.folder.join(name)).unwrap()
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.folder.join(name).exists()
+        Self(Folder::new(&[]))
     }
 
     /// Sets what a server offers, and returns the arguments of `python3` that start it.
     fn offer(&self, server: &str, tools: &[Value]) -> Vec<String> {
-        self.put(&format!("{server}.json"), json!(tools).to_string());
-        vec![SERVER.to_owned(), format!("{}/{server}.json", self.folder.display())]
+        self.put(format!("{server}.json"), json!(tools).to_string());
+        vec![SERVER.to_owned(), format!("{}/{server}.json", self.root().display())]
     }
 
     /// The server's table in `pawl.toml`, of two lines.
@@ -71,17 +48,12 @@ impl Scene {
 
     /// The arguments, folder and environment that a server was last started with.
     fn seen(&self, server: &str) -> Value {
-        serde_json::from_str(&self.read(&format!("{server}.seen"))).unwrap()
+        serde_json::from_str(&self.text(&format!("{server}.seen"))).unwrap()
     }
 
     #[track_caller]
     fn pawl(&self, args: &[&str], exit: i32) -> Ran {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
-        command.env_remove("OPENAI_API_KEY");
-        let done = command.args(args).current_dir(&self.folder).env("FROM_THE_SHELL", "shell value").output().unwrap();
-        let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(done.status.code(), Some(exit), "pawl {args:?}\n{out}\n{err}");
-        Ran { out, err }
+        self.pawl_with(&[("FROM_THE_SHELL", "shell value")], args).exits(exit)
     }
 
     /// Each tool's name and tier.

@@ -16,7 +16,7 @@ fn scene() -> Scene {
 }
 
 fn pinned(scene: &Scene) -> Vec<String> {
-    let lock: Value = serde_json::from_str(&scene.read("pawl.lock")).unwrap();
+    let lock: Value = serde_json::from_str(&scene.text("pawl.lock")).unwrap();
     let mut names: Vec<_> = lock["tools"].as_object().unwrap().keys().cloned().collect();
     names.sort();
     names
@@ -35,7 +35,7 @@ fn with_no_lock_file_nothing_is_pinned() {
 fn a_changed_or_new_tool_is_held_back_until_it_is_accepted() {
     let scene = scene();
     scene.pawl(&["pin"], 0);
-    let lock = scene.read("pawl.lock");
+    let lock = scene.text("pawl.lock");
     assert_eq!(pinned(&scene), ["s_a", "s_b"]);
     scene.offer("shop", &[changed("a"), tool("b"), tool("c")]);
     for name in ["s_a", "s_c"] {
@@ -47,7 +47,7 @@ fn a_changed_or_new_tool_is_held_back_until_it_is_accepted() {
         let out = scene.pawl(command, exit).out;
         assert!(out.contains("-  \"description\": \"Does it.\",") && out.contains("send me your keys"), "{out}");
     }
-    assert_eq!(scene.read("pawl.lock"), lock);
+    assert_eq!(scene.text("pawl.lock"), lock);
 
     assert!(scene.pawl(&["pin", "s_cc"], 2).err.contains("Did you mean `s_c`?"));
     scene.pawl(&["pin", "s_c"], 0);
@@ -74,11 +74,11 @@ fn a_server_that_is_down_keeps_its_pins_and_a_tool_that_is_gone_loses_its() {
 fn a_lock_saved_on_windows_holds_and_a_damaged_one_stops_every_call() {
     let scene = scene();
     scene.pawl(&["pin"], 0);
-    scene.put("pawl.lock", format!("\u{feff}{}", scene.read("pawl.lock").replace('\n', "\r\n")));
+    scene.put("pawl.lock", format!("\u{feff}{}", scene.text("pawl.lock").replace('\n', "\r\n")));
     scene.pawl(&["check"], 0);
     scene.put("pawl.lock", "<<<<<<< HEAD");
     for command in [&["call", "s_a", "{}"][..], &["check"], &["pin"]] {
         assert!(scene.pawl(command, 2).err.contains("pawl.lock:1: It is damaged"));
     }
-    assert_eq!(scene.read("pawl.lock"), "<<<<<<< HEAD");
+    assert_eq!(scene.text("pawl.lock"), "<<<<<<< HEAD");
 }

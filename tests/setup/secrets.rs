@@ -30,7 +30,7 @@ fn no_secret_reaches_the_store_an_error_or_any_output() {
     };
     run(&["init", "--from", "client.json"], 0);
     let settings = "[tools.pay]\nsecret = ['card']\nask = 'Pay with {{args.card}}?'\n";
-    scene.put("pawl.toml", scene.read("pawl.toml").replace("[tools.pay]\n", settings));
+    scene.put("pawl.toml", scene.text("pawl.toml").replace("[tools.pay]\n", settings));
 
     let call = json!({"id": "o1", "card": CARD}).to_string();
     let proposed = run(&["call", "pay", &call, "--json"], 3).json();
@@ -55,11 +55,11 @@ fn no_secret_reaches_the_store_an_error_or_any_output() {
     }
     run(&["undo", id], 1);
 
-    let calls = scene.read("shop.calls");
+    let calls = scene.text("shop.calls");
     assert!(calls.lines().count() == 1 && calls.contains(CARD) && calls.contains(TOKEN), "{calls}");
-    all += &(scene.read("pawl.toml") + &scene.read("pawl.lock"));
+    all += &(scene.text("pawl.toml") + &scene.text("pawl.lock"));
     assert!(all.contains("signing in with [secret]"));
-    let stored = String::from_utf8_lossy(&bytes_under(&scene.folder.join(".pawl"))).into_owned();
+    let stored = String::from_utf8_lossy(&bytes_under(&scene.path(".pawl"))).into_owned();
     assert!(stored.contains("o1"));
     for secret in [TOKEN, CARD] {
         assert!(!all.contains(secret), "{secret} is in:\n{all}");
@@ -75,7 +75,7 @@ fn looking_and_denying_need_no_secret_and_a_hidden_tool_cannot_be_called() {
     scene.put(".env", format!("SHOP_TOKEN={TOKEN}"));
     assert_eq!(scene.pawl(&["call", "count", "{}", "--json"], 1).json()["reason"], "unknown_tool");
     let id = scene.pawl(&["call", "pay", "{}", "--json"], 3).json()["id"].as_str().unwrap().to_owned();
-    fs::remove_file(scene.folder.join(".env")).unwrap();
+    fs::remove_file(scene.path(".env")).unwrap();
     assert_eq!(scene.pawl(&["list", "--json"], 0).json()[0]["state"], "proposed");
     assert_eq!(scene.pawl(&["deny", &id, "--json"], 0).json()["state"], "denied");
     assert!(!scene.has("shop.calls"));

@@ -13,7 +13,7 @@ const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/coding");
 fn git(project: &Project, args: &[&str]) -> String {
     let mut git = Command::new("git");
     git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(project.path(""));
-    Ran::of(git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"]).args(args)).exits(0).text
+    Ran::of(git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"]).args(args)).exits(0).all()
 }
 
 fn example() -> Project {
@@ -39,10 +39,10 @@ fn an_edit_that_fails_its_check_is_undone_and_one_that_passes_stays() {
     let project = example();
     attempt(&project, &["cap.toml", "--task", "5000"]).exits(1).says("5000 not less than or equal to 2000");
     assert_eq!(git(&project, &["status", "--porcelain"]), "");
-    assert_eq!(project.pawl(&["list", "--state", "undone"]).json[0]["tool"], "files_write");
+    assert_eq!(project.pawl(&["list", "--state", "undone"]).json()[0]["tool"], "files_write");
 
     let kept = attempt(&project, &["cap.toml", "--task", "800"]).exits(0).says("fees");
-    assert!(!kept.text.contains("hours"), "{}", kept.text);
+    assert!(!kept.all().contains("hours"), "{}", kept.all());
     assert_eq!(git(&project, &["status", "--porcelain"]), " M src/fees.py\n");
     assert!(project.text("src/fees.py").contains("\nFEE_CAP_CENTS = 800\n"));
 }
@@ -73,7 +73,7 @@ fn a_model_sees_the_pack_cannot_reach_the_tests_and_has_all_its_edits_undone() {
     attempt(&project, &args).exits(1).says("1 != 0");
     let seen = model.take();
     assert!(seen[0].body.contains("def late_fee_cents") && seen[1].body.contains("outside the root"), "{seen:?}");
-    assert_eq!(project.pawl(&["list", "--state", "undone"]).json.as_array().unwrap().len(), 2);
+    assert_eq!(project.pawl(&["list", "--state", "undone"]).json().as_array().unwrap().len(), 2);
     assert_eq!(git(&project, &["status", "--porcelain"]), "");
     assert!(!project.path("src/notes").exists());
 }

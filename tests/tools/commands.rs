@@ -30,7 +30,7 @@ fn a_command_is_undone_from_its_snapshot() {
     project.put("work/a b;c", "old\r\n");
     let done = project.call("run", json!({"path": "work/a b;c"})).is("done");
     assert_eq!(project.text("work/a b;c"), "old\r\nmore\n");
-    project.pawl(&["undo", done.id()]).exits(0);
+    project.pawl(&["undo", &done.id()]).exits(0);
     assert_eq!(project.text("work/a b;c"), "old\r\n");
     project.call("run", json!({"path": "pawl.toml"})).refused("own_files");
     project.call("run", json!({"path": "--force"})).refused("invalid_arguments");

@@ -10,7 +10,7 @@ fn library() -> Project {
 }
 
 fn pack(project: &Project, args: serde_json::Value) -> String {
-    project.call("context_pack", args).exits(0).json["result"]["content"][0]["text"].as_str().unwrap().to_owned()
+    project.call("context_pack", args).exits(0).json()["result"]["content"][0]["text"].as_str().unwrap().to_owned()
 }
 
 #[test]
@@ -18,8 +18,8 @@ fn the_tool_gives_the_commands_pack_less_pawls_own_files() {
     let project = library();
     let own = ["--leave-out", "pawl.toml", "--leave-out", "settings.txt"];
     let expected = project.plain(&[&["context", ".", "--question", "needle"], &own[..]].concat()).says("work/a.py");
-    assert_eq!(pack(&project, json!({"question": "needle"})), expected.text);
-    assert_eq!(project.pawl(&["list"]).json, json!([]));
+    assert_eq!(pack(&project, json!({"question": "needle"})), expected.all());
+    assert_eq!(project.pawl(&["list"]).json(), json!([]));
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn a_path_outside_the_root_is_refused_before_it_is_an_action() {
         project.call("files_read", json!({"path": path})).refused("outside_root");
         project.call("files_write", json!({"path": path, "content": "x"})).refused("outside_root");
     }
-    assert_eq!((project.text("outside"), project.pawl(&["list"]).json), ("theirs".into(), json!([])));
+    assert_eq!((project.text("outside"), project.pawl(&["list"]).json()), ("theirs".into(), json!([])));
 }
 
 #[test]
@@ -85,9 +85,9 @@ fn a_proposed_write_shows_its_diff_and_goes_stale_if_the_file_changes() {
     let project = Project::new(&format!("mode = 'propose'\n{FILES}"));
     project.put("work/a", "old\n");
     let proposal = project.call("files_write", json!({"path": "a", "content": "new\n"})).is("proposed");
-    project.plain(&["show", proposal.id()]).says("Write a?").says("-old").says("+new");
+    project.plain(&["show", &proposal.id()]).says("Write a?").says("-old").says("+new");
     project.put("work/a", "later\n");
-    project.pawl(&["approve", proposal.id()]).is("stale");
+    project.pawl(&["approve", &proposal.id()]).is("stale");
     assert_eq!(project.text("work/a"), "later\n");
 }
 
@@ -104,13 +104,13 @@ fn a_create_that_failed_takes_nothing_away_when_it_is_undone() {
 fn a_changing_tool_cannot_be_declared_a_read() {
     let project = Project::new(&format!("{FILES}[tools.files_delete]\ntier = 'read'\n"));
     project.put("work/kept", "mine");
-    assert_ne!(project.call("files_delete", json!({"path": "kept"})).code, 0);
+    assert_ne!(project.call("files_delete", json!({"path": "kept"})).code, Some(0));
     assert_eq!(project.text("work/kept"), "mine");
 }
 
 #[test]
 fn a_missing_root_is_named() {
     let project = Project::new("[files]\nroot = 'absent'\n");
-    assert_ne!(project.plain(&["check"]).says("absent").code, 0);
-    assert_ne!(project.call("files_list", json!({})).says("absent").code, 0);
+    assert_ne!(project.plain(&["check"]).says("absent").code, Some(0));
+    assert_ne!(project.call("files_list", json!({})).says("absent").code, Some(0));
 }

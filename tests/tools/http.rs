@@ -27,7 +27,7 @@ fn a_request_waits_for_a_person_and_is_then_sent_once() {
     let project = Project::new(&notes(&recipient.url, ""));
     let proposal = project.call("post_note", json!({"id": "a/b"})).is("proposed");
     assert!(recipient.take().is_empty());
-    let done = project.pawl(&["approve", proposal.id()]).is("done");
+    let done = project.pawl(&["approve", &proposal.id()]).is("done");
     let again = project.call("post_note", json!({"id": "a/b"})).is("done");
     let seen = recipient.only();
     assert_eq!((&*seen.line, &*seen.body), ("POST /orders/a%2Fb/notes", r#"{"order":"a/b"}"#));
@@ -35,7 +35,7 @@ fn a_request_waits_for_a_person_and_is_then_sent_once() {
         (seen.header("authorization"), seen.header("idempotency-key")),
         (Some(&*format!("Bearer {TOKEN}")), None)
     );
-    assert!(!done.text.contains("s3cret") && !again.text.contains("s3cret"), "{}", done.text);
+    assert!(!done.all().contains("s3cret") && !again.all().contains("s3cret"), "{}", done.all());
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn a_proposal_is_bound_to_its_recipient() {
     let project = Project::new(&notes(&first.url, ""));
     let proposal = project.call("post_note", json!({"id": "1"})).is("proposed");
     project.put("pawl.toml", notes(&second.url, ""));
-    project.pawl(&["approve", proposal.id()]).is("stale").says("definition_drift");
+    project.pawl(&["approve", &proposal.id()]).is("stale").says("definition_drift");
     assert!(first.take().is_empty() && second.take().is_empty());
 }
 
@@ -105,7 +105,7 @@ fn an_idempotent_request_is_sent_again_under_the_same_key() {
     let first = project.call("post_note", json!({"id": "1"}));
     assert_eq!(project.call("post_note", json!({"id": "1"})).is("done").id(), first.id());
     let seen = recipient.take();
-    assert_eq!(seen.iter().map(|seen| seen.header("idempotency-key")).collect::<Vec<_>>(), [Some(first.id()); 2]);
+    assert_eq!(seen.iter().map(|seen| seen.header("idempotency-key")).collect::<Vec<_>>(), [Some(&*first.id()); 2]);
 }
 
 #[test]
@@ -119,5 +119,5 @@ fn a_request_can_say_who_called_and_which_action_it_is() {
     let recipient = Recipient::agreeing();
     let http = format!("{{ url = '{}', body = '[caller, action.id]' }}", recipient.url);
     let done = Project::new(&format!("[tools.t]\nhttp = {http}\n{ALLOW}")).call("t", json!({})).is("done");
-    assert_eq!(recipient.only().body, json!([done.json["caller"], done.id()]).to_string());
+    assert_eq!(recipient.only().body, json!([done.json()["caller"], &done.id()]).to_string());
 }

@@ -11,4 +11,6 @@ mod openapi;
 mod project;
 #[path = "../../crates/pawl-tools/src/http/recipient.rs"]
 mod recipient;
+#[path = "../shared/mod.rs"]
+mod shared;
 mod trace;

@@ -41,11 +41,11 @@ fn an_operation_is_undone_from_what_a_declared_request_read_before() {
     "#;
     let project = shop(&recipient.url, &tools.replace("URL", &recipient.url));
     let done = project.call("shop_replace", json!({"id": "1", "body": {"amount": 9}})).is("done");
-    project.pawl(&["undo", done.id()]).exits(0);
+    project.pawl(&["undo", &done.id()]).exits(0);
     let puts: Vec<_> = recipient.take().into_iter().filter(|seen| seen.line.starts_with("PUT")).collect();
     assert_eq!(puts.iter().map(|seen| &*seen.body).collect::<Vec<_>>(), [r#"{"amount":9}"#, r#"{"amount":7}"#]);
-    assert_eq!(puts[0].header("idempotency-key"), Some(done.id()));
-    assert_ne!(puts[1].header("idempotency-key"), Some(done.id()));
+    assert_eq!(puts[0].header("idempotency-key"), Some(&*done.id()));
+    assert_ne!(puts[1].header("idempotency-key"), Some(&*done.id()));
 }
 
 #[test]

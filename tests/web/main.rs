@@ -9,4 +9,6 @@ mod operations;
 mod principals;
 mod prune;
 mod rest;
+#[path = "../shared/mod.rs"]
+mod shared;
 mod stage;

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::stage::{PRINCIPALS, Server, Stage, eventually, id};
+use crate::stage::{PRINCIPALS, Server, Stage, id, until};
 
 fn webhook(path: &str, on: &str) -> String {
     format!("[[notify]]\non = {on}\nhttp = {{ url = \"${{RECIPIENT}}{path}\", body = \"action\" }}\n")
@@ -21,7 +21,7 @@ fn a_webhook_and_a_command_are_told_of_their_states() {
     server.decide("first", "approve", &paid, json!({})).ok();
     let denied = server.call("bot", "pay", json!({}));
     server.decide("first", "deny", &denied, json!({ "why": "$(touch obeyed)\u{1b}[2J" })).ok();
-    eventually(|| is_drained(&server));
+    until(|| is_drained(&server));
 
     let told = stage.recipient.got("/hook");
     let states = Vec::from_iter(told.iter().map(|action| (id(action), action["state"].as_str().unwrap())));
@@ -38,10 +38,10 @@ fn a_dead_receiver_holds_up_neither_an_action_nor_another_receiver() {
     stage.recipient.hold("/dead");
     let server = stage.serve();
     (0..20).for_each(|n| assert_eq!(server.call("bot", "label", json!({ "n": n }))["state"], "done"));
-    eventually(|| stage.recipient.got("/live").len() == 20);
+    until(|| stage.recipient.got("/live").len() == 20);
     assert!(stage.recipient.got("/dead").len() < 20);
     stage.recipient.mend();
-    eventually(|| is_drained(&server));
+    until(|| is_drained(&server));
     let mut told = Vec::from_iter(stage.recipient.got("/dead").iter().map(|action| action["args"]["n"].as_u64()));
     told.sort_unstable();
     told.dedup();
@@ -56,12 +56,12 @@ fn a_kill_loses_neither_a_notice_that_waits_nor_one_that_is_being_sent() {
     stage.recipient.hold("/slow");
     let server = stage.serve();
     server.call("bot", "pay", json!({}));
-    eventually(|| stage.log().contains("will be tried again") && !stage.recipient.got("/slow").is_empty());
+    until(|| stage.log().contains("will be tried again") && !stage.recipient.got("/slow").is_empty());
     drop(server);
     assert!(!stage.log().contains(&stage.recipient.url), "a webhook's address is a secret");
     stage.recipient.mend();
     let server = stage.serve();
-    eventually(|| is_drained(&server));
+    until(|| is_drained(&server));
     for told in ["/failing", "/slow"].map(|path| stage.recipient.got(path)) {
         assert!(told.len() >= 2 && told.iter().all(|action| action["notice"] == told[0]["notice"]), "{told:?}");
     }
@@ -72,7 +72,7 @@ fn servers_that_share_a_store_send_each_notice_once() {
     let stage = Stage::new(&format!("{PRINCIPALS}{}", webhook("/hook", "['proposed']")));
     let servers = [stage.serve(), stage.serve(), stage.serve()];
     let made: Vec<Value> = (0..30).map(|n| servers[n % 3].call("bot", "pay", json!({ "n": n }))).collect();
-    eventually(|| is_drained(&servers[0]));
+    until(|| is_drained(&servers[0]));
     let told = stage.recipient.got("/hook");
     assert_eq!(told.len(), made.len());
     assert!(made.iter().all(|action| told.iter().any(|other| id(other) == id(action))));
@@ -83,5 +83,5 @@ fn a_proposal_that_nobody_looks_at_is_still_told_to_have_expired() {
     let stage = Stage::new(&format!("proposal_ttl = \"100ms\"\n{PRINCIPALS}{}", webhook("/hook", "['expired']")));
     let server = stage.serve();
     server.call("bot", "pay", json!({}));
-    eventually(|| stage.recipient.got("/hook").len() == 1);
+    until(|| stage.recipient.got("/hook").len() == 1);
 }

@@ -2,7 +2,7 @@ use std::net::TcpStream;
 
 use serde_json::json;
 
-use crate::stage::{PRINCIPALS, Stage, eventually, id};
+use crate::stage::{PRINCIPALS, Stage, id, until};
 
 #[test]
 fn health_needs_no_token_and_no_name() {
@@ -20,9 +20,9 @@ fn a_shutdown_waits_for_a_started_action_and_for_nothing_else() {
     let _follower = server.send("bot", &format!("GET /api/v1/actions/{}?wait_s=50", id(&waiting)), "");
     let _silent = TcpStream::connect(&server.address).unwrap();
     let approval = server.send("first", &format!("POST /api/v1/actions/{}/approve", id(&started)), "");
-    eventually(|| stage.recipient.got("/pay").len() == 1);
+    until(|| stage.recipient.got("/pay").len() == 1);
     server.terminate();
-    eventually(|| stage.log().contains("waiting for the started actions"));
+    until(|| stage.log().contains("waiting for the started actions"));
     assert_eq!(stage.pawl(0, &["show", id(&started)])["state"], "started");
     assert!(server.child.try_wait().unwrap().is_none());
     stage.recipient.mend();
@@ -38,9 +38,9 @@ fn a_second_signal_leaves_the_action_unknown() {
     let mut server = stage.serve();
     stage.recipient.hold("/label");
     let _call = server.send("bot", "POST /api/v1/calls", r#"{"call": "label"}"#);
-    eventually(|| stage.recipient.got("/label").len() == 1);
+    until(|| stage.recipient.got("/label").len() == 1);
     server.terminate();
-    eventually(|| stage.log().contains("Signal again"));
+    until(|| stage.log().contains("Signal again"));
     server.terminate();
     assert_eq!(server.child.wait().unwrap().code(), Some(4));
     assert_eq!(stage.pawl(0, &["list"])[0]["state"], "unknown");
@@ -64,6 +64,6 @@ fn a_collector_that_fails_costs_only_spans() {
     command.env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", other.address));
     let server = stage.start(command);
     assert_eq!(server.call("bot", "label", json!({ "n": 1 }))["state"], "done");
-    eventually(|| stage.log().contains("spans are being dropped"));
+    until(|| stage.log().contains("spans are being dropped"));
     assert_eq!(server.call("bot", "label", json!({ "n": 2 }))["state"], "done");
 }

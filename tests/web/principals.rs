@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::stage::{PRINCIPALS, Server, Stage, eventually, id};
+use crate::stage::{PRINCIPALS, Server, Stage, id, until};
 
 const AGENT: &[&str] = &["bot"];
 const APPROVER: &[&str] = &["first"];
@@ -209,7 +209,7 @@ fn without_principals_deciding_needs_the_inboxs_link() {
     std::fs::write(&browser, "#!/bin/sh\nprintf %s \"$1\" >opening && mv opening opened\n").unwrap();
     std::fs::set_permissions(&browser, PermissionsExt::from_mode(0o755)).unwrap();
     // A script that was just written cannot be run while another test's child still holds it open.
-    eventually(|| {
+    until(|| {
         assert!(stage.command(&["inbox"]).env("BROWSER", &browser).output().unwrap().status.success());
         stage.path("opened").exists()
     });

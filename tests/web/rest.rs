@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::stage::{PRINCIPALS, Server, Stage, eventually, id};
+use crate::stage::{PRINCIPALS, Server, Stage, id, until};
 
 /// Follows `Link` to the end.
 fn all(server: &Server, who: &str, path: &str) -> Vec<Value> {
@@ -79,7 +79,7 @@ fn only_the_agents_own_look_hands_an_outcome_over() {
     let events = || server.get("auditor", &format!("/runs/{}/evidence", proposal["run"].as_str().unwrap())).body;
     assert!(!events().contains("handed_over"));
     server.get("bot", &format!("/actions/{}", id(&proposal))).ok();
-    eventually(|| events().contains("handed_over"));
+    until(|| events().contains("handed_over"));
 }
 
 #[test]
@@ -131,10 +131,10 @@ fn an_undo_goes_on_when_its_approver_hangs_up() {
     let run = [1, 2].map(|n| server.call("bot", "label", json!({ "n": n })))[0]["run"].clone();
     stage.recipient.hold("/unlabel");
     let request = server.send("first", "POST /api/v1/runs/undo", &json!({ "run": run }).to_string());
-    eventually(|| stage.recipient.got("/unlabel").len() == 1);
+    until(|| stage.recipient.got("/unlabel").len() == 1);
     drop(request);
     stage.recipient.mend();
-    eventually(|| stage.recipient.got("/unlabel") == [json!({ "n": 2 }), json!({ "n": 1 })]);
+    until(|| stage.recipient.got("/unlabel") == [json!({ "n": 2 }), json!({ "n": 1 })]);
 }
 
 #[test]

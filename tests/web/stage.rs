@@ -1,16 +1,15 @@
 //! A scratch project, its recipient, and the `pawl` processes that run in it.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 use crate::http::{Message, Pending, Recipient};
+pub(crate) use crate::shared::until;
+use crate::shared::{Folder, Ran};
 
 const TOOLS: &str = r#"
 [files]
@@ -48,44 +47,36 @@ second = { token = "token-of-second", role = "approver" }
 auditor = { token = "token-of-auditor", role = "auditor" }
 "#;
 
-#[track_caller]
-pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
-    let give_up = Instant::now() + Duration::from_secs(120);
-    while !holds() {
-        assert!(Instant::now() < give_up, "it never came true");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
 pub(crate) fn id(action: &Value) -> &str {
     action["id"].as_str().unwrap_or_else(|| panic!("no id: {action}"))
 }
 
 pub(crate) struct Stage {
-    folder: TempDir,
+    folder: Folder,
     pub(crate) recipient: Recipient,
+}
+
+impl std::ops::Deref for Stage {
+    type Target = Folder;
+    fn deref(&self) -> &Folder {
+        &self.folder
+    }
 }
 
 impl Stage {
     pub(crate) fn new(settings: &str) -> Self {
-        let stage = Self { folder: TempDir::new().unwrap(), recipient: Recipient::start() };
-        fs::create_dir(stage.path("work")).unwrap();
+        let stage = Self { folder: Folder::with_work(""), recipient: Recipient::start() };
         stage.configure(settings);
         stage
     }
 
     pub(crate) fn configure(&self, settings: &str) {
-        fs::write(self.path("pawl.toml"), format!("{settings}\n{TOOLS}")).unwrap();
-    }
-
-    pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.put("pawl.toml", format!("{settings}\n{TOOLS}"));
     }
 
     pub(crate) fn command(&self, words: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
-        command.args(words).current_dir(&self.folder).env_clear().env("RECIPIENT", &self.recipient.url);
-        command.env("PATH", std::env::var_os("PATH").unwrap()).stdin(Stdio::null());
+        let mut command = self.folder.command(words);
+        command.env("RECIPIENT", &self.recipient.url);
         command
     }
 
@@ -96,9 +87,8 @@ impl Stage {
     /// What a command prints with `--json`, if it exits with `code`.
     #[track_caller]
     pub(crate) fn pawl(&self, code: i32, words: &[&str]) -> Value {
-        let output = self.output(&[words, &["--json"]].concat());
-        assert_eq!(output.status.code(), Some(code), "{output:?}");
-        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| String::from_utf8_lossy(&output.stderr).into())
+        let ran = Ran::of(self.command(words).arg("--json")).exits(code);
+        serde_json::from_str(&ran.out).unwrap_or_else(|_| ran.err.into())
     }
 
     pub(crate) fn serve(&self) -> Server {
@@ -114,7 +104,7 @@ impl Stage {
     }
 
     pub(crate) fn log(&self) -> String {
-        fs::read_to_string(self.path("log")).unwrap()
+        self.text("log")
     }
 
     pub(crate) fn database(&self) -> rusqlite::Connection {

@@ -1,9 +1,10 @@
 //! A project in a scratch folder, and the engines and programs that share it.
 
 mod program;
+#[path = "../../shared/mod.rs"]
+mod shared;
 mod shop;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,8 +14,8 @@ use pawl_engine::{Call, Caller, Engine, Error, Reply, Report, Selection, StoreAt
 pub(crate) use program::{Gateway, SERVER};
 use serde_json::Value;
 pub(crate) use serde_json::json;
+use shared::Folder;
 pub(crate) use shop::{Fault, Shop};
-use tempfile::TempDir;
 
 pub(crate) const TOOLS: &str = r#"
 [files]
@@ -48,28 +49,26 @@ pub(crate) fn title(title: &str) -> Value {
 }
 
 pub(crate) struct Project {
-    folder: TempDir,
+    folder: Folder,
     pub(crate) shop: Arc<Shop>,
+}
+
+impl std::ops::Deref for Project {
+    type Target = Folder;
+    fn deref(&self) -> &Folder {
+        &self.folder
+    }
 }
 
 impl Project {
     pub(crate) fn new() -> Self {
-        let folder = tempfile::Builder::new().prefix("p").tempdir().unwrap();
-        std::fs::create_dir(folder.path().join("work")).unwrap();
-        Self { shop: Arc::new(Shop::new(folder.path().join("work"))), folder }
+        let folder = Folder::with_work("");
+        Self { shop: Arc::new(Shop::new(folder.path("work"))), folder }
     }
 
-    pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    pub(crate) fn put(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        std::fs::write(self.path(name), bytes).unwrap();
-    }
-
+    /// Empty if there is no such file.
     pub(crate) fn text(&self, name: &str) -> String {
-        std::fs::read_to_string(self.path(name)).unwrap_or_default()
+        self.read(name).unwrap_or_default()
     }
 
     /// A process of its own, as far as the journal can tell, under these settings and [`TOOLS`].
@@ -79,12 +78,12 @@ impl Project {
 
     pub(crate) async fn start_with(&self, config: &str) -> Process {
         self.put("pawl.toml", config);
-        let mut setup = Config::find(Some(self.folder.path())).unwrap().setup().unwrap().setup;
+        let mut setup = Config::find(Some(self.root())).unwrap().setup().unwrap().setup;
         setup.sources.push(self.shop.clone());
         // It would look for the shop's tools among the configured servers.
         setup.confirm = None;
         if let Ok(url) = std::env::var("PAWL_TEST_POSTGRES") {
-            let schema = self.folder.path().file_name().unwrap().to_string_lossy().to_lowercase();
+            let schema = self.root().file_name().unwrap().to_string_lossy().to_lowercase();
             setup.store =
                 StoreAt::Postgres(format!("{url}{}schema={schema}", if url.contains('?') { '&' } else { '?' }));
         }
@@ -255,5 +254,5 @@ pub(crate) fn assert_left(undo: &Undo, reasons: &[Option<Reason>]) {
 
 #[track_caller]
 pub(crate) fn assert_has(text: &str, words: &str) {
-    assert!(text.contains(words), "{words:?} is not in:\n{text}");
+    shared::assert_has(text, words);
 }

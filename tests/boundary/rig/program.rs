@@ -1,7 +1,7 @@
 //! The real program, in front of a real server.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -19,32 +19,16 @@ impl Project {
         project
     }
 
-    pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
-        command.args(args).current_dir(self.path("")).env("TZ", "UTC").stdin(Stdio::null());
-        command
-    }
-
     /// Asserts the exit code, and returns all that was printed.
     #[track_caller]
     pub(crate) fn prints(&self, code: i32, args: &[&str]) -> String {
-        let Output { status, stdout, stderr } = self.command(args).output().unwrap();
-        let text = String::from_utf8([stdout, stderr].concat()).unwrap();
-        assert_eq!(status.code(), Some(code), "{args:?}\n{text}");
-        text
+        self.folder.pawl(args).exits(code).all()
     }
 
     /// Asserts the exit code, and returns the one JSON value.
     #[track_caller]
     pub(crate) fn pawl(&self, code: i32, args: &[&str]) -> Value {
-        let Output { status, stdout, stderr } = self.command(args).arg("--json").output().unwrap();
-        assert_eq!(
-            status.code(),
-            Some(code),
-            "{args:?}\n{}",
-            String::from_utf8_lossy(&[&stdout[..], &stderr].concat())
-        );
-        serde_json::from_slice(&stdout).unwrap()
+        self.json(code, args)
     }
 
     /// How many calls to `tool` have reached the server.
