@@ -121,7 +121,7 @@ fn only_its_parts_are_bounded_and_not_the_file() {
     let stage = Stage::new("");
     let (key, text) = (work(&stage), export(&stage, &[RUN]));
     let gap = |bytes| " ".repeat(bytes) + r#"{"approvers""#;
-    let spread = text.replacen(r#"{"approvers""#, &gap(EVIDENCE_PART_BYTES_MAX - 10_000), 2);
+    let spread = text.replacen(r#"{"approvers""#, &gap(EVIDENCE_PART_BYTES_MAX - 10_000), 1) + &" ".repeat(20_000);
     assert_eq!(verdicts(spread.as_bytes(), &key), [true, true]);
     fs::write(stage.path("evidence.json"), text.replacen(r#"{"approvers""#, &gap(EVIDENCE_PART_BYTES_MAX), 1)).unwrap();
     assert_eq!(
