@@ -34,13 +34,24 @@ def allowed(expression):
     return flat(expression)
 
 
+def source(files):
+    """Their text, and that of the files that they take from elsewhere."""
+    whole = ""
+    for file in files:
+        text = file.read_text()
+        whole += text
+        for taken in (file.parent / path for path in re.findall(r'#\[path = "(.*?)"\]', text)):
+            modules = taken.rglob("*.rs") if taken.is_dir() else [taken]
+            whole += "".join(module.read_text() for module in modules)
+    return whole
+
+
 def unused(package):
-    folder = Path(package["manifest_path"]).parent
-    folders = {Path(target["src_path"]).parent for target in package["targets"]}
+    own = source((Path(package["manifest_path"]).parent / "src").rglob("*.rs"))
+    tested = source({file for target in package["targets"] for file in Path(target["src_path"]).parent.rglob("*.rs")})
     for dependency in package["dependencies"]:
-        places = folders if dependency["kind"] else {folder / "src"}
-        name = re.compile(rf"\b{(dependency['rename'] or dependency['name']).replace('-', '_')}(::|!)")
-        if not any(name.search(file.read_text()) for place in places for file in place.rglob("*.rs")):
+        name = (dependency["rename"] or dependency["name"]).replace("-", "_")
+        if not re.search(rf"\b{name}(::|!)", tested if dependency["kind"] else own):
             yield dependency["name"]
 
 

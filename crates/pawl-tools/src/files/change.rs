@@ -182,6 +182,7 @@ fn rename_new(from: &Dir, name: &OsStr, to: &Spot<'_>) -> io::Result<()> {
 }
 
 /// A rename needs no right to the file that it replaces, so a read-only file is protected here.
+#[cfg_attr(not(unix), expect(unused_variables, reason = "only Unix can be asked"))]
 fn may_write(spot: &Spot<'_>) -> io::Result<()> {
     #[cfg(unix)]
     rustix::fs::accessat(&spot.folder, spot.name, rustix::fs::Access::WRITE_OK, rustix::fs::AtFlags::empty())?;
