@@ -1,5 +1,7 @@
 //! `list`, `show` and `runs`. They start no server.
 
+use std::num::NonZeroUsize;
+
 use pawl_core::State;
 use pawl_core::limits::ROWS_PER_PAGE;
 use pawl_engine::{Engine, Listing, Report};
@@ -24,7 +26,7 @@ pub(crate) struct ListArgs {
     since: Option<When>,
     /// The most to list [default: 50, or all with --json]
     #[arg(long, value_name = "N")]
-    limit: Option<usize>,
+    limit: Option<NonZeroUsize>,
 }
 
 #[derive(clap::Args)]
@@ -37,7 +39,7 @@ pub(crate) struct ShowArgs {
 pub(crate) struct RunsArgs {
     /// The most to list [default: 50, or all with --json]
     #[arg(long, value_name = "N")]
-    limit: Option<usize>,
+    limit: Option<NonZeroUsize>,
 }
 
 pub(crate) async fn list(here: &Invocation, ListArgs { state, run, since, limit }: ListArgs) -> Result<Exit, Failure> {
@@ -46,9 +48,9 @@ pub(crate) async fn list(here: &Invocation, ListArgs { state, run, since, limit 
         let now = engine.now().await?;
         let listing = Listing { state, run, since: since.map(|since| since.at(now)), before: None };
         if here.json {
-            return list_as_json(engine, listing, limit.unwrap_or(usize::MAX)).await;
+            return list_as_json(engine, listing, limit.map_or(usize::MAX, usize::from)).await;
         }
-        let limit = limit.unwrap_or(LINES_DEFAULT);
+        let limit = limit.map_or(LINES_DEFAULT, usize::from);
         let reports = engine.list(listing, limit.saturating_add(1)).await?;
         let shown = &reports[..reports.len().min(limit)];
         let Some(first) = shown.iter().find(|report| !report.action.state.is_settled()).or(shown.first()) else {
@@ -94,7 +96,7 @@ pub(crate) async fn show(here: &Invocation, ShowArgs { id }: ShowArgs) -> Result
 }
 
 pub(crate) async fn runs(here: &Invocation, RunsArgs { limit }: RunsArgs) -> Result<Exit, Failure> {
-    let limit = limit.unwrap_or(if here.json { usize::MAX } else { LINES_DEFAULT });
+    let limit = limit.map_or(if here.json { usize::MAX } else { LINES_DEFAULT }, usize::from);
     let runs = here.with_engine(async |engine| Ok(engine.runs(limit.saturating_add(1)).await?)).await?;
     let shown = &runs[..runs.len().min(limit)];
     let text = match shown.first() {

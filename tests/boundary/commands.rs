@@ -169,6 +169,9 @@ fn wrong_usage_exits_2_and_says_what_to_give() {
     assert_has(&project.prints(2, &["list", "--config", "elsewhere"]), "pawl init");
     project.prints(2, &["resolve", "abc", "--done", "--unsent"]);
     project.prints(2, &["undo"]);
+    for command in ["list", "runs"] {
+        assert_has(&project.prints(2, &[command, "--limit", "0"]), "--limit");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::project::{ALLOW, Project, until};
+use crate::project::{ALLOW, Project, Ran, until};
 
 /// The script gets `path` as `$1`. It runs on any kernel, and is confined where it can be.
 fn script(script: &str, more: &str) -> Project {
@@ -78,4 +78,18 @@ fn a_command_does_not_outlive_pawl() {
     until(|| has_ended(project.text("work/pid").trim()));
     project.call("run", json!({"path": "work/pid"})).is("unknown");
     assert_eq!(project.text("work/runs"), "run\n");
+}
+
+#[test]
+fn its_paths_may_begin_at_home_and_its_temporary_folder_may_lie_behind_a_link() {
+    let command =
+        "run = ['~/make', 'script'], cwd = '~/out', write = ['~/out'], allow_unconfined = ['write', 'network']";
+    let project = Project::new(&format!("[tools.make]\ncommand = {{ {command} }}\n{ALLOW}"));
+    project.put("home/out/script", "touch made $TMPDIR/scratch");
+    let link = |target, name| std::os::unix::fs::symlink(target, project.path(name)).unwrap();
+    link("/bin/sh", "home/make");
+    link("work", "linked");
+    let mut call = project.command(&["call", "make", "--json"]);
+    Ran::of(call.env("HOME", project.path("home")).env("TMPDIR", project.path("linked"))).is("done");
+    assert!(project.has("home/out/made"));
 }

@@ -200,7 +200,7 @@ impl Config {
     fn own_files(&self) -> Vec<PathBuf> {
         // An OpenAPI document is a setting: it says what request a tool makes, and who is sent its credentials.
         let documents = children(self.root(), "openapi").into_iter().filter_map(|api| api.get("document")?.as_str());
-        let documents = documents.map(|document| self.folder.join(document));
+        let documents = documents.map(|document| path::resolve(&self.folder, document));
         let settings = [self.path.clone(), self.lock_path()].into_iter().chain(self.variables.file().cloned());
         settings.chain(documents).collect()
     }

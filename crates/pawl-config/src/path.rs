@@ -7,8 +7,7 @@ use crate::error::Result;
 
 /// A path that is absolute, begins with `~`, or is relative to `folder`.
 pub(crate) fn resolve(folder: &Path, written: &str) -> PathBuf {
-    let at_home = Path::new(written).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    at_home.unwrap_or_else(|| folder.join(written)).components().collect()
+    pawl_tools::path_from(folder, written.as_ref()).components().collect()
 }
 
 /// A setting that is a path.

@@ -26,6 +26,12 @@ impl<'a> Surroundings<'a> {
     }
 }
 
+/// A path in the settings, which is absolute, begins with `~`, or is relative to `folder`.
+pub fn path_from(folder: &Path, written: &Path) -> PathBuf {
+    let at_home = written.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    at_home.unwrap_or_else(|| folder.join(written))
+}
+
 /// Why a setting cannot be used. It quotes nothing from the environment.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{why}")]

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::CommandSettings;
 #[cfg(target_os = "linux")]
 use super::linux as kernel;
-use crate::setting::{Reader, SettingError};
+use crate::setting::{Reader, SettingError, path_from};
 
 /// One of the two things that a command is confined in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -43,7 +43,7 @@ pub(super) struct Support {
 impl Confinement {
     pub(super) fn read(settings: &CommandSettings, base: &Path, reader: &mut Reader<'_>) -> Result<Self, SettingError> {
         let confinement = Self {
-            write: settings.write.iter().map(|place| real(base).join(place)).collect(),
+            write: settings.write.iter().map(|place| path_from(&real(base), place)).collect(),
             network: settings.network,
             allow_unconfined: settings.allow_unconfined.clone(),
             own_files: reader.around.own_files.iter().map(|file| base.join(file)).collect(),

@@ -20,7 +20,7 @@ use pawl_engine::{Deadline, Outcome};
 use serde::Deserialize;
 use tokio::process::Command;
 
-use crate::setting::{Part, Reader, SettingError, Surroundings, Text, evaluate, scalar};
+use crate::setting::{Part, Reader, SettingError, Surroundings, Text, evaluate, path_from, scalar};
 
 use confine::Confinement;
 pub use confine::Restriction;
@@ -115,10 +115,14 @@ impl Program {
         }
         let base = std::path::absolute(Path::new(".").join(reader.around.folder));
         let base = base.map_err(|error| SettingError::new("", format!("the current folder is not known: {error}")))?;
-        let folder = settings.cwd.as_ref().map_or_else(|| base.clone(), |folder| base.join(folder));
+        let folder = settings.cwd.as_ref().map_or_else(|| base.clone(), |folder| path_from(&base, folder));
         reader.note("folder", folder.display());
         Ok(Self {
-            path: if name.contains(std::path::is_separator) { base.join(&name) } else { name.as_str().into() },
+            path: if name.contains(std::path::is_separator) {
+                path_from(&base, name.as_ref())
+            } else {
+                name.as_str().into()
+            },
             name,
             arguments: run.collect(),
             env,

@@ -86,8 +86,9 @@ async fn start(
 ) -> Result<Running, String> {
     let (name, runtime) = (name.to_owned(), tokio::runtime::Handle::current());
     let mut group = Group::new();
-    let scratch =
-        TempDir::with_prefix("pawl-").map_err(|error| format!("No temporary folder can be made: {error}."))?;
+    // A place that may be written has no link in its path.
+    let scratch = std::env::temp_dir().canonicalize().and_then(|all| TempDir::with_prefix_in("pawl-", all));
+    let scratch = scratch.map_err(|error| format!("No temporary folder can be made: {error}."))?;
     set_default(&mut command, "TMPDIR", scratch.path());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (scratch_path, (sender, receiver)) = (scratch.path().to_owned(), oneshot::channel());

@@ -20,7 +20,7 @@ use serde::Deserialize;
 
 use crate::http::client::{Client, Prepared};
 use crate::http::{Change, Headers, escape};
-use crate::setting::{Reader, SettingError, Surroundings, scalar};
+use crate::setting::{Reader, SettingError, Surroundings, path_from, scalar};
 
 use document::Document;
 use operation::Operation;
@@ -65,7 +65,7 @@ impl OpenApi {
         let url = url.map(|url| url.render(&scope, |_, value| scalar(value)).and_then(|url| escape::parse(&url)));
         let url = url.transpose().map_err(|why| SettingError::new("url", why))?;
 
-        let document = Document::read(&around.folder.join(&settings.document), around.limits.depth_max);
+        let document = Document::read(&path_from(around.folder, &settings.document), around.limits.depth_max);
         let document =
             document.map_err(|why| SettingError::new("document", format!("{}: {why}", settings.document.display())))?;
         if settings.operations.is_empty() {
