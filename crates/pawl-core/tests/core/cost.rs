@@ -1,7 +1,7 @@
-//! The meter in an expression: it changes no answer, and no way of spending escapes it.
+//! What an expression or a schema may cost. Bounding that changes no answer, and no way of spending escapes it.
 
 use pawl_core::limits::EXPRESSION_DEPTH_MAX;
-use pawl_core::{Expr, Json, Scope};
+use pawl_core::{Expr, Json, Schema, Scope};
 
 fn evaluate(source: &str, args: &Json) -> Result<String, String> {
     let value = Expr::compile(source).and_then(|expr| expr.evaluate(&Scope::default().with("args", args)));
@@ -74,4 +74,44 @@ fn every_kind_of_depth_is_refused_before_the_stack_ends() {
     }
     let chain = format!("'a'{}", ".replace('a', 'b')".repeat(most - 1));
     assert_eq!(evaluate(&chain, &Json::Null).as_deref(), Ok(r#""b""#));
+}
+
+#[test]
+fn ordinary_loops_fit() {
+    let of = |count| Json::Array(vec![Json::object([("id", "a-name".into())]); count]);
+    assert_eq!(evaluate("size(args.filter(x, x.id != '').map(x, x.id))", &of(100_000)).as_deref(), Ok("100000"));
+    let ids = Json::Array(vec!["a-name".into(); 1000]);
+    assert_eq!(evaluate("args.all(x, args.exists(y, x == y))", &ids).as_deref(), Ok("true"));
+}
+
+#[test]
+fn an_error_at_the_bottom_of_a_tree_is_found_without_trying_every_way_down() {
+    let node = r##"{"properties": {"of": {"$ref": "#"}}, "type": "object"}"##;
+    let tree = |leaf: &str| crate::parse(&format!("{}{leaf}{}", r#"{"of":"#.repeat(60), "}".repeat(60)));
+    for draft in ["https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-04/schema#"] {
+        for (word, other, told) in [
+            ("anyOf", node.to_owned(), "args: the value is not valid under any"),
+            (
+                "oneOf",
+                node.replace(r#""type""#, r#""required": ["x"], "type""#),
+                "args: the value is not valid under any",
+            ),
+            ("allOf", node.to_owned(), r#".of.of: a number is not of type "object""#),
+        ] {
+            let schema = format!(r#"{{"$schema": "{draft}", "{word}": [{node}, {other}]}}"#);
+            let schema = Schema::compile(&crate::parse(&schema)).unwrap();
+            assert_eq!(schema.check(&tree("{}"), "args"), Ok(()));
+            let error = schema.check(&tree("1"), "args").unwrap_err();
+            assert!(error.contains(told), "{word}: {error}");
+        }
+    }
+}
+
+#[test]
+fn an_open_slot_is_excused_beside_a_branch_and_the_branch_is_not() {
+    let schema = r##"{"required": ["slot"], "properties": {"slot": {}}, "unevaluatedProperties": false,
+        "oneOf": [{"$ref": "#/$defs/a"}], "$defs": {"a": {"properties": {"n": {"type": "integer"}}}}}"##;
+    let schema = Schema::compile(&crate::parse(schema)).unwrap();
+    let check = |args| schema.check_leaving(&crate::parse(args), "args", &["slot".to_owned()]).is_ok();
+    assert_eq!([r#"{"n": 1}"#, r#"{"n": "1"}"#].map(check), [true, false]);
 }

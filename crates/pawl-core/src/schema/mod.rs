@@ -1,18 +1,22 @@
 //! JSON Schema checks that say where a value is wrong and what was expected.
 
-use std::collections::HashMap;
+mod cost;
+
+use std::sync::OnceLock;
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
-use crate::limits::{PATTERN_BACKTRACKS_MAX, SCHEMA_ERRORS_SHOWN_MAX, SCHEMA_LINKS_MAX};
+use crate::limits::{PATTERN_BACKTRACKS_MAX, SCHEMA_ERRORS_DEPTH_MAX, SCHEMA_ERRORS_SHOWN_MAX, SCHEMA_LINKS_MAX};
 use crate::nearest::{cut, quote};
 use crate::{Json, did_you_mean};
 
 /// A compiled schema. It never fetches a `$ref`.
 pub struct Schema {
     validator: Validator,
+    /// A schema that says more cheaply what is wrong, compiled when something first is.
+    explainer: Option<(Value, OnceLock<Option<Validator>>)>,
     /// The top-level properties, if the schema lists some and does not open itself to others.
     declared: Option<Vec<String>>,
 }
@@ -20,16 +24,14 @@ pub struct Schema {
 impl Schema {
     pub fn compile(schema: &Json) -> Result<Self, String> {
         let whole = schema.to_value();
-        if (Links { root: &whole, longest: HashMap::new() }).is_too_long(&whole) {
+        if cost::has_too_many_links(&whole) {
             return Err(format!("its schema leads through over {SCHEMA_LINKS_MAX} others, by `$ref` and the like"));
         }
-        let patterns = PatternOptions::fancy_regex().backtrack_limit(PATTERN_BACKTRACKS_MAX);
-        let validator = jsonschema::options().offline().with_pattern_options(patterns).build(&whole);
-        let validator =
-            validator.map_err(|error| format!("its schema cannot be compiled: {}", cut(&error.to_string())))?;
+        let validator = build(&whole)?;
+        let explainer = cost::without_branch_errors(whole).map(|schema| (schema, OnceLock::new()));
         let mut listed = Listed::default();
         listed.gather(schema, schema, &mut Vec::new());
-        Ok(Self { validator, declared: (listed.any && !listed.open).then_some(listed.names) })
+        Ok(Self { validator, explainer, declared: (listed.any && !listed.open).then_some(listed.names) })
     }
 
     /// Checks `value`, which errors call `name`. They quote no value, since it may be secret.
@@ -47,9 +49,22 @@ impl Schema {
             error.instance_path().as_str().is_empty()
                 && matches!(error.kind(), ValidationErrorKind::Required { property } if open.iter().any(|slot| property == slot))
         };
-        let errors = self.validator.iter_errors(&instance).filter(|error| !excused(error));
-        let errors: Vec<_> = errors.take(SCHEMA_ERRORS_SHOWN_MAX).map(|error| describe(&error, value, name)).collect();
-        if errors.is_empty() && !open.is_empty() { Ok(()) } else { Err(errors.join(" ")) }
+        let explainer = match &self.explainer {
+            Some((schema, compiled)) => compiled.get_or_init(|| build(schema).ok()).as_ref(),
+            None => Some(&self.validator),
+        };
+        // Parts of an `allOf` that overlap also multiply the errors with each level.
+        let wants_all = !open.is_empty() || !cost::is_deeper_than(value, SCHEMA_ERRORS_DEPTH_MAX);
+        let errors = explainer.map_or_else(Vec::new, |explainer| match wants_all {
+            true => explainer.iter_errors(&instance).collect(),
+            false => Vec::from_iter(explainer.validate(&instance).err()),
+        });
+        if errors.is_empty() {
+            return Err(format!("{name}: the value does not satisfy its schema."));
+        }
+        let errors = errors.iter().filter(|error| !excused(error)).take(SCHEMA_ERRORS_SHOWN_MAX);
+        let errors: Vec<_> = errors.map(|error| describe(error, value, name)).collect();
+        if errors.is_empty() { Ok(()) } else { Err(errors.join(" ")) }
     }
 
     /// Refuses a top-level argument that the schema does not list: `Amount` beside `amount` would fool a rule.
@@ -66,37 +81,10 @@ impl Schema {
     }
 }
 
-/// Follows the schemas that apply to one and the same value. The validator recurses as far as they go.
-struct Links<'a> {
-    root: &'a Value,
-    /// How many follow each schema at most. A loop ends where it comes round, as it does for the validator.
-    longest: HashMap<*const Value, usize>,
-}
-
-impl Links<'_> {
-    fn is_too_long(&mut self, part: &Value) -> bool {
-        match part {
-            Value::Array(items) => items.iter().any(|item| self.is_too_long(item)),
-            Value::Object(members) => {
-                self.after(part, 0) > SCHEMA_LINKS_MAX || members.values().any(|member| self.is_too_long(member))
-            }
-            _ => false,
-        }
-    }
-
-    fn after(&mut self, schema: &Value, before: usize) -> usize {
-        let place = std::ptr::from_ref(schema);
-        if before > SCHEMA_LINKS_MAX || self.longest.contains_key(&place) {
-            return self.longest.get(&place).copied().unwrap_or(0);
-        }
-        self.longest.insert(place, 0);
-        let lists = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|word| schema[word].as_array()).flatten();
-        let single = ["not", "if", "then", "else"].into_iter().filter_map(|word| schema.get(word));
-        let referred = schema["$ref"].as_str().and_then(|target| self.root.pointer(target.strip_prefix('#')?));
-        let longest = lists.chain(single).chain(referred).map(|next| 1 + self.after(next, before + 1)).max();
-        self.longest.insert(place, longest.unwrap_or(0));
-        longest.unwrap_or(0)
-    }
+fn build(schema: &Value) -> Result<Validator, String> {
+    let patterns = PatternOptions::fancy_regex().backtrack_limit(PATTERN_BACKTRACKS_MAX);
+    let validator = jsonschema::options().offline().with_pattern_options(patterns).build(schema);
+    validator.map_err(|error| format!("its schema cannot be compiled: {}", cut(&error.to_string())))
 }
 
 /// The top-level properties of a schema, with those that it takes in by `$ref` or a combinator.
