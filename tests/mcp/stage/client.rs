@@ -68,7 +68,7 @@ impl Stage {
 
 pub(crate) struct Endpoint {
     pub process: Process,
-    port: u16,
+    pub port: u16,
 }
 
 impl Endpoint {

@@ -1,6 +1,6 @@
 //! A scratch folder with a `pawl.toml`, and the processes that run in it.
 
-mod client;
+pub(crate) mod client;
 mod http;
 mod inbox;
 mod server;
@@ -20,6 +20,8 @@ pub(crate) use server::{Server, stateless_with, tool, usual};
 /// `look` is a read, `pay` is a change that needs nobody, and `ship` waits for a person.
 pub(crate) const POLICY: &str = "[[rules]]\ntools = ['*pay']\nthen = 'allow'\nwhy = 'It needs nobody.'\n";
 
+pub(crate) const FILES_MAX: usize = 1024;
+
 pub(crate) struct Stage(pub TempDir);
 
 impl Stage {
@@ -35,9 +37,11 @@ impl Stage {
         Self::new(&[&server.table("shop"), POLICY])
     }
 
-    fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
-        command.args(args).current_dir(self.0.path());
+    /// The program, held to 2 GiB of memory, 5 minutes of CPU time and the usual number of open files.
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let capped = format!(r#"ulimit -d 2097152 && ulimit -t 300 && ulimit -n {FILES_MAX} && exec "$0" "$@""#);
+        let mut command = Command::new("sh");
+        command.args(["-c", &capped, env!("CARGO_BIN_EXE_pawl")]).args(args).current_dir(self.0.path());
         command
     }
 

@@ -10,7 +10,7 @@ use super::route::Route;
 use crate::principals::role_name;
 use crate::problem::Problem;
 
-const PROBLEMS: [(&str, &str); 9] = [
+const PROBLEMS: [(&str, &str); 10] = [
     ("400", "The request is malformed."),
     ("401", "The token is missing or not valid."),
     ("403", "The route is for another role, or the request came from another site."),
@@ -19,6 +19,7 @@ const PROBLEMS: [(&str, &str); 9] = [
     ("409", "It cannot be done as things stand. `reason` says why."),
     ("413", "The body is too large."),
     ("422", "The arguments or names are not valid."),
+    ("429", "There are too many connections, large requests or wrong tokens. Try again later."),
     ("503", "The store cannot be used."),
 ];
 
