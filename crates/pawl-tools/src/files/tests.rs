@@ -20,9 +20,8 @@ fn scene() -> Scene {
     Scene { files: files(&work), work, _top: top }
 }
 
-/// Pawl's own folder is `own`, in the root.
 fn files(root: &Path) -> Files {
-    Files::new(root, OwnFiles::new(root, ["own".into()]), Limits { message_bytes_max: 64, ..Limits::default() })
+    Files::new(root, OwnFiles::new(root, []), Limits { message_bytes_max: 64, ..Limits::default() })
 }
 
 fn args(tool: Tool, values: &[&str]) -> Json {
@@ -173,7 +172,8 @@ fn write_follows_a_link_and_move_and_delete_do_not() {
 
 #[test]
 fn a_link_that_moves_after_the_gate_has_looked_leads_to_nothing_else() {
-    let scene = scene();
+    let mut scene = scene();
+    scene.files.folder.own_files = OwnFiles::new(&scene.work, ["own".into()]);
     ["real/f", "own/f", "other/f"].iter().for_each(|name| scene.put(name, "old"));
     let call = |tool, saved| scene.files.folder.call(tool, &args(tool, &["link/f", "new"]), saved, &|| false);
     let saved = [scene.work.join("real/f"), scene.work.join("new")];
