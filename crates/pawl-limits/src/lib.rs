@@ -11,6 +11,7 @@ pub mod context;
 pub mod drill;
 pub mod engine;
 pub mod mcp;
+pub mod postgres;
 pub mod route;
 pub mod tools;
 pub mod units;

@@ -9,7 +9,6 @@ mod copy;
 mod failure;
 mod known;
 mod lease;
-mod limits;
 mod locks;
 mod overlap;
 mod pool;
@@ -28,6 +27,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use pawl_core::Owner;
 use pawl_core::limits::POLL_INTERVAL;
+use pawl_limits::postgres as limits;
 use tokio::sync::{Notify, oneshot, watch};
 
 use self::address::Address;
