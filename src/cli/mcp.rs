@@ -16,7 +16,7 @@ pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
     let Assembled { setup, upstreams } = config.setup()?;
     let (mut signals, engine) = (Signals::new()?, Engine::open(setup).await?);
     let gateway = Gateway::new(engine.clone(), upstreams, engine.policy().limits);
-    let telemetry = Telemetry::start(&engine, &|name| config.variable(name));
+    let telemetry = Telemetry::start(&engine, &|name| config.variable(name), false);
     let (keeper, mut chores) = (engine.clone(), JoinSet::new());
     chores.spawn(async move { keeper.keep().await });
     match config.has_notifications().then(|| notifier(&config, &engine)) {

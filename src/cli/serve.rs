@@ -128,7 +128,7 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
     terminal::print(&greeting(here, &own, &place.url, link.as_deref(), open))?;
     visitor.iter().for_each(|visitor| visitor.open(&engine, &place));
 
-    let telemetry = Telemetry::start(&engine, &|name| config.variable(name));
+    let telemetry = Telemetry::start(&engine, &|name| config.variable(name), true);
     let notifying = tokio::spawn(Notifier::new(engine.clone(), notifications, &place.url).run());
     let gateway = Gateway::new(engine.clone(), upstreams, engine.policy().limits);
     let (stop, stopped) = tokio::sync::oneshot::channel();

@@ -73,7 +73,7 @@ pub(super) async fn run(here: &Invocation, args: Args) -> Result<(), Failure> {
     };
     let mut signals = Signals::new()?;
     let engine = Engine::open(config.setup()?.setup).await?;
-    let telemetry = Telemetry::start(&engine, &|name| config.variable(name));
+    let telemetry = Telemetry::start(&engine, &|name| config.variable(name), false);
     let worked = async {
         let now = engine.now().await?;
         let serving: Vec<_> = agents.iter().map(|(agent, schedule)| serving(agent, schedule.as_ref(), now)).collect();

@@ -28,17 +28,20 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
-    /// `variable` reads the environment. Settings that cannot be used cost the traces, and never the service.
-    pub fn start(engine: &Engine, variable: &dyn Fn(&str) -> Option<String>) -> Self {
+    /// `variable` reads the environment. Settings that cannot be used cost the traces, and never the service. Calls are
+    /// counted only if the metrics are `scraped`.
+    pub fn start(engine: &Engine, variable: &dyn Fn(&str) -> Option<String>, scraped: bool) -> Self {
         let exporter = Exporter::new(variable).inspect_err(|why| warn(&format!("no traces are sent: {why}")));
         let (metrics, exporter) = (Arc::new(Metrics::default()), exporter.ok().flatten().map(Arc::new));
-        let (counting, exporting) = (metrics.clone(), exporter.clone());
-        engine.watch(exporter.is_some(), move |stretch| {
-            counting.count(&stretch);
-            if let Some(exporter) = &exporting {
-                exporter.queue(stretch);
-            }
-        });
+        let (counting, exporting) = (scraped.then(|| metrics.clone()), exporter.clone());
+        if scraped || exporter.is_some() {
+            engine.watch(exporter.is_some(), move |stretch| {
+                counting.iter().for_each(|metrics| metrics.count(&stretch));
+                if let Some(exporter) = &exporting {
+                    exporter.queue(stretch);
+                }
+            });
+        }
         if let Some(exporter) = exporter.clone() {
             tokio::spawn(async move {
                 loop {
