@@ -65,7 +65,7 @@ struct Intent {
 
 enum Recorded {
     Started(Started),
-    Waiting(Action, Details),
+    Waiting(Box<Report>),
     Earlier(Earlier),
 }
 
@@ -114,7 +114,17 @@ impl Engine {
         let start = Start { timeout: call.tool.timeout(), draws, probed, fence: call.caller.fence.clone() };
         let (observed, masker) = (call.observed.clone(), call.masker.clone());
         let running = Running::of(call, &details, self.deadline(start.timeout));
-        let intent = Intent { opened, identity, origin, merge: call.merge, decision, observed, start, details, masker };
+        let intent = Box::new(Intent {
+            opened,
+            identity,
+            origin,
+            merge: call.merge,
+            decision,
+            observed,
+            start,
+            details,
+            masker,
+        });
         self.detached(|engine| async move {
             kill_point("before_intent");
             let recorded = engine
@@ -132,12 +142,12 @@ impl Engine {
             drop(hold);
             Ok(match recorded?? {
                 Recorded::Started(started) => {
-                    Admitted::New(Box::new(engine.execute(started, running, locks.unwrap_or_default()).await))
+                    Admitted::New(engine.execute(started, running, locks.unwrap_or_default()).await)
                 }
                 Recorded::Earlier(earlier) => Admitted::Earlier(earlier),
-                Recorded::Waiting(action, shown) => {
+                Recorded::Waiting(report) => {
                     engine.0.proposed.notify_one();
-                    Admitted::New(Box::new(Report::new(action, shown)))
+                    Admitted::New(report)
                 }
             })
         })
@@ -197,7 +207,7 @@ impl Intent {
         }
         Ok(Ok(match action.state {
             State::Started => Recorded::Started(Started::committed(action, payload.shown)),
-            _ => Recorded::Waiting(action, payload.shown),
+            _ => Recorded::Waiting(Box::new(Report::new(action, payload.shown))),
         }))
     }
 

@@ -65,7 +65,7 @@ impl Engine {
         };
         let masker = checked.masker.clone();
         let reply = match self.passes_as_read(&mut checked) {
-            Ok(true) => return Reply::Read(self.read(checked).await),
+            Ok(true) => return Reply::Read(Box::pin(self.read(checked)).await),
             Ok(false) => Box::pin(self.change(checked, Origin::Call)).await,
             Err(refusal) => Err(refusal.into()),
         };
@@ -138,13 +138,13 @@ impl Engine {
             };
             if earlier.state == State::Unknown && std::mem::take(&mut may_recover) {
                 // If it never happened, the gate decides afresh.
-                if self.recover(&earlier.id, checked.caller.fence.as_ref()).await == Ok(State::Unsent) {
+                if Box::pin(self.recover(&earlier.id, checked.caller.fence.as_ref())).await == Ok(State::Unsent) {
                     continue;
                 }
             } else if earlier.state == State::Approved && matches!(origin, Origin::Call) {
-                _ = self.claim_if_orphaned(&earlier.id, checked.caller.fence.as_ref()).await;
+                _ = Box::pin(self.claim_if_orphaned(&earlier.id, checked.caller.fence.as_ref())).await;
             }
-            let mut report = self.outcome(&earlier.id).await?;
+            let mut report = Box::pin(self.outcome(&earlier.id)).await?;
             report.replayed = report.action.state.is_settled();
             report.edited |= earlier.edited;
             return Ok(report);

@@ -191,6 +191,11 @@ impl Engine {
         &self.0.journal.terms
     }
 
+    /// Whether at most one change is in flight. Each holds a reference to `busy`, as the engine does.
+    pub(crate) fn is_alone(&self) -> bool {
+        Arc::strong_count(&self.0.busy) <= 2
+    }
+
     /// Runs work that commits `started` on a task of its own, so that a caller who leaves only detaches from it.
     pub(crate) async fn detached<T, F>(&self, work: impl FnOnce(Self) -> F) -> Result<T, Error>
     where
@@ -199,7 +204,7 @@ impl Engine {
     {
         let closing = |_| Refusal::new(Reason::Busy, "Pawl is shutting down. Try again when it is back.");
         let (busy, work): (OwnedRwLockReadGuard<()>, _) =
-            (self.0.busy.clone().try_read_owned().map_err(closing)?, work(self.clone()));
+            (self.0.busy.clone().try_read_owned().map_err(closing)?, Box::pin(work(self.clone())));
         let task = tokio::spawn(async move { (work.await, drop(busy)).0 });
         let lost = |_| {
             Refusal::new(

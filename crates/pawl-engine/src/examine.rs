@@ -89,7 +89,10 @@ impl Engine {
         }
         let (policy, tool, mut hold) = (self.policy(), checked.tool.clone(), Hold::default());
         let mut details = Details { args: Some(checked.raw.clone()), ..Details::default() };
-        let read = self.read_before(checked, &mut hold, purpose, patience).await;
+        let read = match &tool.policy.before {
+            Some(plan) => Box::pin(self.read_before(plan, checked, &mut hold, purpose, patience)).await.map(Some),
+            None => Ok(None),
+        };
         let (check, before) = checked.tolerate(policy, read)?.flatten().unzip();
         before.iter().for_each(|before| checked.masker.learn(before));
         (details.check, details.before) = (check, before.as_ref().map(Raw::from));
@@ -137,12 +140,12 @@ impl Engine {
 
     async fn read_before(
         &self,
+        plan: &pawl_core::CallPlan,
         call: &Checked,
         hold: &mut Hold,
         purpose: Purpose,
         patience: Duration,
-    ) -> Result<Option<(PlannedCall, Json)>, Refusal> {
-        let Some(plan) = &call.tool.policy.before else { return Ok(None) };
+    ) -> Result<(PlannedCall, Json), Refusal> {
         let failed = |why: String| {
             let why = cut(&call.masker.text(&why));
             Refusal::new(
@@ -162,7 +165,7 @@ impl Engine {
             }
             Unread::Answered(why) | Unread::Unanswered(why) => failed(why),
         })?;
-        Ok(Some((check, before)))
+        Ok((check, before))
     }
 
     /// Where the snapshot's paths lead. Those of the first path come first.

@@ -17,18 +17,20 @@ use crate::{Context, Deadline, Details, Engine, Error, Grant, Outcome, Report, T
 
 /// An action whose `started` this process has just written. It leaves its transaction only if that commits, and is
 /// the one thing from which a [`Grant`] is made.
-pub(crate) struct Started {
-    pub(crate) action: Action,
-    shown: Details,
-}
+pub(crate) struct Started(Box<Report>);
 
 impl Started {
     pub(crate) fn committed(action: Action, shown: Details) -> Self {
-        Self { action, shown }
+        Self(Box::new(Report::new(action, shown)))
+    }
+
+    fn action(&self) -> &Action {
+        &self.0.action
     }
 }
 
-/// What is sent, and what is looked at afterwards.
+/// What is sent, and what is looked at afterwards. Like all that is large and crosses an `await`, it travels boxed: a
+/// future is copied whole each time that it moves.
 pub(crate) struct Running {
     pub(crate) tool: Arc<Tool>,
     pub(crate) raw: Raw,
@@ -51,7 +53,7 @@ pub(crate) struct Watch {
 }
 
 impl Running {
-    pub(crate) fn of(call: &Checked, details: &Details, deadline: Deadline) -> Self {
+    pub(crate) fn of(call: &Checked, details: &Details, deadline: Deadline) -> Box<Self> {
         let policy = &call.tool.policy;
         let watch = Watch {
             view: View::of(details, Some(policy)),
@@ -60,7 +62,7 @@ impl Running {
         };
         let (tool, raw, context, masker) =
             (call.tool.clone(), call.raw.clone(), call.context.clone(), call.masker.clone());
-        Self { tool, raw, context, masker, deadline, watch, resend: false }
+        Box::new(Self { tool, raw, context, masker, deadline, watch, resend: false })
     }
 }
 
@@ -72,9 +74,12 @@ pub(crate) struct Finding {
     late: bool,
     resend: bool,
     files: Option<Digest>,
-    details: Details,
+    details: Box<Details>,
     masker: Masker,
 }
+
+/// An action as the journal has it, and what a finding added to it.
+type Recorded = (Box<Action>, Option<Arc<Payload>>);
 
 impl Finding {
     pub(crate) fn of(outcome: Outcome, masker: Masker) -> Self {
@@ -90,7 +95,7 @@ impl Finding {
             Outcome::Unsent(why) => (State::Unsent, Some(Reason::NotSent), Details::saying(why)),
             Outcome::Unknown(why) => (State::Unknown, Some(Reason::NoAnswer), Details::saying(why)),
         };
-        Self { state, reason, late: false, resend: false, files: None, details, masker }
+        Self { state, reason, late: false, resend: false, files: None, details: Box::new(details), masker }
     }
 }
 
@@ -106,13 +111,14 @@ impl Engine {
         let written = Arc::new(parking_lot::Mutex::new(None));
         let noted = written.clone();
         let noting = move |journal: &mut Transaction<'_>| {
-            work(journal).inspect(|value| *noted.lock() = started(value).map(|started| started.action.clone()))
+            work(journal)
+                .inspect(|value| *noted.lock() = started(value).map(|started| Box::new(started.action().clone())))
         };
-        let committed = self.journal().write(scopes, noting).await;
+        let committed = self.journal().write_change(self.is_alone(), scopes, noting).await;
         let (Err(error), Some(action)) = (&committed, written.lock().take()) else { return Ok(committed?) };
         let may_be_resent = self.policy().tools.get(&action.opened.tool).is_some_and(|tool| tool.idempotent.is_some());
         let (engine, unsent) = (self.clone(), Outcome::Unsent(format!("It was not sent, because {error}.")));
-        tokio::spawn(async move { engine.keep_recording(action, Finding::of(unsent, engine.masker().clone())).await });
+        tokio::spawn(async move { engine.keep_recording(*action, Finding::of(unsent, engine.masker().clone())).await });
         if !may_be_resent {
             return Ok(committed?);
         }
@@ -122,8 +128,8 @@ impl Engine {
     }
 
     /// `locks` are held until the outcome is recorded.
-    pub(crate) async fn execute(&self, started: Started, mut running: Running, locks: Locks) -> Report {
-        let watched = self.0.watch.sending(&started.action, &mut running.context);
+    pub(crate) async fn execute(&self, started: Started, mut running: Box<Running>, locks: Locks) -> Box<Report> {
+        let watched = self.0.watch.sending(started.action(), &mut running.context);
         let report = self.deliver(started, running).await;
         drop(locks);
         watched.concluded(&report.action);
@@ -131,9 +137,9 @@ impl Engine {
     }
 
     /// The only caller of [`Source::change`](crate::Source::change).
-    async fn deliver(&self, started: Started, running: Running) -> Report {
+    async fn deliver(&self, started: Started, running: Box<Running>) -> Box<Report> {
         kill_point("after_intent");
-        let (tool, opened) = (running.tool.clone(), &started.action.opened);
+        let (tool, opened) = (running.tool.clone(), &started.action().opened);
         let call = tool.permit(running.raw.clone(), &opened.caller, running.context.clone());
         let grant = Grant {
             id: opened.id.clone(),
@@ -151,18 +157,18 @@ impl Engine {
         }));
         let Ok(outcome) = tokio::time::timeout(running.deadline.remaining(), &mut answer).await else {
             let silence = Finding::of(Outcome::Unknown(running.tool.silence()), running.masker.clone());
-            let (engine, action) = (self.clone(), started.action.clone());
+            let (engine, action) = (self.clone(), Box::new(started.action().clone()));
             let report = self.conclude(started, Finding { reason: Some(Reason::TimedOut), ..silence }).await;
             tokio::spawn(async move {
                 if let Ok(outcome) = tokio::time::timeout(LATE_ANSWER_WAIT, answer).await {
                     let finding = engine.assess(&action, &running, outcome, true).await;
-                    engine.keep_recording(action, finding).await;
+                    engine.keep_recording(*action, finding).await;
                 }
             });
             return report;
         };
         kill_point("after_effect");
-        let finding = self.assess(&started.action, &running, outcome, false).await;
+        let finding = self.assess(started.action(), &running, outcome, false).await;
         self.conclude(started, finding).await
     }
 
@@ -193,7 +199,7 @@ impl Engine {
             return finding;
         }
         if let Some(view) = &watch.view {
-            let after = self.state_of(view, &action.opened.caller).await.ok();
+            let after = Box::pin(self.state_of(view, &action.opened.caller)).await.ok();
             after.iter().for_each(|after| finding.masker.learn(after));
             details.after = after.as_ref().map(Raw::from);
         }
@@ -207,26 +213,27 @@ impl Engine {
     }
 
     /// Records the outcome, and reports it only once it is on disk. Until then it is unknown.
-    pub(crate) async fn conclude(&self, started: Started, finding: Finding) -> Report {
-        let Started { action, mut shown } = started;
-        let unrecorded = match self.record(&action, &finding).await {
+    pub(crate) async fn conclude(&self, started: Started, finding: Finding) -> Box<Report> {
+        let Started(mut report) = started;
+        let unrecorded = match self.record(&report.action, &finding).await {
             Ok(Some((settled, Some(payload)))) => {
                 kill_point("after_outcome");
-                shown.merge(payload.shown);
-                return Report { result: finding.details.result, ..Report::new(settled, shown) };
+                report.details.merge(Arc::unwrap_or_clone(payload).shown);
+                (report.action, report.result) = (*settled, finding.details.result);
+                return report;
             }
-            Ok(None) => StoreError::Damaged(format!("action {} is missing", action.id())),
+            Ok(None) => StoreError::Damaged(format!("action {} is missing", report.action.id())),
             Ok(Some((settled, None))) => {
-                return self.report(settled.id()).await.unwrap_or_else(|_| Report::new(settled, shown));
+                report.action = *settled;
+                return Box::pin(self.report(report.action.id())).await.map_or(report, Box::new);
             }
             Err(error) => error,
         };
-        let mut unknown = action.clone();
-        (unknown.state, unknown.reason) = (State::Unknown, Some(Reason::JournalUnavailable));
-        shown.why = Some(format!("It was sent, and its outcome is not recorded yet, because {unrecorded}."));
-        let engine = self.clone();
+        let (engine, action) = (self.clone(), report.action.clone());
         tokio::spawn(async move { engine.keep_recording(action, finding).await });
-        Report::new(unknown, shown)
+        (report.action.state, report.action.reason) = (State::Unknown, Some(Reason::JournalUnavailable));
+        report.details.why = Some(format!("It was sent, and its outcome is not recorded yet, because {unrecorded}."));
+        report
     }
 
     async fn keep_recording(&self, action: Action, finding: Finding) {
@@ -240,8 +247,8 @@ impl Engine {
 
     /// `sent` is the action as it was when this sending began. There is no payload if the finding changed nothing,
     /// and no action if the journal lacks it.
-    async fn record(&self, sent: &Action, finding: &Finding) -> Result<Option<(Action, Option<Payload>)>, StoreError> {
-        let payload = finding.details.clone().into_payload(self.key(), &finding.masker, &sent.id().0)?;
+    async fn record(&self, sent: &Action, finding: &Finding) -> Result<Option<Recorded>, StoreError> {
+        let payload = Arc::new(finding.details.clone().into_payload(self.key(), &finding.masker, &sent.id().0)?);
         let Finding { state, reason, late, resend, files, .. } = *finding;
         let (id, sending) =
             (sent.id().clone(), sent.attempt.as_ref().map(|attempt| (attempt.owner.clone(), attempt.deadline)));
@@ -251,7 +258,9 @@ impl Engine {
             Vec::new()
         };
         let write = move |journal: &mut Transaction<'_>| {
-            let Some(mut action) = journal.actions(&ActionQuery::Id(&id), 1)?.pop() else { return Ok(None) };
+            let Some(mut action) = journal.actions(&ActionQuery::Id(&id), 1)?.pop().map(Box::new) else {
+                return Ok(None);
+            };
             let latest = action.attempt.as_ref().map(|attempt| (attempt.owner.clone(), attempt.deadline)) == sending;
             // Where it was sent more than once, one sending's failure says nothing of the other.
             let conclusive = state == State::Done || (latest && !resend);
@@ -272,9 +281,9 @@ impl Engine {
                 return Ok(Some((action, None)));
             }
             let payload = Some(payload.clone()).filter(|_| conclusive || state == State::Unknown);
-            journal.apply(&mut action, &event, payload.as_ref())?;
+            journal.apply(&mut action, &event, payload.as_deref())?;
             Ok(Some((action, payload)))
         };
-        self.journal().write(scopes, write).await
+        self.journal().write_change(self.is_alone(), scopes, write).await
     }
 }

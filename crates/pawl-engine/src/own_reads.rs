@@ -74,7 +74,7 @@ impl Engine {
 
     /// Asks the probe before sending: if it finds the effect already, it cannot settle this action.
     pub(crate) async fn probe_first(&self, tool: &Tool, scope: &Scope<'_>, caller: &str) -> Option<Probed> {
-        let (question, found) = self.probe(tool.policy.probe.as_ref()?, scope, caller).await?;
+        let (question, found) = Box::pin(self.probe(tool.policy.probe.as_ref()?, scope, caller)).await?;
         Some(Probed { question, clear: found == Some(false) })
     }
 

@@ -160,7 +160,8 @@ impl Engine {
             return Ok(());
         }
 
-        let running = Running { resend: true, ..Running::of(&call, details, self.deadline(timeout)) };
+        let mut running = Running::of(&call, details, self.deadline(timeout));
+        running.resend = true;
         let (scopes, fence) = (self.fence_scopes(fence), fence.cloned());
         let resend = move |journal: &mut Transaction<'_>| {
             let mut action = journal.action(&id)?;

@@ -64,6 +64,8 @@ pub const STORE_BUSY_WAIT: Duration = Duration::from_secs(10);
 pub const JOBS_PER_COMMIT_MAX: usize = 512;
 /// How long a write that needs no sync waits for a commit to share.
 pub const LAZY_WRITE_WAIT: Duration = Duration::from_millis(10);
+/// While commits take no longer than this, a change that is alone commits on its own thread.
+pub const QUICK_COMMIT_MAX: Duration = Duration::from_millis(2);
 /// Notes of reads that may queue behind a slow store. More are dropped, so that reads never wait for it.
 pub const READ_NOTES_QUEUED_MAX: usize = 16_384;
 /// How often an outcome that could not be written is tried again, a second apart.

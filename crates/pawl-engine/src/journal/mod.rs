@@ -54,7 +54,9 @@ impl<T, F: FnMut(&mut Transaction<'_>) -> Result<T, StoreError> + Send + 'static
 
 impl Journal {
     pub(crate) async fn read<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T, StoreError> {
-        self.run(Access::Read, Vec::new(), work).await
+        let (job, answer) = self.job(Access::Read, Vec::new(), work);
+        self.store.submit(job);
+        answered(answer).await
     }
 
     /// Returns once the work is on disk. Writers that share one of the `scopes` run one after the other.
@@ -63,36 +65,48 @@ impl Journal {
         scopes: Vec<Digest>,
         work: impl Work<T>,
     ) -> Result<T, StoreError> {
-        self.run(Access::Write, scopes, work).await
+        let (job, answer) = self.job(Access::Write, scopes, work);
+        self.store.submit(job);
+        answered(answer).await
+    }
+
+    /// The same for an intent or an outcome. If no other change is in flight, there is no commit to share.
+    pub(crate) fn write_change<T: Send + 'static, W: Work<T>>(
+        &self,
+        alone: bool,
+        scopes: Vec<Digest>,
+        work: W,
+    ) -> impl Future<Output = Result<T, StoreError>> + use<T, W> {
+        let (job, answer) = self.job(Access::Write, scopes, work);
+        if alone {
+            self.store.submit_alone(job)
+        } else {
+            self.store.submit(job)
+        }
+        answered(answer)
     }
 
     /// Queues a write that nobody waits for.
     pub(crate) fn write_lazily(&self, work: impl Work<()>) {
-        self.submit(Access::Lazy, Vec::new(), work, None);
+        self.store.submit(self.job(Access::Lazy, Vec::new(), work).0);
     }
 
-    async fn run<T: Send + 'static>(
+    fn job<T: Send + 'static>(
         &self,
         access: Access,
         scopes: Vec<Digest>,
         work: impl Work<T>,
-    ) -> Result<T, StoreError> {
+    ) -> (Box<dyn Job>, Answer<T>) {
         let (reply, answer) = oneshot::channel();
-        self.submit(access, scopes, work, Some(reply));
-        answer.await.unwrap_or_else(|_| Err(StoreError::Unavailable("the journal stopped before it answered".into())))
-    }
-
-    fn submit<T: Send + 'static>(
-        &self,
-        access: Access,
-        scopes: Vec<Digest>,
-        work: impl Work<T>,
-        reply: Option<Reply<T>>,
-    ) {
-        self.store.submit(Box::new(Queued { access, scopes, terms: self.terms.clone(), work, value: None, reply }));
+        (Box::new(Queued { access, scopes, terms: self.terms.clone(), work, value: None, reply }), answer)
     }
 }
 
+async fn answered<T>(answer: Answer<T>) -> Result<T, StoreError> {
+    answer.await.unwrap_or_else(|_| Err(StoreError::Unavailable("the journal stopped before it answered".into())))
+}
+
+type Answer<T> = oneshot::Receiver<Result<T, StoreError>>;
 type Reply<T> = oneshot::Sender<Result<T, StoreError>>;
 
 struct Queued<W, T> {
@@ -101,7 +115,7 @@ struct Queued<W, T> {
     terms: Arc<Terms>,
     work: W,
     value: Option<T>,
-    reply: Option<Reply<T>>,
+    reply: Reply<T>,
 }
 
 impl<T: Send, W: Work<T>> Job for Queued<W, T> {
@@ -124,9 +138,7 @@ impl<T: Send, W: Work<T>> Job for Queued<W, T> {
         // What the work holds is let go before its caller goes on.
         drop(work);
         let never_ran = || StoreError::Unavailable("the journal did not run the transaction".into());
-        if let Some(reply) = reply {
-            _ = reply.send(committed.and_then(|()| value.ok_or_else(never_ran)));
-        }
+        _ = reply.send(committed.and_then(|()| value.ok_or_else(never_ran)));
     }
 }
 

@@ -22,6 +22,11 @@ pub trait Store: Send + Sync {
     /// Queues a transaction, and always finishes it. Jobs may share a commit.
     fn submit(&self, job: Box<dyn Job>);
 
+    /// The same, for a short write that is not likely to have company. It may be done before this returns.
+    fn submit_alone(&self, job: Box<dyn Job>) {
+        self.submit(job);
+    }
+
     /// Returns when any process may have written something, and in any case soon.
     async fn changed(&self);
 

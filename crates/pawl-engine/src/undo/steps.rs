@@ -198,7 +198,8 @@ impl Engine {
 
     async fn call_back(&self, step: Step, tool: Arc<Tool>, raw: Raw, watch: Watch) -> Result<Report, Error> {
         let (deadline, masker) = (self.deadline(step.timeout), step.masker.clone());
-        let running = Running { tool, raw, context: Context::default(), masker, deadline, watch, resend: false };
+        let running =
+            Box::new(Running { tool, raw, context: Context::default(), masker, deadline, watch, resend: false });
         self.start_step(step, |engine, started| async move { engine.execute(started, running, Locks::default()).await })
             .await
     }
@@ -236,7 +237,7 @@ impl Engine {
         run: impl FnOnce(Self, Started) -> F + Send + 'static,
     ) -> Result<Report, Error>
     where
-        F: Future<Output = Report> + Send,
+        F: Future<Output = Box<Report>> + Send,
     {
         let Step { opened, details, masker, timeout, probed } = step;
         let (scopes, payload) = (vec![opened.content], details.into_payload(self.key(), &masker, &opened.id.0)?);
@@ -254,7 +255,7 @@ impl Engine {
         };
         kill_point("before_intent");
         match self.commit_start(scopes, start, |step| step.as_ref().ok()?.as_ref().ok()).await?? {
-            Ok(started) => Ok(run(self.clone(), started).await),
+            Ok(started) => Ok(*run(self.clone(), started).await),
             Err(other) => Ok(self.outcome(&other).await?),
         }
     }

@@ -61,6 +61,15 @@ impl Process {
         async { answer.await.expect("every job is finished") }
     }
 
+    pub(crate) fn submit_alone<T: Send + 'static, W: Work<T>>(
+        &self,
+        work: W,
+    ) -> impl Future<Output = Result<T, StoreError>> + use<T, W> {
+        let (reply, answer) = oneshot::channel();
+        self.0.submit_alone(Box::new(Closure { access: Access::Write, scopes: Vec::new(), work, value: None, reply }));
+        async { answer.await.expect("every job is finished") }
+    }
+
     pub(crate) async fn read<T: Send + 'static>(&self, work: impl Work<T>) -> T {
         self.submit(Access::Read, &[], work).await.unwrap()
     }

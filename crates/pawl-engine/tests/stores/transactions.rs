@@ -187,3 +187,42 @@ async fn a_waiter_learns_of_another_process_s_write() {
     };
     assert_eq!(tokio::join!(waiting, writer.write(|tables| increment(tables, "count"))).1, 1);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn jobs_that_think_themselves_alone_still_take_turns() {
+    let place = Place::new();
+    let processes = crowd(&place).await;
+    let caller = |number: usize| {
+        let process = processes[number % processes.len()].clone();
+        tokio::spawn(async move {
+            let mut versions = Vec::new();
+            for _ in 0..JOBS / 6 {
+                let lazy = process.submit(Access::Lazy, &[], |tables| extend(tables, "lazy"));
+                versions.push(process.submit_alone(|tables| extend(tables, "alone")).await.unwrap());
+                lazy.await.unwrap();
+            }
+            versions
+        })
+    };
+    let mut versions = try_join_all((0..6).map(caller)).await.unwrap().concat();
+    versions.sort();
+    assert_eq!(versions, Vec::from_iter(1..=JOBS));
+    assert_eq!(processes[0].write(|tables| extend(tables, "lazy")).await, JOBS + 1);
+}
+
+#[tokio::test]
+async fn a_job_that_is_alone_does_not_hold_its_thread_for_another_process() {
+    let place = Place::new();
+    let (process, other) = (place.open().await, place.open().await);
+    process.write(|tables| extend(tables, "a")).await;
+    // One that writes nothing needs no sync, and so is quick on any disk.
+    process.write(|tables| tables.now()).await;
+    let (mut pause, there, go) = Pause::new();
+    let holding = other.submit(Access::Write, &[], move |tables| extend(tables, "a").inspect(|_| pause.here()));
+    there.await.unwrap();
+    let waiting = process.submit_alone(|tables| extend(tables, "a"));
+    drop(go);
+    let mut versions = [holding.await.unwrap(), waiting.await.unwrap()];
+    versions.sort();
+    assert_eq!(versions, [2, 3]);
+}

@@ -102,6 +102,10 @@ impl Database {
         Ok(Ok(()))
     }
 
+    pub(super) fn wait_for_locks(&mut self, wait: bool) -> Result<(), StoreError> {
+        self.connection.busy_handler(wait.then_some(wait_while_busy)).map_err(|error| self.explain(error))
+    }
+
     pub(super) fn explain(&self, error: rusqlite::Error) -> StoreError {
         explain(self.path(), error)
     }

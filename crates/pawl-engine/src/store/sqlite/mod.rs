@@ -65,6 +65,10 @@ impl Store for Sqlite {
         self.reader.as_ref().filter(|_| job.access() == Access::Read).unwrap_or(&self.writer).submit(job);
     }
 
+    fn submit_alone(&self, job: Box<dyn Job>) {
+        self.writer.submit_alone(job);
+    }
+
     async fn changed(&self) {
         _ = tokio::time::timeout(POLL_INTERVAL, self.committed.notified()).await;
     }

@@ -18,11 +18,20 @@ pub(super) struct Transaction<'a> {
     last: Option<(Head, Time)>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Begin {
+    Read,
+    Write,
+    /// Fails at once if another process is writing.
+    WriteIfFree,
+}
+
 impl<'a> Transaction<'a> {
-    pub(super) fn begin(database: &'a Database, liveness: &'a Liveness, writes: bool) -> Result<Self, StoreError> {
+    pub(super) fn begin(database: &'a mut Database, liveness: &'a Liveness, begin: Begin) -> Result<Self, StoreError> {
+        database.wait_for_locks(begin != Begin::WriteIfFree)?;
         let transaction = Self { database, liveness, last: None };
-        transaction.execute(if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, [])?;
-        if writes {
+        transaction.execute(if begin == Begin::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, [])?;
+        if begin != Begin::Read {
             liveness.begin()?;
         }
         Ok(transaction)
@@ -33,8 +42,13 @@ impl<'a> Transaction<'a> {
     }
 
     fn execute(&self, sql: &str, params: impl Params) -> Result<(), StoreError> {
+        self.change(sql, params).map(drop)
+    }
+
+    /// Returns how many rows it changed.
+    fn change(&self, sql: &str, params: impl Params) -> Result<usize, StoreError> {
         let executed = self.database.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params));
-        executed.map(drop).map_err(|error| self.database.explain(error))
+        executed.map_err(|error| self.database.explain(error))
     }
 
     /// The limit is kept here, since SQLite plans a statement afresh each time that a bound `LIMIT` is set.
@@ -211,10 +225,12 @@ impl Tables for Transaction<'_> {
             return self.execute("INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values);
         }
         // SQLite rewrites the index of every column that is set, changed or not, and each is one more page to sync.
-        let sql = "UPDATE actions SET started = ?2 WHERE created = ?1 AND started IS NOT ?2";
-        self.execute(sql, params![created.0, started])?;
-        let sql = "UPDATE actions SET state = ?2, body = ?3, mac = ?4 WHERE created = ?1";
-        self.execute(sql, params![created.0, state, body, mac.0])
+        let values = params![created.0, state, body, mac.0, started];
+        let sql = "UPDATE actions SET state = ?2, body = ?3, mac = ?4 WHERE created = ?1 AND started IS ?5";
+        if self.change(sql, values)? > 0 {
+            return Ok(());
+        }
+        self.execute("UPDATE actions SET state = ?2, body = ?3, mac = ?4, started = ?5 WHERE created = ?1", values)
     }
 
     fn items(&mut self, from: &str, to: &str, limit: usize) -> Result<Vec<(String, String)>, StoreError> {

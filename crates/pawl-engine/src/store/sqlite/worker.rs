@@ -1,4 +1,4 @@
-//! A thread that owns one connection. All the writes that are queued when it is free share one commit.
+//! One connection and its thread. All the writes that are queued when it is free share one commit.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -6,30 +6,45 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
-use pawl_core::limits::{JOBS_PER_COMMIT_MAX, LAZY_WRITE_WAIT};
+use pawl_core::limits::{JOBS_PER_COMMIT_MAX, LAZY_WRITE_WAIT, QUICK_COMMIT_MAX};
 use tokio::sync::{Notify, watch};
 
 use super::connect::Database;
 use super::liveness::Liveness;
-use super::tables::Transaction;
+use super::tables::{Begin, Transaction};
 use crate::store::{Access, Job, StoreError};
+
+type Jobs = Vec<Box<dyn Job>>;
 
 pub(super) struct Worker {
     queue: Arc<Queue>,
-    /// Its sender is dropped when the thread has closed its connection.
+    /// Its sender is dropped when the thread has closed the connection.
     running: watch::Receiver<()>,
 }
 
-#[derive(Default)]
 struct Queue {
     state: Mutex<Queued>,
-    filled: Condvar,
+    changed: Condvar,
+    committed: Arc<Notify>,
 }
 
 #[derive(Default)]
 struct Queued {
     jobs: VecDeque<Box<dyn Job>>,
+    /// When the jobs must run at the latest.
+    due: Option<Instant>,
+    /// Whoever runs jobs takes it, so they run in the order in which they came.
+    link: Option<Link>,
+    /// The thread has set itself no time to look again.
+    asleep: bool,
     stopping: bool,
+}
+
+struct Link {
+    database: Database,
+    liveness: Arc<Liveness>,
+    /// Its last transaction was so short that waking a thread would have been much of it.
+    quick: bool,
 }
 
 impl Worker {
@@ -38,16 +53,13 @@ impl Worker {
         liveness: Arc<Liveness>,
         committed: Arc<Notify>,
     ) -> Result<Self, StoreError> {
-        let (queue, (alive, running)) = (Arc::new(Queue::default()), watch::channel(()));
-        let jobs = queue.clone();
+        let queued = Queued { link: Some(Link { database, liveness, quick: false }), ..Queued::default() };
+        let queue = Arc::new(Queue { state: Mutex::new(queued), changed: Condvar::new(), committed });
+        let (served, (alive, running)) = (queue.clone(), watch::channel(()));
         let work = move || {
-            while let Some(batch) = jobs.next_batch() {
-                // A job that panics takes its batch with it, whose callers get an error, and not the store.
-                if catch_unwind(AssertUnwindSafe(|| run(&database, &liveness, batch))).unwrap_or(false) {
-                    committed.notify_waiters();
-                }
+            while let Some((link, jobs)) = served.next_batch() {
+                served.run(link, jobs, Begin::Write);
             }
-            drop((database, liveness));
             drop(alive);
         };
         let spawned = std::thread::Builder::new().name("pawl-store".into()).stack_size(8 << 20).spawn(work);
@@ -61,12 +73,29 @@ impl Worker {
             drop(queued);
             return job.finish(Err(StoreError::Unavailable("the journal has been closed".into())));
         }
-        let wake = queued.jobs.is_empty() || job.access() != Access::Lazy;
+        let lazy = job.access() == Access::Lazy;
+        let due = if lazy { Instant::now() + LAZY_WRITE_WAIT } else { Instant::now() };
+        queued.due = Some(queued.due.map_or(due, |earlier| earlier.min(due)));
         queued.jobs.push_back(job);
+        let wake = std::mem::take(&mut queued.asleep) || !lazy;
         drop(queued);
         if wake {
-            self.queue.filled.notify_one();
+            self.queue.changed.notify_one();
         }
+    }
+
+    /// Runs the job on this thread, if the connection is free and the disk has been quick. It waits for no lock.
+    pub(super) fn submit_alone(&self, job: Box<dyn Job>) {
+        let mut queued = self.queue.state.lock();
+        let free = !queued.stopping && queued.jobs.iter().all(|job| job.access() == Access::Lazy);
+        let Some(link) = queued.link.take_if(|link| free && link.quick) else {
+            drop(queued);
+            return self.submit(job);
+        };
+        let jobs = queued.jobs.drain(..).chain([job]).collect();
+        queued.due = None;
+        drop(queued);
+        self.queue.run(link, jobs, Begin::WriteIfFree);
     }
 
     pub(super) async fn stop(&self) {
@@ -84,36 +113,69 @@ impl Drop for Worker {
 impl Queue {
     fn stop(&self) {
         self.state.lock().stopping = true;
-        self.filled.notify_one();
+        self.changed.notify_one();
     }
 
-    fn next_batch(&self) -> Option<Vec<Box<dyn Job>>> {
+    /// `None` once it has stopped, and closed the connection.
+    fn next_batch(&self) -> Option<(Link, Jobs)> {
         let mut queued = self.state.lock();
-        self.filled.wait_while(&mut queued, |queued| queued.jobs.is_empty() && !queued.stopping);
-        let all_lazy =
-            |queued: &mut Queued| !queued.stopping && queued.jobs.iter().all(|job| job.access() == Access::Lazy);
-        self.filled.wait_while_until(&mut queued, all_lazy, Instant::now() + LAZY_WRITE_WAIT);
-        let count = queued.jobs.len().min(JOBS_PER_COMMIT_MAX);
-        (count > 0).then(|| queued.jobs.drain(..count).collect())
+        loop {
+            let ripe = queued.stopping || queued.due.is_some_and(|due| due <= Instant::now());
+            if let Some(link) = queued.link.take_if(|_| ripe) {
+                let count = queued.jobs.len().min(JOBS_PER_COMMIT_MAX);
+                let jobs: Jobs = queued.jobs.drain(..count).collect();
+                queued.due = queued.due.filter(|_| !queued.jobs.is_empty());
+                drop(queued);
+                return (count > 0).then_some((link, jobs));
+            }
+            queued.asleep = ripe || queued.due.is_none();
+            match queued.due.filter(|_| !ripe) {
+                Some(due) => _ = self.changed.wait_until(&mut queued, due),
+                None => self.changed.wait(&mut queued),
+            }
+        }
+    }
+
+    /// Gives the link back afterwards, with the jobs that met another process's lock.
+    fn run(&self, mut link: Link, jobs: Jobs, begin: Begin) {
+        let writes = jobs.iter().any(|job| job.access() != Access::Read);
+        let (began, begin) = (Instant::now(), if writes { begin } else { Begin::Read });
+        // A job that panics takes its batch with it, whose callers get an error, and not the store.
+        let left = catch_unwind(AssertUnwindSafe(|| link.transact(jobs, begin))).unwrap_or_default();
+        link.quick = left.is_empty() && began.elapsed() <= QUICK_COMMIT_MAX;
+        let mut queued = self.state.lock();
+        if !left.is_empty() {
+            queued.due = Some(began);
+            left.into_iter().rev().for_each(|job| queued.jobs.push_front(job));
+        }
+        queued.link = Some(link);
+        let wake = queued.stopping || queued.due.is_some();
+        drop(queued);
+        if wake {
+            self.changed.notify_one();
+        }
+        if writes {
+            self.committed.notify_waiters();
+        }
     }
 }
 
-/// Runs the jobs in one transaction, and says whether it wrote. One that fails is dropped, and the others run again.
-fn run(database: &Database, liveness: &Liveness, mut jobs: Vec<Box<dyn Job>>) -> bool {
-    let writes = jobs.iter().any(|job| job.access() != Access::Read);
-    loop {
-        let mut transaction = match Transaction::begin(database, liveness, writes) {
-            Ok(transaction) => transaction,
-            Err(error) => return finish(jobs, &Err(error)),
+impl Link {
+    /// Runs the jobs in one transaction. One that fails is dropped, and the others run again. Returns those that could
+    /// not begin without waiting.
+    fn transact(&mut self, mut jobs: Jobs, begin: Begin) -> Jobs {
+        let committed = loop {
+            let mut transaction = match Transaction::begin(&mut self.database, &self.liveness, begin) {
+                Ok(transaction) => transaction,
+                Err(_) if begin == Begin::WriteIfFree => return jobs,
+                Err(error) => break Err(error),
+            };
+            let failed = |(at, job): (usize, &mut Box<dyn Job>)| Some((at, job.run(&mut transaction).err()?));
+            let Some((at, error)) = jobs.iter_mut().enumerate().find_map(failed) else { break transaction.commit() };
+            drop(transaction);
+            jobs.remove(at).finish(Err(error));
         };
-        let failure = jobs.iter_mut().enumerate().find_map(|(at, job)| Some((at, job.run(&mut transaction).err()?)));
-        let Some((at, error)) = failure else { return finish(jobs, &transaction.commit()) && writes };
-        drop(transaction);
-        jobs.remove(at).finish(Err(error));
+        jobs.into_iter().for_each(|job| job.finish(committed.clone()));
+        Vec::new()
     }
-}
-
-fn finish(jobs: Vec<Box<dyn Job>>, committed: &Result<(), StoreError>) -> bool {
-    jobs.into_iter().for_each(|job| job.finish(committed.clone()));
-    committed.is_ok()
 }
