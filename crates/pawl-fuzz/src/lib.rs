@@ -1,7 +1,8 @@
 //! What must hold of each of Pawl's parsers, whatever it is given. `fuzz/` drives these with libFuzzer, and this
 //! crate's test with seeded mutations. `docs/fuzzing.md` says how.
 
-#![cfg(unix)]
+// The files that it takes from other crates have tests, which run there.
+#![cfg(all(unix, not(test)))]
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a target reports a finding")]
 
 mod private;
