@@ -78,6 +78,13 @@ fn a_schema_that_leads_round_in_a_circle_still_checks() {
 }
 
 #[test]
+fn a_long_list_that_is_all_wrong_is_not_all_explained() {
+    let kinds = Value::from_iter((0..200).map(|n| json!({"const": format!("kind {n}")})));
+    let gateway = Gateway::with_schema("", json!({"properties": {"l": {"items": {"anyOf": kinds}}}}));
+    gateway.refused(gateway.client.call("pay", list("0", 200_000)), &["args.l[0]"]);
+}
+
+#[test]
 fn backtracking() {
     // Where the first branch fails, it has tried every way to divide the text.
     let pattern = "^(?:(a|a(?=a))*b|a*)$";

@@ -109,6 +109,7 @@ fn bodies() {
     let held: Vec<_> = (0..BODIES_HELD_MAX).map(hold).collect();
     (0..100).for_each(|_| assert_refused(served.call("look", MESSAGE_BYTES).answer(), 429, "large requests"));
     served.get(APPROVER, "/actions").ok();
+    assert_refused(served.send(APPROVER, "POST /api/v1/actions/00000000/deny", "{}").answer(), 404, "unknown_action");
     for (pending, request) in held {
         served.server.answer(&request, says("ok"));
         pending.answer().ok();

@@ -32,8 +32,9 @@ pub const EXPRESSION_BUILT_BYTES_MAX: u64 = 256 << 20;
 /// Loops within loops in one expression: the cost is the input's size to this power.
 pub const EXPRESSION_LOOPS_NESTED_MAX: usize = 3;
 pub const SCHEMA_ERRORS_SHOWN_MAX: usize = 5;
-/// Of a deeper value only the first error is looked for.
+/// Of a deeper or larger value only the first error is looked for.
 pub const SCHEMA_ERRORS_DEPTH_MAX: usize = 10;
+pub const SCHEMA_ERRORS_VALUES_MAX: usize = 10_000;
 /// How much of one value an error or a question quotes.
 pub const QUOTE_CHARS_MAX: usize = 300;
 /// Shorter values from the environment are not hunted in results: `1` or `true` would mask half of every answer.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value, json};
 
 use crate::Json;
-use crate::limits::SCHEMA_LINKS_MAX;
+use crate::limits::{SCHEMA_ERRORS_DEPTH_MAX, SCHEMA_ERRORS_VALUES_MAX, SCHEMA_LINKS_MAX};
 
 pub(super) fn has_too_many_links(root: &Value) -> bool {
     Links { root, longest: HashMap::new() }.is_too_long(root)
@@ -79,7 +79,15 @@ fn seal_own(schema: &mut Map<String, Value>, knows_if: bool) -> Option<()> {
     schema.remove(word).map(drop)
 }
 
-pub(super) fn is_deeper_than(value: &Json, levels: usize) -> bool {
-    let mut inner = value.members().iter().map(|(_, member)| member).chain(value.items());
-    inner.any(|inner| levels == 0 || is_deeper_than(inner, levels - 1))
+/// Whether all of a value's errors can be gathered. They grow with its size, and multiply with each level where the
+/// parts of an `allOf` overlap.
+pub(super) fn is_small(value: &Json) -> bool {
+    fn fits(value: &Json, depth: usize, count: &mut usize) -> bool {
+        *count += 1;
+        let mut inner = value.members().iter().map(|(_, member)| member).chain(value.items());
+        *count <= SCHEMA_ERRORS_VALUES_MAX
+            && depth <= SCHEMA_ERRORS_DEPTH_MAX
+            && inner.all(|inner| fits(inner, depth + 1, count))
+    }
+    fits(value, 0, &mut 0)
 }

@@ -8,7 +8,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
-use crate::limits::{PATTERN_BACKTRACKS_MAX, SCHEMA_ERRORS_DEPTH_MAX, SCHEMA_ERRORS_SHOWN_MAX, SCHEMA_LINKS_MAX};
+use crate::limits::{PATTERN_BACKTRACKS_MAX, SCHEMA_ERRORS_SHOWN_MAX, SCHEMA_LINKS_MAX};
 use crate::nearest::{cut, quote};
 use crate::{Json, did_you_mean};
 
@@ -53,8 +53,7 @@ impl Schema {
             Some((schema, compiled)) => compiled.get_or_init(|| build(schema).ok()).as_ref(),
             None => Some(&self.validator),
         };
-        // Parts of an `allOf` that overlap also multiply the errors with each level.
-        let wants_all = !open.is_empty() || !cost::is_deeper_than(value, SCHEMA_ERRORS_DEPTH_MAX);
+        let wants_all = !open.is_empty() || cost::is_small(value);
         let errors = explainer.map_or_else(Vec::new, |explainer| match wants_all {
             true => explainer.iter_errors(&instance).collect(),
             false => Vec::from_iter(explainer.validate(&instance).err()),
