@@ -59,8 +59,9 @@ pub(crate) mod snapshot {
 #[path = "../../pawl-engine/src/store/postgres"]
 pub(crate) mod postgres {
     mod address;
-    mod limits;
     mod tls;
+
+    use pawl_limits::postgres as limits;
 
     /// The quoted schema, and all that is ever shown of the address. It connects to nothing.
     pub(crate) fn read(url: &str) -> (Option<String>, String) {
