@@ -126,7 +126,9 @@ impl Principals {
     /// The session that a token or a code buys.
     pub(crate) fn sign_in(&self, headers: &HeaderMap) -> Result<&Session, Problem> {
         let given = bearer(headers)?;
-        match self.known.iter().find_map(|(.., session)| Some((session, session.end_of(given)?))) {
+        // An agent could seal codes for its own session without end, and each that is spent is remembered.
+        let mut people = self.known.iter().filter(|(_, who, _)| who.role != Role::Agent);
+        match people.find_map(|(.., session)| Some((session, session.end_of(given)?))) {
             Some((session, end)) if self.spent.lock().spend(given, end, now()) => Ok(session),
             Some(_) => Err(unauthorized("That link was used already, or is too old. Run `pawl inbox` for a new one.")),
             None => Ok(self.holder(given)?.1),
@@ -170,6 +172,17 @@ fn unauthorized(why: &str) -> Problem {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_persons_code_signs_in() {
+        for (role, signs_in) in [(Role::Approver, true), (Role::Agent, false)] {
+            let (key, declared) =
+                (Key::new(b"key"), Principal { name: "a".into(), token: "t".into(), role, tools: None });
+            let bearer = format!("Bearer {}", Session::new(&key, "term", "a", "t").code("first"));
+            let headers = HeaderMap::from_iter([(AUTHORIZATION, bearer.parse().unwrap())]);
+            assert_eq!(Principals::new(vec![declared], &key, "term", "").sign_in(&headers).is_ok(), signs_in);
+        }
+    }
 
     #[tokio::test(start_paused = true)]
     async fn guesses_are_forgotten_after_their_window() {

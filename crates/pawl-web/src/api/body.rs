@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use futures_util::StreamExt;
 use tokio::time::{Instant, timeout_at};
 
-use crate::limits::{BODIES_HELD_MAX, BODY_WAIT};
+use crate::limits::{BODIES_HELD_MAX, BODY_WAIT, HEAD_BYTES_MAX};
 use crate::problem::Problem;
 
 /// The bytes of the bodies of all the requests that have not been answered.
@@ -40,7 +40,9 @@ impl Bodies {
                 Some(chunk) => chunk.map_err(|_| Problem::invalid("The body was cut short."))?,
             };
             held.1 += chunk.len();
-            if self.0.fetch_add(chunk.len(), Relaxed) + chunk.len() > bytes_max.saturating_mul(BODIES_HELD_MAX) {
+            let together = self.0.fetch_add(chunk.len(), Relaxed) + chunk.len();
+            // A small body is bounded as a head is, by its connection. So no agent's bodies keep out a person's decision.
+            if held.1 > HEAD_BYTES_MAX && together > bytes_max.saturating_mul(BODIES_HELD_MAX) {
                 break Problem::busy("Too many large requests are in flight. Send this one again shortly.");
             }
             bytes.extend_from_slice(&chunk);
