@@ -85,6 +85,21 @@ async fn a_new_budget_counts_a_long_journal_in_steps_and_once() {
     assert_eq!(project.shop.refunds(), 453);
 }
 
+#[tokio::test]
+async fn a_budget_that_counts_in_steps_finds_a_proposal_that_outlived_todays_ttl() {
+    let (project, unbounded) = start(SMALL_REFUNDS).await;
+    let old = unbounded.send("refund", large()).await.is(Proposed);
+    let settings = format!("{SMALL_REFUNDS}[[budgets]]\ntools = ['refund']\nmax = 204\nper = '24h'\n");
+    fill(&project.start(&settings).await, "counted", 1).await;
+    fill(&unbounded, "uncounted", 201).await;
+    unbounded.approved(&old).await.is(Done);
+
+    let bounded = project.start(&format!("proposal_ttl = '1ms'\n{settings}")).await;
+    fill(&bounded, "last", 1).await;
+    bounded.send("refund", small()).await.because(Proposed, OverBudget);
+    assert_eq!(project.shop.refunds(), 204);
+}
+
 #[test]
 fn long_work_shows_progress_on_a_terminal_and_nowhere_else() {
     let project = Project::configured("[files]\nroot = 'work'\n");

@@ -83,7 +83,8 @@ impl Transaction<'_> {
         older.iter().try_for_each(|id| self.action(id).and_then(|action| visit(self, action)))
     }
 
-    fn older_but_moved(&mut self, since: Time) -> Result<BTreeSet<ActionId>, StoreError> {
+    /// The actions that were made before `since`, and have been sent, settled or undone from then on.
+    pub(crate) fn older_but_moved(&mut self, since: Time) -> Result<BTreeSet<ActionId>, StoreError> {
         let older = Listing { before: Some((since, ActionId(String::new()))), ..Listing::default() };
         let mut moved = BTreeSet::new();
         let Some(newest) = self.actions(&ActionQuery::Listed(&older), 1)?.pop() else { return Ok(moved) };

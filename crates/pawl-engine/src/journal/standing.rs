@@ -28,17 +28,22 @@ impl Journal {
         let plan = |journal: &mut Transaction<'_>| {
             let uncounted = journal.uncounted()?;
             let since = uncounted.iter().map(|(_, since)| *since).min();
-            if since.is_none() || journal.epoch()? > journal.terms.policy.epoch {
-                return Ok(None);
-            }
-            let mut listing = Listing { since, ..Listing::default() };
+            let is_past = journal.epoch()? > journal.terms.policy.epoch;
+            let Some(since) = since.filter(|_| !is_past) else { return Ok(None) };
+            let listing = Listing { since: Some(since), ..Listing::default() };
             let rows = journal.tables.actions(&ActionQuery::Listed(&listing), ACTIONS_PER_STEP + 1)?;
-            let newest = rows.first().filter(|_| rows.len() > ACTIONS_PER_STEP);
-            // A proposal may have started long after it was made.
-            listing.since = since.map(|since| since - journal.terms.policy.proposal_ttl);
-            Ok(newest.map(|newest| (uncounted, listing, newest.created)))
+            let Some(newest) = rows.first().filter(|_| rows.len() > ACTIONS_PER_STEP) else { return Ok(None) };
+            // A proposal may have started long after it was made, under a longer `proposal_ttl` than today's.
+            Ok(Some((uncounted, Vec::from_iter(journal.older_but_moved(since)?), listing, newest.created)))
         };
-        let Some((uncounted, mut listing, newest)) = self.read(plan).await? else { return Ok(()) };
+        let Some((uncounted, older, mut listing, newest)) = self.read(plan).await? else { return Ok(()) };
+        for ids in older.chunks(ACTIONS_PER_STEP) {
+            let (uncounted, ids) = (uncounted.clone(), ids.to_vec());
+            let step = move |journal: &mut Transaction<'_>| {
+                ids.iter().try_for_each(|id| journal.action(id).and_then(|it| journal.charge_late(it, &uncounted)))
+            };
+            self.write(Vec::new(), step).await?;
+        }
         let mut tally = tallies.begin("Actions counted for a new budget");
         loop {
             let (uncounted, from) = (uncounted.clone(), listing.clone());
