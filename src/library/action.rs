@@ -39,7 +39,7 @@ pub struct Action {
     pub run: String,
     /// The tool's name.
     pub tool: String,
-    /// Its arguments, with secrets masked.
+    /// Its arguments, with secrets masked. A number that 64 bits cannot hold is rounded here, and sent whole.
     pub args: Value,
     /// Where it stands.
     pub state: State,

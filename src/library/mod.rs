@@ -20,6 +20,7 @@ use pawl_core::Json;
 use pawl_engine::{Engine, Setup};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use serde_json::Value;
 
 pub use action::{Action, Resolution, State, Undo};
 pub use agent::{Agent, AgentBuilder, Facts, Plan, Shape};
@@ -49,7 +50,31 @@ fn schema_of<T: JsonSchema>() -> Json {
     schema.as_value().into()
 }
 
-/// A number that is longer than 64 bits is rounded.
-fn value(json: &Json) -> serde_json::Value {
-    serde_json::from_str(&json.to_string()).unwrap_or_default()
+/// A number that is longer than 64 bits is rounded. It goes part by part, since serde refuses a whole text for one huge
+/// number or deep list, and a person would then approve arguments that show as `null`.
+fn value(json: &Json) -> Value {
+    match json {
+        Json::Null => Value::Null,
+        Json::Bool(flag) => Value::Bool(*flag),
+        Json::Number(number) => number.as_str().parse().map_or_else(|_| number.rounded().into(), Value::Number),
+        Json::String(text) => Value::String(text.clone()),
+        Json::Array(items) => items.iter().map(value).collect(),
+        Json::Object(members) => members.iter().map(|(name, member)| (name.clone(), value(member))).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_huge_number_or_a_deep_list_hides_no_other_argument() {
+        let deep = "[".repeat(127) + &"]".repeat(127);
+        let args = format!(r#"{{"to": "eve", "sums": [10, 10.0, -1e999], "deep": {deep}}}"#);
+        let shown = value(&Json::parse(&args, 128).unwrap());
+        assert_eq!((&shown["to"], &shown["sums"]), (&json!("eve"), &json!([10, 10.0, f64::MIN])));
+        assert_eq!(shown["deep"].to_string(), deep);
+    }
 }
