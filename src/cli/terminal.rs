@@ -59,7 +59,7 @@ pub(crate) fn json(value: &impl Serialize) -> String {
 pub(crate) fn escape_json(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if character >= '\u{7f}' && escape(character.encode_utf8(&mut [0; 4])).starts_with('\\') {
+        if character >= '\u{7f}' && pawl_spelling::is_control(character) {
             _ = write!(shown, "\\u{:04x}", u32::from(character));
         } else {
             shown.push(character);

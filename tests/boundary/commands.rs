@@ -105,6 +105,17 @@ fn an_action_has_the_promised_fields_and_a_refusal_has_no_id() {
 }
 
 #[test]
+fn invisible_characters_are_shown_to_a_person_and_kept_for_a_program() {
+    let (project, args) = (project(), json!({"id": "o\u{200b}1\u{e0041}", "amount": 500}));
+    let id = id_of(&project.pawl(3, &["call", "refund", &args.to_string()]));
+    for words in [&["show", &id][..], &["list"]] {
+        let text = project.prints(0, words);
+        assert!(text.contains(r"o\u{200b}1") && !text.contains(['\u{200b}', '\u{e0041}']), "{words:?}: {text:?}");
+    }
+    assert_eq!(project.pawl(0, &["show", &id])["args"], args);
+}
+
+#[test]
 fn what_agents_and_tools_wrote_never_acts_on_the_terminal() {
     let (project, sly) = (project(), "\u{1b}[2J\u{9b}\u{202e}\r\u{7}");
     let write = json!({"path": format!("a{sly}"), "content": sly}).to_string();

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use pawl_spelling::escape;
+use pawl_spelling::{escape, is_control};
 
 use crate::limits::{DEPTH_DEFAULT, NODES_DEFAULT, QUESTION_BYTES_MAX};
 use crate::progress::Progress;
@@ -163,7 +163,7 @@ fn print_json(value: &impl serde::Serialize) -> ExitCode {
 fn escape_within_json(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for character in json.chars() {
-        if character >= '\u{7f}' && escape(character.encode_utf8(&mut [0; 4])).starts_with('\\') {
+        if character >= '\u{7f}' && is_control(character) {
             escaped += &format!("\\u{:04x}", u32::from(character));
         } else {
             escaped.push(character);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pawl_spelling::escape;
+use pawl_spelling::{escape, escape_controls};
 use serde::Serialize;
 
 use crate::budget::Budget;
@@ -128,7 +128,7 @@ impl Block {
     pub(crate) fn body(&self, tree: &Tree) -> String {
         let mut body = String::new();
         for line in tree.sources[self.file].lines(self.lines.clone()).split_terminator('\n') {
-            body += &line.split('\t').map(escape).collect::<Vec<_>>().join("\t");
+            body += &line.split('\t').map(escape_controls).collect::<Vec<_>>().join("\t");
             body.push('\n');
         }
         body

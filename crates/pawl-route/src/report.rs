@@ -2,7 +2,7 @@
 
 use std::io;
 
-use pawl_spelling::escape;
+use pawl_spelling::{escape, is_control};
 use serde::Serialize;
 
 use crate::checks::Check;
@@ -27,7 +27,7 @@ pub(crate) struct Refused<'a> {
 pub(crate) fn json(value: &impl Serialize) -> io::Result<String> {
     let mut text = String::new();
     for character in serde_json::to_string_pretty(value)?.chars() {
-        if character > '~' && escape(character.encode_utf8(&mut [0; 4])).starts_with('\\') {
+        if character > '~' && is_control(character) {
             text += &format!("\\u{:04x}", u32::from(character));
         } else {
             text.push(character);

@@ -12,6 +12,6 @@ mod refusal;
 mod text;
 
 pub use disk::{Folder, regular_file};
-pub use escape::escape;
+pub use escape::{escape, escape_controls, is_control};
 pub use refusal::{Cause, Refusal};
 pub use text::check;

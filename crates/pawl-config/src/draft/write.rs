@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pawl_core::{Definition, Json};
-use pawl_spelling::escape;
+use pawl_spelling::{escape, is_control};
 
 use super::client::{Entry, Launch};
 use super::placeholders::Text;
@@ -67,7 +67,7 @@ pub(super) const SAMPLE_RULES: &str = r#"
 pub(super) fn string(text: &str) -> String {
     let characters = text.chars().map(|c| match c {
         '"' | '\\' => format!("\\{c}"),
-        _ if escape(c.encode_utf8(&mut [0; 4])).len() > c.len_utf8() => format!("\\u{:04X}", c as u32),
+        _ if is_control(c) => format!("\\u{:04X}", c as u32),
         _ => c.to_string(),
     });
     format!("\"{}\"", characters.collect::<String>())
