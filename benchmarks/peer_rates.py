@@ -111,10 +111,10 @@ def rates(command: Command, batches: list[tuple[int, int]]) -> list[float]:
     return [int(steps) / float(seconds) for steps, seconds in results]
 
 
-def both_rates(bench: Bench, command: Command) -> tuple[float, float]:
+def both_rates(bench: Bench, command: Command, rounds: int) -> tuple[float, float]:
     chains = bench.scaled(CHAINS, least=2)
     turns = [(1, bench.scaled(SEQUENCE_STEPS, least=2)), (chains, bench.scaled(CHAIN_STEPS, least=2))]
-    _warm_up, *measured = rates(command, [(chains, 2), *turns * ROUNDS])
+    _warm_up, *measured = rates(command, [(chains, 2), *turns * rounds])
     return statistics.median(measured[::2]), statistics.median(measured[1::2])
 
 
@@ -123,12 +123,13 @@ def measure(bench: Bench) -> Iterator[Figure]:
     for name in bench.peers:
         say(f"Counting steps in {name}")
         with scratch() as folder, PEERS[name](folder) as command:
-            peers[name] = both_rates(bench, command)
+            # One round of Temporal lasts long enough to be steady.
+            peers[name] = both_rates(bench, command, 1 if name == "Temporal" else ROUNDS)
     # What a peer left unwritten must not be written in Pawl's time.
     os.sync()
     with scratch() as folder:
         (folder / "pawl.toml").write_text(ALLOW)
-        pawl = both_rates(bench, [bench.steps, folder])
+        pawl = both_rates(bench, [bench.steps, folder], ROUNDS)
     for at, (case, target) in enumerate([("in sequence", 3), (f"{bench.scaled(CHAINS, least=2)} at once", 5)]):
         ranked = sorted(((both[at], name) for name, both in peers.items()), reverse=True)
         source = "; ".join(f"{name} {digits(rate)}" for rate, name in [(pawl[at], "Pawl"), *ranked])
