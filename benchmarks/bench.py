@@ -39,7 +39,7 @@ class Figure:
         if self.at_most is not None:
             target = f"at most {self.at_most:g}: {'met' if self.value <= self.at_most else '**missed**'}"
         elif self.at_least is not None:
-            target = f"at least {self.at_least:g}: {'met' if self.value >= self.at_least else '**missed**'}"
+            target = f"at least {self.at_least:.3g}: {'met' if self.value >= self.at_least else '**missed**'}"
         return f"{self.name} | {digits(self.value)} | {self.source} | {target}"
 
 

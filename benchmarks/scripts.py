@@ -23,9 +23,10 @@ def postgres(bench: Bench) -> Iterator[Figure]:
         subprocess.run([ROOT / "tests/postgres/install.sh"], stdout=sys.stderr, check=True)
         command = [sys.executable, ROOT / "tests/postgres/server.py", *command]
     [rates] = json_lines(bench, command)
-    for name, key in [("pgbench's inserts", "pgbench_per_s"), ("its prepared inserts", "pgbench_prepared_per_s")]:
+    floors = [("pgbench's inserts", "pgbench_per_s", 1 / 3), ("its prepared inserts", "pgbench_prepared_per_s", None)]
+    for name, key, target in floors:
         source = f"{digits(rates['changes_per_s'])} against {digits(rates[key])}"
-        yield Figure(f"Changes a second, over {name}", rates["changes_per_s"] / rates[key], source)
+        yield Figure(f"Changes a second, over {name}", rates["changes_per_s"] / rates[key], source, at_least=target)
 
 
 def context(bench: Bench) -> Iterator[Figure]:
