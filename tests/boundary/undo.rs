@@ -146,6 +146,20 @@ async fn an_undo_in_doubt_is_not_sent_again_and_stops_older_ones() {
 }
 
 #[tokio::test]
+async fn a_retry_that_came_to_nothing_does_not_hide_an_abandoned_undo() {
+    let (project, pawl) = start(VOID).await;
+    let id = pawl.send("refund", small()).await.is(Done);
+    project.shop.fault(Fault::Break);
+    assert_left(&pawl.undone(&id).await, &[Some(Unsettled)]);
+    let step = pawl.list(Default::default(), 1).await.unwrap().pop().unwrap().action.opened.id;
+    pawl.resolve(&step, "ana", Resolution::Abandon).await.unwrap();
+    project.shop.fault(Fault::Unreachable);
+    assert_left(&pawl.forced(&id).await, &[Some(UndoFailed)]);
+    assert_left(&pawl.undone(&id).await, &[Some(UndoConflict)]);
+    assert_eq!(project.shop.effects("void").len(), 1);
+}
+
+#[tokio::test]
 async fn a_deleted_record_can_be_put_back() {
     let delete = "[tools.delete_order]\ntier = 'reversible'\nbefore = { call = 'get_order', args = \"{'id': args.id}\" }\n\
                   undo = { call = 'set_title', args = \"{'id': args.id, 'title': before.title}\" }";

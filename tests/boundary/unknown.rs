@@ -81,6 +81,20 @@ async fn a_late_answer_settles_it_and_is_flagged_where_it_overrides_a_person() {
 }
 
 #[tokio::test]
+async fn a_late_answer_stops_an_edit_of_the_call_that_was_proposed_again() {
+    let (project, pawl) = start(&refunds(SOON)).await;
+    project.shop.fault(Fault::Hold);
+    let first = pawl.send("refund", large()).await.is(Proposed);
+    pawl.approved(&first).await.because(Unknown, TimedOut);
+    pawl.resolve(&first, "ana", Resolution::Unsent).await.unwrap();
+    let again = pawl.send("refund", large()).await.is(Proposed);
+    project.shop.release();
+    pawl.reaches(&first, Done).await;
+    pawl.edited(&again, small()).await.because(Stale, Repeated);
+    assert_eq!(project.shop.refunds(), 1);
+}
+
+#[tokio::test]
 async fn a_person_settles_it_once() {
     let (project, pawl) = start(SMALL_REFUNDS).await;
     project.shop.fault(Fault::Break);

@@ -8,6 +8,7 @@ use pawl_core::{Action, ActionId, Binding, Event, Reason, Refusal, State, identi
 use crate::admit::Start;
 use crate::call::masked;
 use crate::decide::call_of;
+use crate::earlier::Identity;
 use crate::examine::{Examined, Purpose};
 use crate::execute::{Running, Started};
 use crate::journal::{Reveal, Transaction};
@@ -115,7 +116,7 @@ impl Engine {
             } else if let Err(refusal) = allowed {
                 return Ok(Err(refusal));
             }
-            if let Some(refusal) = obstacle(&action, &journal.earlier(&identity)?) {
+            if let Some(refusal) = journal.obstacle(&action, &identity)? {
                 return Ok(Err(refusal));
             }
             let grantor = match journal.within_budgets(decision.clone(), &start.draws)? {
@@ -139,11 +140,27 @@ impl Engine {
     }
 }
 
+impl Transaction<'_> {
+    /// An edit stands for the calls that it replaced, so whatever would have stopped one of them stops it.
+    fn obstacle(&mut self, action: &Action, identity: &Identity) -> Result<Option<Refusal>, StoreError> {
+        let (mut version, mut identity) = (action.clone(), identity.clone());
+        loop {
+            let mut others = self.earlier(&identity)?;
+            others.retain(|other| other.action.id() != action.id());
+            match (obstacle(&version, &others), &version.opened.edits) {
+                (None, Some(edited)) => version = self.action(edited)?,
+                (found, _) => return Ok(found),
+            }
+            (identity.content, identity.key) = (version.opened.content, version.opened.key);
+            identity.scopes().into_iter().try_for_each(|scope| self.tables.lock(scope))?;
+        }
+    }
+}
+
 /// Another action that may be this very call, and that has run, or may have, since this one was proposed.
-fn obstacle(action: &Action, earlier: &[identity::Earlier]) -> Option<Refusal> {
+fn obstacle(action: &Action, others: &[identity::Earlier]) -> Option<Refusal> {
     let opened = &action.opened;
-    let mut others = earlier.iter().filter(|other| other.action.id() != action.id());
-    others.find_map(|identity::Earlier { content, key, action: other }| {
+    others.iter().find_map(|identity::Earlier { content, key, action: other }| {
         let same = if opened.key.is_some() { *key == opened.key } else { *content == opened.content };
         let resent = other.started != Some(other.changed);
         let (reason, words) = match other.state {

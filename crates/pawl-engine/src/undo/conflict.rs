@@ -205,13 +205,36 @@ impl Engine {
                     }
                 }
                 // A forced undo may have left later work in place.
-                if steps.iter().all(|step| step.forced.is_none()) {
-                    states.extend(steps.first().and_then(|step| canonical(&step.after)));
+                let undone = steps.first().filter(|_| steps.iter().all(|step| step.forced.is_none()));
+                let undone = undone.and_then(|step| step.after.clone());
+                let [before, after, undone] = [details.before, details.after, undone].map(|raw| Some(raw?.to_json()));
+                if is_put_back(before.as_ref(), after.as_ref(), undone.as_ref()) {
+                    states.extend(undone.as_ref().map(Json::canonical));
                 }
             }
             Ok(states)
         };
         self.journal().read(gather).await
+    }
+}
+
+/// Whether each part of a state is as it was before an action, or was stamped anew by its undo. A part that the undo left
+/// as the action had it may be another's work, which came in while the action ran.
+fn is_put_back(before: Option<&Json>, after: Option<&Json>, undone: Option<&Json>) -> bool {
+    match (before, after, undone) {
+        (Some(before @ Json::Object(_)), Some(after @ Json::Object(_)), Some(undone @ Json::Object(_))) => {
+            let mut names = before.members().iter().chain(undone.members()).map(|(name, _)| name);
+            names.all(|name| is_put_back(before.get(name), after.get(name), undone.get(name)))
+        }
+        (Some(Json::Array(before)), Some(Json::Array(after)), Some(Json::Array(undone)))
+            if before.len() == after.len() && after.len() == undone.len() =>
+        {
+            (0..before.len()).all(|at| is_put_back(before.get(at), after.get(at), undone.get(at)))
+        }
+        _ => {
+            let [before, after, undone] = [before, after, undone].map(|part| part.map(Json::canonical));
+            undone == before || undone != after
+        }
     }
 }
 
@@ -222,4 +245,22 @@ fn describe(changed: BTreeSet<&str>, excused: impl Fn(&str) -> bool) -> Option<S
         0 => format!("{first} has changed since the action."),
         more => format!("{first} and {more} more have changed since the action."),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stamp_may_differ_after_an_undo_and_what_came_in_meanwhile_may_not() {
+        let put_back = |states: [&str; 3]| {
+            let [before, after, undone] = states.map(|state| Raw::parse(state).unwrap().to_json());
+            is_put_back(Some(&before), Some(&after), Some(&undone))
+        };
+        assert!(put_back([r#"{"title":"a","v":1}"#, r#"{"title":"b","v":2}"#, r#"{"title":"a","v":3}"#]));
+        assert!(put_back([r#"{"log":[1]}"#, r#"{"log":[1,2]}"#, r#"{"log":[1,2,3]}"#]));
+        assert!(!put_back([r#"{"owner":"a","v":1}"#, r#"{"owner":"x","v":2}"#, r#"{"owner":"x","v":3}"#]));
+        assert!(!put_back([r#"[{"v":1}]"#, r#"[{"tag":"x","v":2}]"#, r#"[{"tag":"x","v":3}]"#]));
+        assert!(!put_back([r#"{"tag":"x","v":1}"#, r#"{"v":2}"#, r#"{"v":3}"#]));
+    }
 }

@@ -17,7 +17,7 @@ use crate::examine::action_value;
 use crate::execute::{Finding, Running, Started, Watch};
 use crate::journal::Transaction;
 use crate::locks::Locks;
-use crate::store::ActionQuery;
+use crate::store::{ActionQuery, StoreError};
 use crate::{Context, Details, Engine, Error, Outcome, Report, Tool, kill_point};
 
 pub(super) fn step_content(key: &Key, target: &ActionId, step: usize) -> Digest {
@@ -27,7 +27,7 @@ pub(super) fn step_content(key: &Key, target: &ActionId, step: usize) -> Digest 
 /// What earlier askings for the same undo came to.
 #[derive(Default)]
 pub(super) struct Attempts {
-    /// For each step, the state of its last attempt.
+    /// For each step, the state of its telling attempt.
     states: Vec<Option<State>>,
     /// The target's state after each.
     pub(super) afters: Vec<String>,
@@ -65,6 +65,20 @@ struct Step {
     probed: Option<Probed>,
 }
 
+impl Transaction<'_> {
+    /// The attempt at a step that says most about it. That need not be the last: a retry that came to nothing does not
+    /// take back an earlier attempt that was abandoned, or that a late answer has shown to be done.
+    fn telling_attempt(&mut self, step: Digest) -> Result<Option<Action>, StoreError> {
+        let weight = |attempt: &Action| match attempt.state {
+            state if !state.is_settled() => 0,
+            State::Done => 1,
+            State::Abandoned => 2,
+            _ => 3,
+        };
+        Ok(self.actions(&ActionQuery::Content(step), usize::MAX)?.into_iter().min_by_key(weight))
+    }
+}
+
 impl Engine {
     /// The inner error is for a step whose outcome is unknown.
     pub(super) async fn earlier_steps(
@@ -76,8 +90,7 @@ impl Engine {
         let mut attempts = Attempts::default();
         for step in 0..step_count(details) {
             let content = step_content(self.key(), action.id(), step);
-            let last =
-                self.journal().read(move |journal| journal.actions(&ActionQuery::Content(content), 1)).await?.pop();
+            let last = self.journal().read(move |journal| journal.telling_attempt(content)).await?;
             let Some(id) = last.map(|last| last.opened.id) else {
                 attempts.states.push(None);
                 continue;
@@ -240,10 +253,12 @@ impl Engine {
         F: Future<Output = Box<Report>> + Send,
     {
         let Step { opened, details, masker, timeout, probed } = step;
+        let forced = details.forced.is_some();
         let (scopes, payload) = (vec![opened.content], details.into_payload(self.key(), &masker, &opened.id.0)?);
         let start = move |journal: &mut Transaction<'_>| {
-            let last = journal.actions(&ActionQuery::Content(opened.content), 1)?.pop();
-            if let Some(last) = last.filter(|last| last.state == State::Done || !last.state.is_settled()) {
+            let stands =
+                |state: State| state == State::Done || !state.is_settled() || (state == State::Abandoned && !forced);
+            if let Some(last) = journal.telling_attempt(opened.content)?.filter(|last| stands(last.state)) {
                 return Ok(Ok(Err(last.opened.id)));
             } else if let Err(refusal) = journal.may_start(None)? {
                 return Ok(Err(refusal));

@@ -73,6 +73,14 @@ fn the_promises_hold_under_every_kind_of_fault() {
     assert!(missed.is_empty(), "no seed met {missed:?}");
 }
 
+/// These meet rare orders of undos, edits and late answers, for as long as the engine draws the same numbers.
+#[test]
+fn the_promises_hold_for_seeds_that_once_broke_them() {
+    for seed in [2980, 13620, 17972, 29874, 35013, 40294, 70767] {
+        assert_eq!(run_alone(seed).violations, [], "for the trace: cargo run -p pawl-simulation {seed}");
+    }
+}
+
 #[test]
 fn a_seed_replays_exactly_and_no_two_are_alike() {
     let trace = |seed| run_alone(seed).trace().collect::<Vec<_>>();
