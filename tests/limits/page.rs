@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use pawl_limits::{actors, agent, audit, config, context, drill, engine, mcp, route, tools, units, web};
+use pawl_limits::{actors, agent, audit, config, context, drill, engine, mcp, route, shell, tools, units, web};
+
+const SHELL_TRIAL: &str = "crates/pawl-shell/tests/judging::what_passes_a_limit_waits";
 
 /// As the page spells it: `1,024`.
 fn count(value: impl ToString) -> String {
@@ -116,6 +118,12 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("Ticks", "crates/pawl-actors/src/schedule/tests::a_long_outage_makes_up_for_the_latest_ticks_only", vec![
             count(actors::MISSED_TICKS_MAX),
         ]),
+
+        ("A command's text", SHELL_TRIAL, vec![size(shell::COMMAND_BYTES_MAX)]),
+        ("Levels of groups", SHELL_TRIAL, vec![count(shell::DEPTH_MAX)]),
+        ("Statements", SHELL_TRIAL, vec![count(shell::STEPS_MAX)]),
+        ("Words that one word", SHELL_TRIAL, vec![count(shell::WORDS_MAX)]),
+        ("Text that variables", SHELL_TRIAL, vec![size(shell::EXPANDED_BYTES_MAX)]),
 
         ("`pawl.toml`", "files::settings", vec![size(config::SETTINGS_BYTES_MAX)]),
         ("`pawl.lock`", "files::lock", vec![size(config::DATA_BYTES_MAX)]),
