@@ -8,6 +8,11 @@ use super::terminal::{GOOD, paint};
 use super::time;
 
 pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
+    let [here] = &here.journals()[..] else {
+        return Err(Failure::usage(
+            "This project has two journals. Say which to accept: --journal hooks or --journal tools.",
+        ));
+    };
     let newest =
         here.with_journal(OnLoss::Accept, async |engine| Ok(engine.query.list(Listing::default(), 1).await?.pop()));
     let newest = newest.await?.map(|report| report.action.periods.wall(report.action.created));

@@ -6,6 +6,7 @@ use pawl_engine::{Context, Engine, Error, Reply, Resolution};
 use super::call::{hand_over, parse_arguments};
 use super::failure::{Exit, Failure};
 use super::invocation::{Invocation, caller, user};
+use super::journals::Holding;
 use super::{render, terminal};
 
 #[derive(clap::Subcommand)]
@@ -63,6 +64,12 @@ pub(crate) struct Finding {
 }
 
 pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> {
+    let (Command::Approve { id, .. }
+    | Command::Deny { id, .. }
+    | Command::Repeat { id }
+    | Command::Probe { id }
+    | Command::Resolve { id, .. }) = &command;
+    let here = &here.holding(Holding::Action(id)).await;
     here.with_notices(async |engine| {
         let find = async |id: &str| engine.journal.find(id, None).await;
         let report = match command {
@@ -103,6 +110,10 @@ async fn approve(
     let (id, edit) =
         (engine.journal.find(id, None).await?, args.map(|args| parse_arguments(engine, &args)).transpose()?);
     let (report, exit) = match engine.actions.approve_saying(&id, &user(), edit.clone(), why).await {
+        // The agent runs it, so the approval is all that there is to do here.
+        Ok(report) if report.action.opened.binding.by_caller && report.action.state == State::Approved => {
+            (report, Exit::Done)
+        }
         Ok(report) => (report.clone(), report.action.state.into()),
         Err(Error::Refused(refusal)) => {
             let mut report = engine.journal.wait_while(&id, |_| false, Default::default()).await?;

@@ -1,6 +1,6 @@
 //! `diff`. It starts no server.
 
-use pawl_engine::{Changes, FileChange, FileEffect};
+use pawl_engine::{Changes, Engine, FileChange, FileEffect};
 
 use super::failure::{Exit, Failure};
 use super::invocation::Invocation;
@@ -19,38 +19,39 @@ pub(crate) struct Args {
 
 /// Prints an action at a time, oldest first, so that a long run is never held whole.
 pub(crate) async fn run(here: &Invocation, Args { which, stat }: Args) -> Result<Exit, Failure> {
-    here.with_engine(async |engine| {
-        let ids = engine.undoer.select(which.selection(engine).await?.0).await?;
-        let (mut paths, mut added, mut removed) = (std::collections::HashSet::new(), 0, 0);
-        let mut start = if here.json { "[" } else { "" };
-        for id in ids.iter().rev() {
-            let mut changes = engine.undoer.changes(id).await?;
-            if stat {
-                changes.files.iter_mut().for_each(|file| file.diff = None);
-                (changes.state_diff, changes.report.details.diff) = (None, None);
+    let (mut paths, mut actions, mut added, mut removed) = (std::collections::HashSet::new(), 0, 0, 0);
+    let mut start = if here.json { "[" } else { "" };
+    for journal in which.journals(here).await.iter().rev() {
+        let print = async |engine: &Engine| {
+            for id in engine.undoer.select(which.clone().selection(engine).await?.0).await?.iter().rev() {
+                let mut changes = engine.undoer.changes(id).await?;
+                if stat {
+                    changes.files.iter_mut().for_each(|file| file.diff = None);
+                    (changes.state_diff, changes.report.details.diff) = (None, None);
+                }
+                let text = if here.json { terminal::json(&changes) } else { render(&changes, stat) };
+                terminal::print(&(start.to_owned() + &text))?;
+                (start, actions) = (if here.json { "," } else { "\n" }, actions + 1);
+                for file in changes.files {
+                    (added, removed) = (added + file.lines_added, removed + file.lines_removed);
+                    paths.insert(file.path);
+                }
             }
-            let text = if here.json { terminal::json(&changes) } else { render(&changes, stat) };
-            terminal::print(&(start.to_owned() + &text))?;
-            start = if here.json { "," } else { "\n" };
-            for file in changes.files {
-                (added, removed) = (added + file.lines_added, removed + file.lines_removed);
-                paths.insert(file.path);
-            }
+            Ok(())
+        };
+        journal.with_engine(print).await?;
+    }
+    terminal::print(&match (here.json, actions) {
+        (true, 0) => "[]\n".to_owned(),
+        (true, _) => "]\n".to_owned(),
+        (false, 0) => "There are no changes to show.\n".to_owned(),
+        (false, actions) if stat => {
+            let (actions, paths, added) = (count(actions, "action"), count(paths.len(), "path"), count(added, "line"));
+            format!("\n{actions} changed {paths}: {added} added, {removed} removed.\n")
         }
-        terminal::print(&match (here.json, ids.len()) {
-            (true, 0) => "[]\n".to_owned(),
-            (true, _) => "]\n".to_owned(),
-            (false, 0) => "There are no changes to show.\n".to_owned(),
-            (false, actions) if stat => {
-                let (actions, paths, added) =
-                    (count(actions, "action"), count(paths.len(), "path"), count(added, "line"));
-                format!("\n{actions} changed {paths}: {added} added, {removed} removed.\n")
-            }
-            _ => String::new(),
-        })?;
-        Ok(Exit::Done)
-    })
-    .await
+        _ => String::new(),
+    })?;
+    Ok(Exit::Done)
 }
 
 fn render(Changes { report, files, state_diff, unavailable }: &Changes, stat: bool) -> String {

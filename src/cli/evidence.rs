@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::failure::{Exit, Failure};
 use super::invocation::Invocation;
+use super::journals::Holding;
 use super::terminal::{self, BAD, GOOD, PLAIN, Progress, block, count, paint, size};
 
 #[derive(clap::Subcommand)]
@@ -39,8 +40,12 @@ pub(crate) enum Command {
 }
 
 pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> {
+    let here = &match &command {
+        Command::Evidence { run: Some(run), .. } => here.holding(Holding::Run(run)).await,
+        _ => here.holding(Holding::Nothing).await,
+    };
     if matches!(command, Command::Prune { dry_run: false, .. }) {
-        pawl_engine::release_reserve(here.config()?.folder());
+        pawl_engine::release_reserve(here.config()?.state_folder());
     }
     let work = async |engine: &Engine| {
         let text = match command {
@@ -160,12 +165,12 @@ async fn check(path: &Path, file: File, given: Option<PublicKey>, engine: Option
 
 /// `None` where there is no configuration, or it has never been used: checking a file makes no journal.
 async fn journal_at_hand(here: &Invocation) -> Result<Option<Engine>, Failure> {
-    let config = match here.config() {
+    let config = match here.journals().pop().as_ref().unwrap_or(here).config() {
         Err(_) if here.config.is_none() => return Ok(None),
         config => config?,
     };
     let setup = Setup { on_loss: OnLoss::Inspect, ..config.setup()?.setup };
-    let has_key = setup.key.is_some() || config.folder().join(".pawl/key").exists();
+    let has_key = setup.key.is_some() || config.state_folder().join(".pawl/key").exists();
     if !has_key && matches!(&setup.store, StoreAt::Sqlite(path) if !config.folder().join(path).exists()) {
         return Ok(None);
     }

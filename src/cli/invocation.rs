@@ -6,6 +6,7 @@ use pawl_config::Config;
 use pawl_engine::{Caller, Engine, OnLoss, Setup};
 
 use super::failure::Failure;
+use super::journals::Journal;
 use super::terminal::{self, Progress, shell_word};
 
 #[derive(Clone, clap::Args)]
@@ -17,11 +18,20 @@ pub(crate) struct Invocation {
     /// Print one JSON value
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// Which journal to use, in a project that has both
+    #[arg(long, global = true, value_name = "WHICH")]
+    pub(crate) journal: Option<Journal>,
+    /// The journal that the command has found to be the one meant.
+    #[arg(skip)]
+    pub(super) chosen: Option<Journal>,
 }
 
 impl Invocation {
     pub(crate) fn config(&self) -> Result<Config, Failure> {
-        Ok(Config::find(self.config.as_deref())?)
+        match self.journal.or(self.chosen) {
+            Some(Journal::Hooks) => self.hooks_config(),
+            _ => Ok(Config::find(self.config.as_deref())?),
+        }
     }
 
     /// Opens the engine for `work`, and closes it however that ends. A server starts only when it is needed.
@@ -72,7 +82,12 @@ impl Invocation {
     /// A command for the reader to type next, which finds the same configuration.
     pub(crate) fn command(&self, words: &str) -> String {
         let config = self.config.as_ref().map(|path| format!(" --config {}", shell_word(&path.to_string_lossy())));
-        format!("{} {words}{}", program(), config.unwrap_or_default())
+        let journal = match self.journal {
+            Some(Journal::Hooks) => " --journal hooks",
+            Some(Journal::Tools) => " --journal tools",
+            None => "",
+        };
+        format!("{} {words}{}{journal}", program(), config.unwrap_or_default())
     }
 }
 

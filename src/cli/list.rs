@@ -1,5 +1,6 @@
 //! `list`, `show` and `runs`. They start no server.
 
+use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 
 use pawl_core::State;
@@ -10,6 +11,7 @@ use pawl_limits::cli::LINES_DEFAULT;
 
 use super::failure::{Exit, Failure};
 use super::invocation::Invocation;
+use super::journals::{Holding, Journal};
 use super::render::{self, short};
 use super::terminal::{self, DIM, PLAIN, Table, clip, shell_word};
 use super::time::{self, When};
@@ -63,24 +65,24 @@ pub(crate) struct RunsArgs {
 
 pub(crate) async fn list(here: &Invocation, args: ListArgs) -> Result<Exit, Failure> {
     let ListArgs { state, run, tool, since, limit } = args;
-    here.with_engine(async |engine| {
+    here.with_engines(async |engines| {
         let filtered = state.is_some() || run.is_some() || tool.is_some() || since.is_some();
-        let clock = engine.journal.clock().await?;
+        let clock = engines[0].journal.clock().await?;
         let since = since.map(|since| since.at(&clock));
         let refusals = RefusalSearch { since, tool: tool.clone(), run: run.clone(), ..RefusalSearch::default() };
         let state = match state {
-            Some(Listed::Refused) => return super::refusals::list(here, engine, refusals, limit).await,
+            Some(Listed::Refused) => return super::refusals::list(here, engines, refusals, limit).await,
             Some(Listed::Actions(state)) => Some(state),
             None => None,
         };
         let listing = Listing { state, run, since, before: None };
         if here.json {
-            return list_as_json(engine, listing, tool.as_deref(), limit.map_or(usize::MAX, usize::from)).await;
+            return list_as_json(engines, listing, tool.as_deref(), limit.map_or(usize::MAX, usize::from)).await;
         }
         let limit = limit.map_or(LINES_DEFAULT, usize::from);
-        let reports = find(engine, listing, tool.as_deref(), limit.saturating_add(1)).await?;
+        let reports = find(engines, listing, tool.as_deref(), limit.saturating_add(1)).await?;
         let shown = &reports[..reports.len().min(limit)];
-        let any_refused = state.is_none() && !engine.query.refusals(refusals, 1).await?.is_empty();
+        let any_refused = state.is_none() && !super::refusals::find(engines, refusals, 1).await?.is_empty();
         let refused = any_refused.then(|| (here.command("list --state refused"), "see the calls that were refused"));
         let Some(first) = shown.iter().find(|report| !report.action.state.is_settled()).or(shown.first()) else {
             let (words, next) = match filtered {
@@ -100,7 +102,22 @@ pub(crate) async fn list(here: &Invocation, args: ListArgs) -> Result<Exit, Fail
 }
 
 /// At most `limit` actions, newest first. There are fewer only if there are no more.
-async fn find(engine: &Engine, mut listing: Listing, tool: Option<&str>, limit: usize) -> Result<Vec<Report>, Failure> {
+async fn find(engines: &[Engine], listing: Listing, tool: Option<&str>, limit: usize) -> Result<Vec<Report>, Failure> {
+    let mut found = Vec::new();
+    for engine in engines {
+        found.extend(find_in(engine, listing.clone(), tool, limit).await?);
+    }
+    found.sort_by_key(|report| Reverse(report.place()));
+    found.truncate(limit);
+    Ok(found)
+}
+
+async fn find_in(
+    engine: &Engine,
+    mut listing: Listing,
+    tool: Option<&str>,
+    limit: usize,
+) -> Result<Vec<Report>, Failure> {
     let Some(tool) = tool else { return Ok(engine.query.list(listing, limit).await?) };
     let mut found = Vec::new();
     while found.len() < limit {
@@ -121,14 +138,14 @@ pub(super) fn more(found: usize, limit: usize) -> String {
 
 /// Prints a page at a time, so that a long journal is never held whole.
 async fn list_as_json(
-    engine: &Engine,
+    engines: &[Engine],
     mut listing: Listing,
     tool: Option<&str>,
     mut limit: usize,
 ) -> Result<Exit, Failure> {
     let mut text = "[".to_owned();
     loop {
-        let page = find(engine, listing.clone(), tool, limit.min(ROWS_PER_PAGE)).await?;
+        let page = find(engines, listing.clone(), tool, limit.min(ROWS_PER_PAGE)).await?;
         let comma = if listing.before.is_some() && !page.is_empty() { "," } else { "" };
         text = text + comma + &page.iter().map(terminal::json).collect::<Vec<_>>().join(",");
         (limit, listing.before) = (limit - page.len(), page.last().map(Report::place));
@@ -147,6 +164,7 @@ struct ActionWithTimeline {
 }
 
 pub(crate) async fn show(here: &Invocation, ShowArgs { id }: ShowArgs) -> Result<Exit, Failure> {
+    let here = &here.holding(Holding::Action(&id)).await;
     here.with_engine(async |engine| {
         let report = engine.journal.report(&engine.journal.find(&id, None).await?).await?;
         let timeline = engine.query.timeline(report.action.id()).await?;
@@ -164,7 +182,13 @@ pub(crate) async fn show(here: &Invocation, ShowArgs { id }: ShowArgs) -> Result
 
 pub(crate) async fn runs(here: &Invocation, RunsArgs { limit }: RunsArgs) -> Result<Exit, Failure> {
     let limit = limit.map_or(if here.json { usize::MAX } else { LINES_DEFAULT }, usize::from);
-    let runs = here.with_engine(async |engine| Ok(engine.query.runs(limit.saturating_add(1)).await?)).await?;
+    let mut runs = Vec::new();
+    for journal in here.journals() {
+        runs.extend(journal.with_engine(async |engine| Ok(engine.query.runs(limit.saturating_add(1)).await?)).await?);
+        if journal.chosen == Some(Journal::Tools) {
+            runs.sort_by_key(|run| Reverse(run.last));
+        }
+    }
     let shown = &runs[..runs.len().min(limit)];
     let text = match shown.first() {
         _ if here.json => terminal::json(&shown) + "\n",

@@ -7,8 +7,11 @@ mod copy_store;
 mod decide;
 mod diff;
 mod evidence;
+mod explain;
 mod failure;
+mod hook;
 mod invocation;
+mod journals;
 mod list;
 mod mcp;
 mod private_file;
@@ -21,6 +24,7 @@ mod signals;
 mod status;
 mod terminal;
 mod time;
+mod trust;
 mod undo;
 mod verify;
 
@@ -37,7 +41,11 @@ use self::invocation::Invocation;
 /// Reads pass, reversible changes run with an undo, the rest waits for a person, and after a crash nothing is sent
 /// again on a guess.
 #[derive(Parser)]
-#[command(name = "pawl", version, after_help = "To begin: pawl init --example, or pawl init --from YOUR_CLIENT.json")]
+#[command(
+    name = "pawl",
+    version,
+    after_help = "To begin: pawl hook install claude, pawl init --example, or pawl init --from YOUR_CLIENT.json"
+)]
 struct Cli {
     #[command(flatten)]
     invocation: Invocation,
@@ -49,6 +57,14 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Setup(setup::Command),
+    /// Guard a coding agent's commands and edits
+    Hook(hook::Args),
+    /// Accept the project's pawl.toml as it now reads, so that all of it counts for coding agents
+    ///
+    /// Until then it can only make the defaults stricter, since it may have come with a clone.
+    Trust(trust::Args),
+    /// Say what the gate would do with a call, and by which rule
+    Explain(explain::Args),
     /// Run the gateway on standard input and output
     Mcp,
     #[command(flatten)]
@@ -100,10 +116,16 @@ enum Command {
 }
 
 pub(crate) fn main() -> ExitCode {
+    if let Some(answered) = hook::from_arguments() {
+        return answered;
+    }
     let Cli { invocation, command } = Cli::parse();
     let here = &invocation;
     let ended = match command {
         Command::Setup(command) => block_on(setup::run(here, command)),
+        Command::Hook(args) => return hook::run(args),
+        Command::Trust(args) => trust::run(here, args),
+        Command::Explain(args) => block_on(explain::run(here, args)),
         Command::Mcp => block_on(mcp::run(here)),
         Command::Serve(command) => {
             run_on(Builder::new_multi_thread().thread_stack_size(8 << 20), serve::run(here, command))

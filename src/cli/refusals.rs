@@ -12,12 +12,12 @@ use super::{list, time};
 
 pub(super) async fn list(
     here: &Invocation,
-    engine: &Engine,
+    engines: &[Engine],
     search: RefusalSearch,
     limit: Option<NonZeroUsize>,
 ) -> Result<Exit, Failure> {
     let limit = limit.map_or(if here.json { usize::MAX } else { LINES_DEFAULT }, usize::from);
-    let found = engine.query.refusals(search, limit.saturating_add(1)).await?;
+    let found = find(engines, search, limit.saturating_add(1)).await?;
     let shown = &found[..found.len().min(limit)];
     let text = match shown {
         _ if here.json => terminal::json(&Vec::from_iter(shown.iter().map(Refused::to_json))) + "\n",
@@ -25,6 +25,15 @@ pub(super) async fn list(
         _ => table(shown) + &list::more(found.len(), limit),
     };
     terminal::print(&text).map(|()| Exit::Done)
+}
+
+/// At most `limit` of each journal's.
+pub(super) async fn find(engines: &[Engine], search: RefusalSearch, limit: usize) -> Result<Vec<Refused>, Failure> {
+    let mut found = Vec::new();
+    for engine in engines {
+        found.extend(engine.query.refusals(search.clone(), limit).await?);
+    }
+    Ok(found)
 }
 
 fn table(refusals: &[Refused]) -> String {

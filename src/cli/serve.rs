@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::failure::{Exit, Failure};
 use super::invocation::{Invocation, user};
+use super::journals::Holding;
 use super::private_file;
 use super::signals::Signals;
 use super::terminal::{self, BOLD, COMMAND, DIM, Table};
@@ -57,8 +58,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> {
     match command {
-        Command::Serve(listen) => serve(here, &here.config()?, listen, None).await,
-        Command::Inbox(args) => inbox(here, args).await,
+        Command::Serve(listen) => serve(here, &here.for_serving().config()?, listen, None).await,
+        Command::Inbox(args) => inbox(&here.holding(Holding::LatestAction).await, args).await,
     }
 }
 
@@ -300,7 +301,7 @@ struct ServerLock {
 
 impl ServerLock {
     fn path(config: &Config, name: &str) -> PathBuf {
-        config.folder().join(".pawl").join(name)
+        config.state_folder().join(".pawl").join(name)
     }
 
     fn announce(config: &Config, Location { url, term }: &Location) -> Option<Self> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pawl_core::State;
-use pawl_engine::DiskUse;
+use pawl_engine::{DiskUse, Engine};
 use pawl_limits::audit::COUNTED_MAX;
 use serde_json::json;
 
@@ -13,12 +13,21 @@ use super::render::style_of;
 use super::terminal::{self, BOLD, DIM, PLAIN, Table, count, paint, size};
 
 pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
-    let look = async |engine: &pawl_engine::Engine| {
-        engine.journal.sweep().await?;
-        Ok((engine.query.revision().await?.unsettled, engine.retention.disk_use().await?))
+    let look = async |engines: &[Engine]| {
+        let (mut unsettled, mut disk) = (BTreeMap::<State, usize>::new(), engines[0].retention.disk_use().await?);
+        for engine in engines {
+            engine.journal.sweep().await?;
+            for (state, number) in engine.query.revision().await?.unsettled {
+                *unsettled.entry(state).or_default() += number;
+            }
+        }
+        for engine in &engines[1..] {
+            disk = disk.plus(engine.retention.disk_use().await?);
+        }
+        Ok((unsettled, disk))
     };
-    let (unsettled, disk) = here.with_engine(look).await?;
-    let shown = json!({ "waiting": BTreeMap::from_iter(unsettled.clone()), "disk": disk });
+    let (unsettled, disk) = here.with_engines(look).await?;
+    let shown = json!({ "waiting": unsettled, "disk": disk });
     let (mut waiting, mut next) = (Table::default(), Vec::new());
     for (state, number) in unsettled.into_iter().filter(|(_, number)| *number > 0) {
         let (meaning, purpose) = match state {
@@ -27,7 +36,7 @@ pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
             State::Started => ("is running", "see what is running"),
             _ => ("may or may not have taken effect", "see what to resolve"),
         };
-        let number = format!("{number}{}", if number == COUNTED_MAX { " or more" } else { "" });
+        let number = format!("{number}{}", if number >= COUNTED_MAX { " or more" } else { "" });
         waiting.row([(PLAIN, number), (style_of(state), state.to_string()), (DIM, meaning.to_owned())]);
         next.push((here.command(&format!("list --state {state}")), purpose));
     }

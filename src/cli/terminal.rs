@@ -69,6 +69,11 @@ pub(crate) fn error(message: &str) {
     _ = writeln!(anstream::stderr(), "{} {}", paint(BAD.bold(), "error:"), escape(message));
 }
 
+/// A remark that is no part of the command's answer.
+pub(crate) fn note(message: &str) {
+    _ = writeln!(anstream::stderr(), "{} {}", paint(WAITS.bold(), "note:"), escape(message));
+}
+
 /// Several lines, escaped and indented.
 pub(crate) fn block(text: &str, indent: usize, style: impl Fn(&str) -> Style) -> String {
     let lines = text.split_terminator('\n');

@@ -10,6 +10,7 @@ use pawl_engine::{
 
 use super::failure::{Exit, Failure};
 use super::invocation::{Invocation, user};
+use super::journals::Holding;
 use super::render::short;
 use super::terminal::{self, BAD, DIM, GOOD, PLAIN, Table, WAITS, clip, count, shell_word};
 use super::time::When;
@@ -43,7 +44,7 @@ struct Flags {
     accept: Vec<String>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(required = true, multiple = false)]
 pub(super) struct Target {
     /// The action's id, or a unique prefix of it
@@ -60,6 +61,22 @@ pub(super) struct Target {
 }
 
 impl Target {
+    /// The journals that it selects from. A span of time covers all, the one with the latest action first.
+    pub(super) async fn journals(&self, here: &Invocation) -> Vec<Invocation> {
+        let mut journals = match self {
+            Self { id: Some(id), .. } => vec![here.holding(Holding::Action(id)).await],
+            Self { run: Some(run), .. } => vec![here.holding(Holding::Run(run)).await],
+            Self { last: Some(_), .. } => vec![here.holding(Holding::LatestAction).await],
+            _ => here.journals(),
+        };
+        if let [one, other] = &journals[..]
+            && one.newest(Holding::LatestAction).await < other.newest(Holding::LatestAction).await
+        {
+            journals.reverse();
+        }
+        journals
+    }
+
     /// The selection, and the words that would make it again.
     pub(super) async fn selection(self, engine: &Engine) -> Result<(Selection, String), Failure> {
         Ok(match self {
@@ -90,17 +107,30 @@ impl Flags {
 }
 
 pub(crate) async fn run(here: &Invocation, Args { which, how }: Args) -> Result<Exit, Failure> {
-    here.with_notices(async |engine| {
-        let (selection, words) = which.selection(engine).await?;
-        // What `--last` means moves on with each action that is undone.
-        let moves_on = matches!(selection, Selection::Last(_)) && !how.dry_run;
-        let undo = engine.undoer.undo(selection, &how.options()).await?;
-        print_undo(here, &undo, "undo", Some(words).filter(|_| !moves_on), how)
-    })
-    .await
+    let (mut whole, mut again) = (Undo { complete: true, dry_run: how.dry_run, actions: Vec::new() }, None);
+    for journal in which.journals(here).await {
+        let undo = journal.with_notices(async |engine| {
+            let (selection, words) = which.clone().selection(engine).await?;
+            // What `--last` means moves on with each action that is undone.
+            again = Some(words).filter(|_| how.dry_run || !matches!(selection, Selection::Last(_)));
+            Ok(engine.undoer.undo(selection, &how.options()).await?)
+        });
+        let undo = match undo.await {
+            // What the other journal has put back is told all the same.
+            Err(failure) if !whole.actions.is_empty() => {
+                whole.complete = failure.report(false) == Exit::Done;
+                continue;
+            }
+            undo => undo?,
+        };
+        whole.complete &= undo.complete;
+        whole.actions.extend(undo.actions);
+    }
+    print_undo(here, &whole, "undo", again, how)
 }
 
 pub(crate) async fn redo(here: &Invocation, RedoArgs { id, how }: RedoArgs) -> Result<Exit, Failure> {
+    let here = &here.holding(id.as_deref().map_or(Holding::LatestAction, Holding::Action)).await;
     here.with_notices(async |engine| {
         let id = match id {
             Some(id) => Some(engine.journal.find(&id, None).await?),
@@ -189,6 +219,7 @@ fn rows(table: &mut Table, Undoing { report, undo }: &Undoing) {
         UndoOutcome::AlreadyRedone => (DIM, "already redone"),
         UndoOutcome::Waits => (WAITS, "waits"),
         UndoOutcome::NoEffect => (DIM, "had no effect"),
+        UndoOutcome::Kept => (WAITS, "kept"),
         UndoOutcome::Left => (BAD, "left"),
         UndoOutcome::Unknown => (BAD.bold(), "unknown"),
     };
@@ -213,7 +244,9 @@ fn rows(table: &mut Table, Undoing { report, undo }: &Undoing) {
         _ => format!("conflict {id}: {why}"),
     });
     let paths = some(files.collect()).chain(some(conflicts.collect()));
-    for line in undo.refusal.iter().map(|refusal| refusal.why.clone()).chain(calls).chain(paths) {
+    for line in
+        undo.refusal.iter().map(|refusal| refusal.why.clone()).chain(calls).chain(paths).chain(undo.note.clone())
+    {
         table.row([(PLAIN, String::new()), (PLAIN, String::new()), (DIM, line)]);
     }
 }

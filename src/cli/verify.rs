@@ -32,7 +32,13 @@ pub(crate) async fn run(here: &Invocation, Args { file, public_key }: Args) -> R
     if let Some(file) = file {
         return evidence::verify_file(here, &file, public_key.as_deref()).await;
     }
-    let verdict = here.with_journal(OnLoss::Inspect, journal).await?;
+    let mut verdict = Verdict { ok: true, events: 0, actions: 0, problems: Vec::new() };
+    for here in here.journals() {
+        let Verdict { ok, events, actions, problems } = here.with_journal(OnLoss::Inspect, journal).await?;
+        (verdict.ok, verdict.events, verdict.actions) =
+            (verdict.ok && ok, verdict.events + events, verdict.actions + actions);
+        verdict.problems.extend(problems);
+    }
     let size = format!("{} and {}", count(verdict.events as usize, "event"), count(verdict.actions as usize, "action"));
     here.print(&verdict, || match verdict.ok {
         true => format!("{} The journal is as Pawl wrote it: {size}.\n", paint(GOOD, "ok")),

@@ -8,6 +8,7 @@ use pawl_core::{Json, Policy, ToolPolicy};
 use pawl_engine::{Confirm, Setup, Source, StoreAt};
 use pawl_mcp::Upstream;
 
+use crate::coding::HookJournal;
 use crate::document::{Document, Node};
 use crate::error::{ConfigError, Result};
 use crate::lock::Lock;
@@ -33,6 +34,7 @@ pub struct Config {
     pub(crate) programs: std::sync::OnceLock<Vec<PathBuf>>,
     path: PathBuf,
     folder: PathBuf,
+    hooks: Option<Arc<HookJournal>>,
 }
 
 /// What an engine and a gateway are made from.
@@ -98,7 +100,32 @@ impl Config {
         let policy = policy::read(root, sources::built_in_policies(root).into_iter().chain(given))?;
         let folder = path.parent().unwrap_or(path).to_owned();
         let (document, variables, policy) = (document.into(), variables.into(), policy.into());
-        Ok(Self { document, variables, policy, has_given, programs: Default::default(), path: path.to_owned(), folder })
+        Ok(Self {
+            document,
+            variables,
+            policy,
+            has_given,
+            programs: Default::default(),
+            path: path.to_owned(),
+            folder,
+            hooks: None,
+        })
+    }
+
+    /// The same people and notifications, for the journal of the project's hooks.
+    pub fn for_hooks(self, hooks: HookJournal) -> Self {
+        Self { policy: hooks.policy.clone().into(), hooks: Some(hooks.into()), ..self }
+    }
+
+    /// The folder that holds `.pawl`.
+    pub fn state_folder(&self) -> &Path {
+        self.hooks.as_ref().map_or(&self.folder, |hooks| &hooks.state_folder)
+    }
+
+    /// Whether it offers tools of its own, and is more than rules.
+    pub fn has_sources(&self) -> bool {
+        let root = self.root();
+        !sources::own_names(root).is_empty() || ["servers", "openapi"].iter().any(|key| root.get(key).is_some())
     }
 
     /// The file's absolute path.
@@ -136,21 +163,38 @@ impl Config {
     /// Starts nothing. A source that lacks a variable is unavailable, and the others work.
     pub fn setup(&self) -> Result<Assembled> {
         let mut resolver = self.resolver();
-        let mut setup = Setup::new(&self.folder);
-        (setup.store, setup.key) = self.journal(&mut resolver)?;
-        resolver.complete()?;
-        let Sources { all, upstreams } = sources::read(self, &mut resolver)?;
+        let mut assembled = match &self.hooks {
+            None => self.own_tools(&mut resolver)?,
+            Some(hooks) => {
+                let setup = Setup {
+                    folder: self.folder.clone(),
+                    state_folder: Some(hooks.state_folder.clone()),
+                    sources: vec![hooks.source.clone()],
+                    leave_out: hooks.leave_out.clone(),
+                    ..Setup::new(&hooks.state_folder)
+                };
+                Assembled { setup, upstreams: Vec::new() }
+            }
+        };
         people::principals(self.root(), &mut resolver)?;
         let notified: BTreeSet<_> = people::notified(self, &mut resolver)?.into_iter().collect();
+        assembled.setup.policy = self.policy().clone();
+        assembled.setup.programs = self.programs().to_vec();
+        assembled.setup.env_values = resolver.values.into_iter().collect();
+        assembled.setup.notify_on = notified.into_iter().collect();
+        Ok(assembled)
+    }
+
+    fn own_tools(&self, resolver: &mut Resolver<'_>) -> Result<Assembled> {
+        let mut setup = Setup::new(&self.folder);
+        (setup.store, setup.key) = self.journal(resolver)?;
+        resolver.complete()?;
+        let Sources { all, upstreams } = sources::read(self, resolver)?;
         let digests = |lock: Lock| lock.tools.into_iter().map(|(name, tool)| (name, tool.digest())).collect();
-        setup.policy = self.policy().clone();
         setup.confirm = (!self.has_given).then(|| self.confirmation(all.as_slice().into()));
         setup.sources = all;
         setup.own_files = self.own_files();
-        setup.programs = self.programs().to_vec();
-        setup.env_values = resolver.values.into_iter().collect();
         setup.pins = self.lock()?.map(digests);
-        setup.notify_on = notified.into_iter().collect();
         Ok(Assembled { setup, upstreams })
     }
 
@@ -212,15 +256,22 @@ impl Config {
     pub fn guarded_files(&self) -> Vec<PathBuf> {
         let mut files = self.own_files();
         files.push(self.folder.join(".pawl"));
-        let mut resolver = self.resolver();
-        if let (Ok(StoreAt::Sqlite(store)), Ok(())) = (self.store(&mut resolver), resolver.complete()) {
-            files.extend(["", "-wal", "-shm", "-journal"].map(|suffix| {
-                let mut file = store.clone();
-                file.as_mut_os_string().push(suffix);
-                file
-            }));
-        }
+        files.extend(self.store_files());
         files
+    }
+
+    /// The files of its SQLite store.
+    pub fn store_files(&self) -> Vec<PathBuf> {
+        let mut resolver = self.resolver();
+        let (Ok(StoreAt::Sqlite(store)), Ok(())) = (self.store(&mut resolver), resolver.complete()) else {
+            return Vec::new();
+        };
+        let beside = |suffix| {
+            let mut file = store.clone();
+            file.as_mut_os_string().push(suffix);
+            file
+        };
+        ["", "-wal", "-shm", "-journal"].map(beside).into()
     }
 
     fn store(&self, resolver: &mut Resolver<'_>) -> Result<StoreAt> {

@@ -19,7 +19,9 @@ pub(crate) const TOP: &[&str] = &[
     "budgets",
     "principals",
     "notify",
+    "coding",
 ];
+pub(crate) const CODING: &[&str] = &["programs", "leave_out"];
 pub(crate) const SERVER: &[&str] = &[
     "command",
     "env",

@@ -3,6 +3,7 @@
 //! [`Config::find`] reads the file, and [`Config::setup`] gives what an engine is made from. Neither starts anything.
 //! What only the servers can tell is checked apart, by [`Config::check_against`].
 
+mod coding;
 mod config;
 mod document;
 mod draft;
@@ -25,6 +26,7 @@ mod warnings;
 
 use pawl_limits::config as limits;
 
+pub use coding::{CODING_TOOLS, CodingSettings, HookJournal};
 pub use config::{Assembled, Config, FILE_NAME};
 pub use document::{Document, Node};
 pub use draft::{ClientEntry, Draft, DraftedServer, NewFile, save_new};

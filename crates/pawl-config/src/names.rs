@@ -9,6 +9,7 @@ use pawl_core::{Globs, Tier, did_you_mean};
 use pawl_engine::{OWN_TOOLS, Source};
 use tokio::time::{Instant, timeout_at};
 
+use crate::coding::CODING_TOOLS;
 use crate::config::Config;
 use crate::document::Node;
 use crate::error::ConfigError;
@@ -45,7 +46,7 @@ impl<'a> Names<'a> {
         let prefixed = self.tools.values().find(|tool| tool.definition.name == name);
         let hint = match prefixed {
             Some(tool) => format!(" Did you mean `{}`, with its server's prefix?", tool.name),
-            None => did_you_mean(name, self.tools.keys().map(String::as_str)),
+            None => did_you_mean(name, self.tools.keys().map(String::as_str).chain(CODING_TOOLS)),
         };
         let hint = if hint.is_empty() { " `pawl tools` lists what is on offer." } else { &hint };
         Some(at.error(format!("Nothing offers a tool `{name}`.{hint}")))
@@ -121,7 +122,8 @@ impl Config {
         let listed = self.tool_lists().into_iter().flat_map(Node::children);
         let listed = listed.filter(|name| !name.as_str().is_some_and(Globs::is_glob));
         let headed = tools.iter().map(|tool| (tool.key(), *tool));
-        headed.chain(called.chain(listed).filter_map(|node| Some((node.as_str()?, node)))).collect()
+        let named = headed.chain(called.chain(listed).filter_map(|node| Some((node.as_str()?, node))));
+        named.filter(|(name, _)| !CODING_TOOLS.contains(name)).collect()
     }
 
     /// The `tools` of each rule, budget and principal.

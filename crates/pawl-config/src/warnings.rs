@@ -2,6 +2,7 @@
 
 use pawl_core::{Expr, Globs, Json, Mode, Span, Template, Tier, ToolPolicy, did_you_mean};
 
+use crate::coding::CODING_TOOLS;
 use crate::config::Config;
 use crate::document::Node;
 use crate::error::ConfigError;
@@ -160,7 +161,7 @@ fn undeclared(node: Node<'_>, field: &str, tool: &Offered<'_>) -> Option<ConfigE
 fn of_glob(node: Node<'_>, names: &Names<'_>) -> Option<ConfigError> {
     let pattern = node.as_str().filter(|pattern| Globs::is_glob(pattern))?;
     let glob = Globs::try_from(vec![pattern.to_owned()]).ok()?;
-    let is_idle = matching(&glob, names).next().is_none();
+    let is_idle = matching(&glob, names).next().is_none() && !CODING_TOOLS.iter().any(|tool| glob.matches(tool));
     is_idle.then(|| node.error(format!("`{pattern}` matches no tool.")))
 }
 

@@ -7,7 +7,7 @@ use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::OVERDUE_GRACE;
-use crate::{ActionId, Attempt, Charge, Digest, Event, Grantor, Opened, Reason, Settler, Time, Waits};
+use crate::{ActionId, Attempt, Charge, Digest, Event, Grantor, Opened, Reason, Settler, Tier, Time, Waits};
 
 /// Where an action is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -101,6 +101,9 @@ pub struct Action {
     pub attempt: Option<Attempt>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub files_after: Option<Digest>,
+    /// Its changes may be a person's, so it is undone only when it is named.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_doubtful: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub handed_over: Option<Time>,
     /// The state that a late answer showed to be wrong.
@@ -150,6 +153,7 @@ impl Action {
             started: attempt.is_some().then_some(at),
             attempt,
             files_after: None,
+            is_doubtful: false,
             handed_over: None,
             overrode: None,
             successor: None,
@@ -180,6 +184,8 @@ impl Action {
             (Unknown, Event::Resent { .. }) | (Unknown | Done, Event::Inquired { .. }) | (Approved, Event::Delayed) => {
                 true
             }
+            (Started, Event::Settled { state: Done, by: Settler::Silence, .. }) => self.needs_no_report(),
+            (Started | Done | Failed | Unknown | Abandoned, Event::FilesNoted { .. }) => self.opened.binding.by_caller,
             (from, Event::Settled { state: to, by, .. }) => matches!(
                 (from, by, to),
                 (Started, Settler::Answer, Done | Failed | Unsent | Unknown)
@@ -247,10 +253,11 @@ impl Action {
                     self.decided_by = Some(person.clone());
                 }
                 self.overrode = Some(self.state).filter(|state| matches!(state, Unsent | Abandoned));
-                self.files_after = *files;
+                self.files_after = files.or(self.files_after);
                 self.enter(*state, *reason, at);
             }
             Event::Inquired { .. } | Event::Delayed => {}
+            Event::FilesNoted { files, is_doubtful } => (self.files_after, self.is_doubtful) = (*files, *is_doubtful),
             Event::Undone { .. } => self.enter(Undone, None, at),
             Event::Redone { state: Undone, .. } => self.redone_by_repeat = true,
             Event::Redone { state, reason, .. } => self.enter(*state, *reason, at),
@@ -287,6 +294,17 @@ impl Action {
         self.attempt.as_ref().filter(|_| self.state != Unsent).map_or(&[], |attempt| &attempt.charges)
     }
 
+    /// Whether its caller executes it, and snapshots show all that Pawl promises of it.
+    pub fn needs_no_report(&self) -> bool {
+        self.opened.binding.by_caller && matches!(self.opened.tier, Tier::Read | Tier::Reversible)
+    }
+
+    /// What becomes of a started action whose caller does not say how it ended.
+    pub fn unreported(&self) -> Event {
+        let state = if self.needs_no_report() { Done } else { Unknown };
+        Event::Settled { state, reason: Some(Reason::NotReported), by: Settler::Silence, files: None }
+    }
+
     /// The event that is due because time has passed, the epoch has risen, or the process running it has ended.
     pub fn lapse(&self, now: Time, epoch: u64, owner_alive: bool) -> Option<Event> {
         let closed = |state, reason| Some(Event::Closed { state, reason, by: None });
@@ -295,6 +313,10 @@ impl Action {
         match (self.state, &self.waits, &self.attempt) {
             (Proposed | Approved, ..) if self.opened.epoch < epoch => closed(Stale, Reason::PolicyEpochRevoked),
             (Proposed | Approved, Some(waits), _) if now >= waits.expires => closed(Expired, Reason::NobodyAnswered),
+            // The process that recorded its start is not the one that runs it.
+            (Started, _, Some(attempt)) if self.opened.binding.by_caller => {
+                (now > attempt.deadline).then(|| self.unreported())
+            }
             (Started, ..) if !owner_alive => unknown(Reason::ProcessDied),
             (Started, _, Some(attempt)) if now > attempt.deadline + OVERDUE_GRACE => unknown(Reason::TimedOut),
             _ => None,

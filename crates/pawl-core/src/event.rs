@@ -67,6 +67,12 @@ pub enum Event {
         state: State,
         reason: Option<Reason>,
     },
+    /// Pawl looked at the files of an action that its caller executes, and the payload has what it saw. `files` equals
+    /// the binding's if nothing has changed. If `is_doubtful`, a person may have made the changes.
+    FilesNoted {
+        files: Option<Digest>,
+        is_doubtful: bool,
+    },
     /// Its saved files were dropped, for their age or to make room.
     SnapshotDropped,
     /// The outcome was written to a caller.
@@ -126,6 +132,9 @@ pub struct Binding {
     /// The tool is a function of the program that made the call.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_program: bool,
+    /// Its caller executes it, and reports the outcome, as a coding agent does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_caller: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -196,6 +205,8 @@ pub enum Grantor {
     Rule,
     Person,
     Observe,
+    /// The caller runs it only if the person at its own prompt agrees.
+    Prompt,
 }
 
 impl Grantor {

@@ -80,6 +80,11 @@ pub fn decide(mode: Mode, tier: Tier, rules: &[Rule], scope: &Scope<'_>) -> Deci
     }
 }
 
+/// Steps 3 and 5 for a tool whose source judges each call. `waits` is why the source would ask a person.
+pub fn decide_judged(mode: Mode, tier: Tier, waits: Option<&Refusal>, rules: &[Rule], scope: &Scope<'_>) -> Decision {
+    check_denials(rules, scope).map_or_else(Decision::Refuse, |()| decide(mode, tier, rules, scope).judged(waits))
+}
+
 /// The rule that decided, given that one of this kind did.
 pub fn deciding_rule<'a>(rules: &'a [Rule], then: Then, scope: &'a Scope<'_>) -> Option<&'a Rule> {
     let mut of_kind = rules.iter().filter(|rule| rule.then == then);
@@ -145,6 +150,19 @@ impl Decision {
             (_, Excess::Deny) => Self::Refuse(why),
             (Self::Grant(Grantor::Tier | Grantor::Rule), Excess::Propose) => Self::Propose { why, approvals: 1 },
             (other, Excess::Propose) => other,
+        }
+    }
+
+    /// The same, where a source has a reason of its own to ask a person. That takes the tier's place, and no rule's.
+    #[must_use]
+    pub fn judged(self, waits: Option<&Refusal>) -> Self {
+        match (self, waits) {
+            (Self::Grant(Grantor::Tier), Some(why)) => Self::Propose { why: why.clone(), approvals: 1 },
+            (Self::Propose { why: tier, approvals }, Some(why)) if tier.reason == Reason::NeedsApproval => {
+                Self::Propose { why: why.clone(), approvals }
+            }
+            (waiting @ Self::Propose { .. }, Some(why)) => waiting.asking_also(why.clone()),
+            (other, _) => other,
         }
     }
 

@@ -91,6 +91,13 @@ pub fn find(call: &Call<'_>, earlier: &[Earlier]) -> Match {
     [own, others, moved].into_iter().min_by_key(strictness).unwrap_or(Match::New)
 }
 
+/// Whether an earlier action has a say in the same call. Pawl cannot give a recorded outcome to a caller that executes
+/// its own calls, so there one that is over, or that could be undone, leaves the call to the gate as a new one.
+pub fn bears_on_same_call(action: &Action) -> bool {
+    let is_over = matches!(action.state, Done | Failed | Undone | Abandoned);
+    !action.opened.binding.by_caller || !(is_over || (action.state == Started && action.needs_no_report()))
+}
+
 /// Whether another principal's action has the key, and would keep it from this call even if it were the caller's own.
 fn is_others_key(call: &Call<'_>, earlier: &[Earlier]) -> bool {
     earlier.iter().filter(|e| !e.own && call.key.is_some() && e.key == call.key).any(|e| match e.action.state {

@@ -34,6 +34,7 @@ mod status;
 mod time;
 mod tool_filter;
 pub mod undo;
+pub mod watch;
 
 pub use action::{Action, IllegalEvent, PayloadRef, State};
 pub use address::Address;

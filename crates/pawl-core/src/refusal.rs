@@ -43,6 +43,7 @@ reasons! {
     NeedsApproval "needs_approval" "A tool of this tier waits for a person.",
     ProposedByRule "proposed_by_rule" "A rule asks for a person.",
     RunsAsCode "runs_as_code" "It changes a file that will run as code, which an undo could not take back.",
+    OutsideProject "outside_project" "It reaches outside the project, where no snapshot can undo it.",
     ProposeMode "propose_mode" "Every change waits for a person in this mode.",
     KeyReused "key_reused" "Its key was used before with other arguments.",
     Repeated "repeated" "The same call was settled a moment ago.",
@@ -61,6 +62,7 @@ reasons! {
     NotSent "not_sent" "It never reached the recipient.",
     TimedOut "timed_out" "No answer came in time.",
     NoAnswer "no_answer" "It was sent, and no usable answer came.",
+    NotReported "not_reported" "The agent did not report how it ended.",
     ProcessDied "process_died" "The process that was running it ended before it recorded an outcome.",
     FoundByProbe "found_by_probe" "The probe found its effect at the recipient.",
     QuietProbe "quiet_probe" "The probe found no effect after the quiet time.",
@@ -116,6 +118,7 @@ impl Reason {
                 | OpenSlots
                 | DeniedByPerson
                 | RunsAsCode
+                | OutsideProject
                 | NotRestorable
         )
     }

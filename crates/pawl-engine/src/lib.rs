@@ -23,23 +23,28 @@ mod tasks;
 mod tools;
 mod undo;
 pub mod units;
+mod watch;
 
-pub use action::{Actions, Forecast, HandOver, Inquiry, PlanRefusal, Resolution, Stage, StageRecord, steps};
+pub use action::{
+    Actions, Explanation, Forecast, HandOver, Inquiry, Permit, PlanRefusal, Resolution, Stage, StageRecord, steps,
+};
 pub use audit::{Progress, Verdict};
 pub use caller::{Caller, Fence};
 pub use engine::{Engine, OnLoss, Setup};
 pub use error::Error;
-pub use gate::Call;
+pub use gate::{Call, Executor};
 pub use journal::{Anchor, Journal, Notice, Page, Refused};
 pub use kill::kill_point;
 pub use query::{RefusalSearch, RunSummary};
 pub use report::{Details, Reply, Report, format_time};
 pub use retention::{DiskUse, Retention, release_reserve};
 pub use runs::{PRUNED, Record, Runs};
-pub use snapshot::{FileChange, FileEffect, FileRestore, RestoreEffect};
+pub use snapshot::{FileChange, FileEffect, FileRestore, RestoreEffect, check_project_size};
 pub use store::{Listing, StoreAt, StoreError};
 pub use tools::{
-    Catalog, CodeFiles, Confirm, Contents, Context, Deadline, Grant, OWN_TOOLS, Offer, Outcome, OwnFiles, PlannedCall,
-    RESTORE, Read, Source, SourceSettings, Tool, Trace, git_settings_add_no_code, paths,
+    Catalog, CodeFiles, Confirm, Contents, Context, Deadline, Destroys, Grant, Judged, NOTICED, OWN_TOOLS, Offer,
+    Outcome, OwnFiles, PlannedCall, RESTORE, Reach, Read, Source, SourceSettings, Tool, Trace, Tracking,
+    git_settings_add_no_code, paths,
 };
 pub use undo::{Changes, Conflict, Selection, Undo, UndoOptions, UndoOutcome, UndoResult, Undoer, Undoing, Undos};
+pub use watch::{CallName, Lasting, Watch};

@@ -55,6 +55,21 @@ pub struct DiskUse {
     pub snapshot_days_max: u32,
 }
 
+impl DiskUse {
+    /// What two journals keep together. The limits are the first one's.
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            journal_bytes: [self.journal_bytes, other.journal_bytes].into_iter().flatten().reduce(|a, b| a + b),
+            snapshot_bytes: self.snapshot_bytes + other.snapshot_bytes,
+            snapshots: self.snapshots + other.snapshots,
+            oldest_snapshot: [self.oldest_snapshot, other.oldest_snapshot].into_iter().flatten().min(),
+            old_format_bytes: self.old_format_bytes + other.old_format_bytes,
+            ..self
+        }
+    }
+}
+
 /// Gives up the room that the store keeps for this moment: a journal on a full disk cannot even be opened without it.
 pub fn release_reserve(folder: &Path) {
     for store in Home::within(folder).path.join(CONTENTS).read_dir().into_iter().flatten().flatten() {
@@ -171,8 +186,9 @@ impl Retention {
         // It begins before the journal is read, so that it spares whatever is saved from now on.
         let begun = disk.run(|disk| disk.store().begin_collection().map_err(words)).await.map_err(unavailable)?;
         let Some(collection) = begun else { return Ok(None) };
-        let all = self.journal.read(|journal| journal.indexed_snapshots()).await?;
-        let live = references(all.iter().filter(|indexed| !dropped.contains(&indexed.action)));
+        let (all, seen) = self.journal.read(|journal| Ok((journal.indexed_snapshots()?, journal.last_seen()?))).await?;
+        let mut live = references(all.iter().filter(|indexed| !dropped.contains(&indexed.action)));
+        live.extend(seen.and_then(|seen| seen.reference()));
         let freed = disk.run(move |_| collection.finish(&live, effort).map_err(words)).await.map_err(unavailable)?;
         Ok(Some(freed.bytes))
     }

@@ -6,6 +6,7 @@ pub mod actors;
 pub mod agent;
 pub mod audit;
 pub mod cli;
+pub mod coding;
 pub mod config;
 pub mod context;
 pub mod drill;

@@ -21,6 +21,7 @@ pub fn may_need_undo(action: &Action, record: Record) -> Result<bool, Refusal> {
             (Reason::WrongState, format!("It has not run. To keep it from running: pawl deny {id}"))
         }
         (state, _) if !state.may_have_had_effect() || opened.tier == Tier::Read => return Ok(false),
+        (State::Started, Record::Undo) if action.needs_no_report() => return Ok(true),
         (State::Started, _) => (Reason::Unsettled, "It is still running. Ask again when it has ended.".into()),
         (State::Unknown, _) => {
             (Reason::Unsettled, format!("Whether it took effect is not known. Settle it first: pawl resolve {id}"))

@@ -2,7 +2,7 @@
 
 use pawl_core::admit::{self, Admission, Facts, NewAction};
 use pawl_core::gate::{Decision, Draw};
-use pawl_core::{Action, ActionId, Event, Masker, Opened, Refusal, State, Waits};
+use pawl_core::{Action, ActionId, Event, Grantor, Masker, Opened, Refusal, State, Waits};
 
 use super::Actions;
 use super::execute::Outgoing;
@@ -48,6 +48,8 @@ struct Intent {
     observed: Option<Refusal>,
     details: Details,
     masker: Masker,
+    /// The caller can ask a person itself.
+    can_ask: bool,
 }
 
 impl Actions {
@@ -81,7 +83,8 @@ impl Actions {
         let (timeout, fence, scopes) = (call.tool.timeout(), call.caller.fence.clone(), identity.scopes());
         let (observed, masker) = (call.observed.clone(), call.masker.clone());
         let outgoing = Outgoing::of(call, &details, self.deadline(timeout));
-        let intent = Box::new(Intent { opened, identity, origin, decision, observed, details, masker });
+        let can_ask = call.can_ask();
+        let intent = Box::new(Intent { opened, identity, origin, decision, observed, details, masker, can_ask });
         let options = StartOptions { timeout, draws, probed, fence, scopes };
         let decide = move |journal: &mut Transaction<'_>, options: &StartOptions, allowed| {
             intent.decide(journal, &options.draws, allowed)
@@ -126,6 +129,11 @@ impl Intent {
         let (why, approvals) = match decision {
             Decision::Refuse(refusal) => return Ok(Next::Refuse(refusal)),
             Decision::Grant(grantor) => return Ok(Next::Start(Entry::New(opened, grantor, payload(details)?.into()))),
+            // A person who has to be shown an earlier action is asked where that can be done.
+            Decision::Propose { why, approvals: 1 } if self.can_ask && opened.earlier.is_none() => {
+                let payload = payload(Details { waits: Some(why.why), ..details })?;
+                return Ok(Next::Start(Entry::New(opened, Grantor::Prompt, payload.into())));
+            }
             Decision::Propose { why, approvals } => (why, approvals),
         };
         let payload = payload(Details { waits: Some(why.why), ..details })?;

@@ -102,14 +102,14 @@ impl Actions {
     }
 
     /// Whether it is a read that needs no record. One that a rule proposes becomes an action, as a change does.
-    fn passes_as_read(&self, checked: &mut Checked) -> Result<bool, Refusal> {
+    pub(super) fn passes_as_read(&self, checked: &mut Checked) -> Result<bool, Refusal> {
         let (tool, policy) = (checked.tool.clone(), self.journal.policy());
         if tool.tier != Tier::Read || tool.policy.before.is_some() || !checked.open_slots.is_empty() {
             return Ok(false);
         }
         let (rules, scope) = (tool.rules(policy), checked.scope(policy));
         let denied = gate::check_denials(rules, &scope);
-        let decision = gate::decide(policy.mode, Tier::Read, rules, &scope);
+        let decision = gate::decide(policy.mode, Tier::Read, rules, &scope).judged(checked.waits());
         checked.tolerate(policy, denied)?;
         match decision {
             Decision::Propose { why, .. } => Ok(checked.tolerate(policy, Err::<(), _>(why)).is_ok()),
@@ -128,6 +128,10 @@ impl Actions {
 
     /// The rest of gate step 2, and steps 3 to 6. Then it runs the action, or follows the earlier one that it matches.
     pub(crate) async fn change(&self, mut checked: Checked, origin: Origin) -> Result<Report, Error> {
+        if checked.tool.source.settings().by_caller && !matches!(origin, Origin::Edit { .. }) {
+            let why = format!("`{}` is a coding agent's own tool. Ask the agent to make the call.", checked.tool.name);
+            return Err(Refusal::new(Reason::ToolUnavailable, why).into());
+        }
         let mut may_recover = true;
         loop {
             let earlier = match self.attempt(&mut checked, &origin).await? {
@@ -154,7 +158,7 @@ impl Actions {
         Ok(report)
     }
 
-    async fn attempt(&self, checked: &mut Checked, origin: &Origin) -> Result<Admitted, Error> {
+    pub(super) async fn attempt(&self, checked: &mut Checked, origin: &Origin) -> Result<Admitted, Error> {
         let (id, purpose) = (self.journal.new_id(), origin.purpose());
         let mut patience = Duration::ZERO;
         let examined = loop {

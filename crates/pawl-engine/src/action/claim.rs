@@ -10,7 +10,7 @@ use super::execute::Outgoing;
 use super::start::{Entry, Next, StartOptions};
 use crate::caller::Fence;
 use crate::error::{Error, masked};
-use crate::gate::{Call, Examined, Identity, Purpose, earlier_actions};
+use crate::gate::{Call, Examined, Executor, Identity, Purpose, earlier_actions};
 use crate::journal::{Payload, Reveal, Transaction};
 use crate::report::{Details, Report};
 use crate::store::StoreError;
@@ -36,7 +36,10 @@ impl Actions {
 
     /// Runs an approved action, unless the process that proposed it does so soon, and waits for its outcome.
     pub async fn run_approved(&self, id: &ActionId, fence: Option<&Fence>) -> Result<Report, Error> {
-        if self.has_live_proposer(&self.journal.current(id).await?).await? {
+        let action = self.journal.current(id).await?;
+        if action.opened.binding.by_caller {
+            return Ok(self.journal.report_on(action).await?);
+        } else if self.has_live_proposer(&action).await? {
             self.journal.wait_while(id, |state| state == State::Approved, pawl_core::limits::PROPOSER_WAIT).await?;
         }
         Box::pin(self.claim(id, fence)).await?;
@@ -60,24 +63,34 @@ impl Actions {
 
     /// Runs the action or makes it stale, unless another process does first. After an error it is still approved.
     pub(crate) async fn claim(&self, id: &ActionId, fence: Option<&Fence>) -> Result<(), Error> {
+        self.claim_for(id, fence, None).await.map(drop)
+    }
+
+    /// The same. An action that its caller executes starts only for an `executor`. It is returned if it started here.
+    pub(super) async fn claim_for(
+        &self,
+        id: &ActionId,
+        fence: Option<&Fence>,
+        executor: Option<Executor>,
+    ) -> Result<Option<Box<Report>>, Error> {
         let (action, details) = self.journal.with_secrets(id).await?;
-        if action.state != State::Approved {
-            return Ok(());
+        if action.state != State::Approved || action.opened.binding.by_caller != executor.is_some() {
+            return Ok(None);
         }
         let raised = Event::ApprovalsRaised(
             claim::review(self.journal.policy(), &action.opened, &details.scope(&action.opened, self.journal.policy()))
                 .approvals,
         );
         if action.accepts(&raised) {
-            return self.journal.try_apply(id, raised, None, fence).await.map(drop);
+            return self.journal.try_apply(id, raised, None, fence).await.map(|_| None);
         }
-        let refusal = match self.try_claim(&action, details, fence).await {
+        let refusal = match self.try_claim(&action, details, fence, executor).await {
             Err(Error::Refused(refusal)) => refusal,
             other => return other,
         };
         let Some(reason) = claim::stale_reason(refusal.reason, self.has_live_proposer(&action).await?) else {
             if self.journal.current(id).await?.state != State::Approved {
-                return Ok(());
+                return Ok(None);
             }
             _ = self.note_delay(id, &refusal, fence).await;
             return Err(Refusal::new(refusal.reason, format!("{refusal} Action {id} is still approved.")).into());
@@ -85,7 +98,7 @@ impl Actions {
         self.journal
             .try_apply(id, Event::Closed { state: State::Stale, reason, by: None }, Some(refusal.why), fence)
             .await
-            .map(drop)
+            .map(|_| None)
     }
 
     /// Records why an approved action has not run, unless that is what it says already.
@@ -112,7 +125,13 @@ impl Actions {
         self.journal.write(scopes, note).await
     }
 
-    async fn try_claim(&self, action: &Action, recorded: Details, fence: Option<&Fence>) -> Result<(), Error> {
+    async fn try_claim(
+        &self,
+        action: &Action,
+        recorded: Details,
+        fence: Option<&Fence>,
+        executor: Option<Executor>,
+    ) -> Result<Option<Box<Report>>, Error> {
         let (id, bound) = (action.id().clone(), action.opened.binding.clone());
         let tool = self.tool_of(action).await?;
         if tool.binding(&self.journal.settings) != bound.tool {
@@ -123,11 +142,14 @@ impl Actions {
             return Err(Refusal::new(Reason::DefinitionDrift, why).into());
         }
         let args = recorded.args.clone().ok_or(Refusal::from(Reason::Pruned))?;
-        let mut call = self.gate.check_against(tool.clone(), Call::of(action, args), false)?;
+        let mut call = self.gate.check_against(tool.clone(), Call { executor, ..Call::of(action, args) }, false)?;
         let examined = self.gate.examine(&mut call, &id, Purpose::Claim, tool.timeout()).await;
         let Examined { decision, draws, binding, probed, details, locks } =
             examined.map_err(|refusal| masked(refusal, &call.masker))?;
-        claim::check_target(&self.current_binding(bound, &recorded, &binding, &details).await, &binding)?;
+        // A project changes all the time, and its approver was shown none of it.
+        if !call.reaches_project() {
+            claim::check_target(&self.current_binding(bound, &recorded, &binding, &details).await, &binding)?;
+        }
         call.key = action.opened.key;
         let identity = self.gate.identity(&call, None);
         let (timeout, fence, scopes) = (tool.timeout(), fence.cloned(), identity.scopes());
@@ -150,7 +172,7 @@ impl Actions {
         };
         let options = StartOptions { timeout, draws, probed, fence, scopes };
         self.tasks
-            .detached(self, |this| async move { this.run(options, decide, outgoing, locks).await.map(drop) })
+            .detached(self, |this| async move { this.run(options, decide, outgoing, locks).await.map(Result::ok) })
             .await
     }
 

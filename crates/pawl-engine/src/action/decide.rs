@@ -104,6 +104,11 @@ impl Actions {
         args: &Raw,
         note: Option<String>,
     ) -> Result<ActionId, Error> {
+        if original.opened.binding.by_caller && was.diff.is_some() {
+            let why =
+                "The agent holds the text that it writes, so this cannot be edited. Deny it, and say what you want.";
+            return Err(Refusal::new(Reason::WrongState, why).into());
+        }
         self.check_edits(&original).await?;
         let tool = self.tool_of(&original).await?;
         let args = self.edited_arguments(&original, &was, args)?;

@@ -51,7 +51,7 @@ impl Outgoing {
 }
 
 impl Actions {
-    /// Starts an action and executes it. `locks` are held until its outcome is recorded.
+    /// Starts an action and executes it, unless its caller does that. `locks` are held until its outcome is recorded.
     pub(crate) async fn run<T: Send + 'static>(
         &self,
         options: StartOptions,
@@ -60,6 +60,7 @@ impl Actions {
         locks: Locks,
     ) -> Result<Result<Box<Report>, T>, Error> {
         Ok(match self.start(options, decide).await? {
+            Ok(started) if started.action().opened.binding.by_caller => Ok(started.report),
             Ok(started) => Ok(self.execute(started, outgoing, locks).await),
             Err(answer) => Err(answer),
         })

@@ -2,15 +2,18 @@
 //!
 //! `call` leads a call through the gate, and `admit` records it. A proposal goes on through `decide`, `approve` and
 //! `claim`, and an unknown action through `recover` and `resend`. However an action comes to run, `start` records that,
-//! `execute` sends it, and `finish` records what came of it.
+//! `execute` sends it, and `finish` records what came of it. `by_caller` stands in for `execute` where the caller
+//! runs the action itself.
 
 mod admit;
 mod approve;
 mod background;
+mod by_caller;
 mod call;
 mod claim;
 mod decide;
 mod execute;
+mod explain;
 mod finish;
 mod hand_over;
 mod live_policies;
@@ -29,9 +32,11 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 pub(crate) use self::admit::Origin;
+pub use self::by_caller::Permit;
 pub use self::call::Forecast;
 pub use self::decide::Resolution;
 pub(crate) use self::execute::{Outgoing, Target};
+pub use self::explain::Explanation;
 pub(crate) use self::finish::Ending;
 pub use self::hand_over::HandOver;
 pub use self::plan::{PlanRefusal, steps};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use pawl_core::gate::Draw;
-use pawl_core::{Action, Attempt, Digest, Event, Grantor, Opened, Probed, Reason, Refusal, Time};
+use pawl_core::{Action, ActionId, Attempt, Digest, Event, Grantor, Opened, Probed, Reason, Refusal, Time};
 
 use super::Actions;
 use super::finish::Ending;
@@ -75,6 +75,12 @@ impl Started {
 }
 
 impl Actions {
+    /// Takes up an action that its caller has executed, so that the caller's report can be recorded.
+    pub(super) async fn resume(&self, id: &ActionId) -> Result<Option<Started>, StoreError> {
+        let Report { action, details, .. } = self.journal.report(id).await?;
+        Ok((action.opened.binding.by_caller && action.started.is_some()).then(|| Started::new(action, details, false)))
+    }
+
     /// Records that an action has started, unless `decide` gives another answer, which is then the inner error.
     pub(crate) async fn start<T: Send + 'static>(
         &self,

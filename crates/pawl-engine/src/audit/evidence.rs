@@ -284,6 +284,7 @@ fn event(row: &EventRow, periods: &Periods) -> Result<EvidenceEvent, StoreError>
         Event::Undone { by, .. } => (State::Undone.to_string(), Some(by)),
         Event::ApprovalsRaised(_) => ("approvals_raised".into(), None),
         Event::Redone { by, .. } => ("redone".into(), Some(by)),
+        Event::FilesNoted { .. } => ("files_noted".into(), None),
         Event::SnapshotDropped => ("snapshot_dropped".into(), None),
         Event::Joined { caller } => ("joined".into(), Some(caller)),
         Event::Resent { .. } => ("resent".into(), None),

@@ -23,6 +23,7 @@ use crate::tasks::Tasks;
 use crate::tools::{Catalog, CodeFiles};
 use crate::undo::Undoer;
 use crate::units::Units;
+use crate::watch::Watch;
 
 /// All the parts, on one journal. Clones share them.
 #[derive(Clone)]
@@ -30,6 +31,7 @@ pub struct Engine {
     pub journal: Arc<Journal>,
     pub catalog: Arc<Catalog>,
     pub actions: Actions,
+    pub watch: Watch,
     pub undoer: Arc<Undoer>,
     pub query: Query,
     pub audit: Arc<Audit>,
@@ -70,8 +72,16 @@ impl Engine {
             local,
             is_simulated,
         };
+        let watch = Watch { journal: journal(), disk: disk(), actions: actions.clone() };
         Self {
-            undoer: Arc::new(Undoer { journal: journal(), catalog: catalog(), disk: disk(), actions: actions.clone() }),
+            undoer: Arc::new(Undoer {
+                journal: journal(),
+                catalog: catalog(),
+                disk: disk(),
+                actions: actions.clone(),
+                watch: watch.clone(),
+            }),
+            watch,
             audit: Arc::new(Audit { journal: journal(), retention: retention.clone(), outbox: outbox.clone() }),
             query: Query { journal: journal() },
             units: Units { journal: journal() },

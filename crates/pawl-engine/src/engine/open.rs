@@ -27,6 +27,8 @@ impl Engine {
             on_loss,
             key,
             folder,
+            state_folder,
+            leave_out,
             mut own_files,
             env_values,
             pins,
@@ -36,16 +38,22 @@ impl Engine {
             ..
         } = setup;
         let folder = folder.canonicalize().map_err(|error| cannot_use(&folder, &error))?;
+        let state_folder = match state_folder {
+            Some(path) => {
+                home::make_folder(&path).and_then(|()| path.canonicalize()).map_err(|e| cannot_use(&path, &e))?
+            }
+            None => folder.clone(),
+        };
         let entropy = seed.map_or_else(|| home::random().map(Vec::from), |seed| Ok(seed.to_be_bytes().to_vec()));
         let names = Arc::new(Names::new(&entropy.map_err(|error| cannot_use(&folder, &error))?));
         let home = match store {
             StoreAt::Memory => Home::temporary().map_err(|error| cannot_use(&std::env::temp_dir(), &error))?,
-            _ => Home::within(&folder),
+            _ => Home::within(&state_folder),
         };
         home.make_private();
         own_files.push(home.path.clone());
         let file = if let StoreAt::Sqlite(path) = &store { Some(folder.join(path)) } else { None };
-        let marker = Marker::of(&store, &folder)?.map(Arc::new);
+        let marker = Marker::of(&store, &state_folder)?.map(Arc::new);
         own_files.extend(marker.as_ref().map(|marker| marker.spare.clone()));
         if let (Some(marker), OnLoss::Accept) = (&marker, on_loss) {
             marker.forget()?;
@@ -72,7 +80,7 @@ impl Engine {
         let in_use = check_marker(&keyless, &home, on_loss).await?;
         let key = key.map_or_else(|| read_key(&home, in_use), Ok)?;
         let key = Key::new(key.trim().as_bytes());
-        let disk = Disk::new(folder.clone(), home, policy.limits, &key, keyless.reporter.clone());
+        let disk = Disk::new(folder.clone(), home, policy.limits, leave_out, &key, keyless.reporter.clone());
         let journal = Journal { settings: Arc::new(settings(key, policy)), ..keyless };
         check_key_and_epoch(&journal, in_use).await?;
         let own_files = OwnFiles::new(&folder, own_files);

@@ -20,6 +20,10 @@ pub struct Setup {
     pub key: Option<String>,
     /// The folder of `pawl.toml`. The key, snapshots and locks go in its `.pawl`, unless the store is in memory.
     pub folder: PathBuf,
+    /// The folder that holds `.pawl` in place of `folder`, for a journal that is kept outside its project.
+    pub state_folder: Option<PathBuf>,
+    /// Files and folders that cannot be rebuilt, and that snapshots of the whole project leave out all the same.
+    pub leave_out: Vec<PathBuf>,
     /// `pawl.toml`, `pawl.lock` and the env file, whether they exist or not. The engine adds its store and `.pawl`.
     pub own_files: Vec<PathBuf>,
     /// The programs and scripts that the configuration runs. A change to one waits for a person.
@@ -49,7 +53,8 @@ pub enum OnLoss {
 impl Setup {
     /// Whether this folder has used the store, so that its journal must exist.
     pub fn expects_journal(&self) -> bool {
-        let marker = self.folder.canonicalize().ok().and_then(|folder| Marker::of(&self.store, &folder).ok()?);
+        let folder = self.state_folder.as_ref().unwrap_or(&self.folder);
+        let marker = folder.canonicalize().ok().and_then(|folder| Marker::of(&self.store, &folder).ok()?);
         marker.is_some_and(|marker| marker.expects_journal())
     }
 
@@ -63,6 +68,8 @@ impl Setup {
             on_loss: OnLoss::Refuse,
             key: None,
             folder,
+            state_folder: None,
+            leave_out: Vec::new(),
             own_files: Vec::new(),
             programs: Vec::new(),
             env_values: Vec::new(),

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use pawl_core::{Digest, Json, Masker, Mode, Policy, Raw, Reason, Refusal, Scope, Tier, ToolPolicy, gate, identity};
 
-use super::{Call, Gate};
+use super::{Call, Executor, Gate};
 use crate::caller::{Caller, check_name};
 use crate::error::masked;
-use crate::tools::{Context, Tool, check_pin};
+use crate::tools::{Context, Judged, Reach, Tool, check_pin};
 
 /// A call whose arguments are sound.
 #[derive(Clone)]
@@ -26,6 +26,8 @@ pub(crate) struct Checked {
     pub(crate) open_slots: Vec<String>,
     pub(crate) step: bool,
     pub(crate) labels: Vec<(String, String)>,
+    pub(crate) judged: Option<Arc<Judged>>,
+    pub(crate) executor: Option<Executor>,
 }
 
 impl Checked {
@@ -35,7 +37,26 @@ impl Checked {
     }
 
     pub(crate) fn content(&self, key: &pawl_core::Key) -> Digest {
-        identity::content(key, &self.tool.name, &self.args, &self.tool.policy.ignore)
+        let of_args = identity::content(key, &self.tool.name, &self.args, &self.tool.policy.ignore);
+        self.unstated().map_or(of_args, |more| key.digest("content", &[&of_args.0, more.as_bytes()]))
+    }
+
+    /// See [`Executor::content`].
+    pub(crate) fn unstated(&self) -> Option<&str> {
+        self.executor.as_ref()?.content.as_deref()
+    }
+
+    pub(crate) fn can_ask(&self) -> bool {
+        self.executor.as_ref().is_some_and(|executor| executor.can_ask)
+    }
+
+    /// Why its source would have it wait.
+    pub(crate) fn waits(&self) -> Option<&Refusal> {
+        self.judged.as_ref()?.waits.as_ref()
+    }
+
+    pub(crate) fn reaches_project(&self) -> bool {
+        self.judged.as_ref().is_some_and(|judged| judged.reach == Reach::Project)
     }
 
     /// Under `observe`, notes a refusal and goes on. Pawl's own files and a tool's root are guarded even then.
@@ -74,7 +95,8 @@ impl Gate {
 
     /// `slots` lets the tool's slots be left open.
     pub(crate) fn check_against(&self, tool: Arc<Tool>, call: Call, slots: bool) -> Result<Checked, Refusal> {
-        let (policy, Call { args: raw, caller, run, key, context, step, labels, .. }) = (self.journal.policy(), call);
+        let (policy, Call { args: raw, caller, run, key, context, step, labels, executor, .. }) =
+            (self.journal.policy(), call);
         let run = run.unwrap_or_else(|| caller.connection.clone());
         check_name("run's name", &run)?;
         key.iter().try_for_each(|key| check_name("key", key))?;
@@ -87,6 +109,8 @@ impl Gate {
             },
         };
         gate::check_secrets(&tool.policy.secret, &args)?;
+        let judged = tool.source.judge(&tool.definition.name, &args)?.map(Arc::new);
+        let tool = judged.as_ref().map_or(tool.clone(), |it| tool.with_tier(it.tier, &self.journal.settings).into());
         let may_wait = slots && policy.mode != Mode::Observe;
         let mut checked = Checked {
             open_slots: tool.policy.slots.iter().filter(|slot| may_wait && args.get(slot).is_none()).cloned().collect(),
@@ -101,6 +125,8 @@ impl Gate {
             context,
             step,
             labels,
+            judged,
+            executor,
         };
         let changes = tool.tier != Tier::Read;
         let strict = changes || !tool.rules(policy).is_empty();
@@ -108,7 +134,10 @@ impl Gate {
             check_pin(&tool),
             unreadable,
             tool.check(&checked.args, strict, &checked.open_slots),
-            self.catalog.own_files.check_arguments(&tool, &checked.args, changes),
+            match checked.judged {
+                Some(_) => Ok(()),
+                None => self.catalog.own_files.check_arguments(&tool, &checked.args, changes),
+            },
         ];
         for step in steps {
             checked.tolerate(policy, step).map_err(|refusal| masked(refusal, &checked.masker))?;

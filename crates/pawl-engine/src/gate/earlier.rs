@@ -104,6 +104,9 @@ pub(crate) fn earlier_actions(
             Some(newer) => newer.action.clone(),
             None => journal.refresh(action)?,
         };
+        if !identity::bears_on_same_call(&action) {
+            continue;
+        }
         call.mark_handed_over(&mut action, journal.now);
         let caller = &action.opened.caller;
         let was_proposed = action.waits.is_some() && action.files_after.is_some();

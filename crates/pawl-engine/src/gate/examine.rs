@@ -1,20 +1,17 @@
 //! Looks at what a call would change, and applies the rules: the `before` read, gate steps 3 and 5, and the snapshot.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use pawl_core::gate::{self, Decision, Draw};
-use pawl_core::{
-    ActionId, Binding, Grantor, Json, Masker, Mode, Probed, Raw, Reason, Refusal, Rule, Scope, Then, Tier, cut,
-};
+use pawl_core::limits::DIFF_BYTES_MAX;
+use pawl_core::{ActionId, Binding, Grantor, Json, Mode, Probed, Raw, Reason, Refusal, Rule, Scope, Then, Tier, cut};
 
 use super::Gate;
 use super::check::Checked;
+use super::files::{Taken, despite_losses};
 use super::locks::{LockSet, Locks};
-use crate::error::Error;
 use crate::report::{Details, plain_question};
-use crate::snapshot::{Snapshot, SnapshotRequest, some_of};
-use crate::tools::{PlannedCall, ReadFailure, StateRead, is_spelling_of, new_spellings, other_spellings, plan_calls};
+use crate::tools::{PlannedCall, ReadFailure, StateRead, plan_calls};
 
 /// What is to be done with the findings.
 #[derive(Clone, Copy, PartialEq)]
@@ -83,19 +80,25 @@ impl Gate {
         let awaits_result = details.undo.is_none() && !tool.policy.undo.is_empty();
         details.no_undo = awaits_result.then(|| "it needs the result, and none is on record".to_owned());
         details.recipient = (!tool.policy.undo.is_empty()).then(|| tool.recipient(self.journal.key()));
-        let mut decision = gate::decide(policy.mode, tool.tier, &rules, &scope);
+        let mut decision = gate::decide(policy.mode, tool.tier, &rules, &scope).judged(call.waits());
         details.rule = deciding_rule(&decision, checked.observed.as_ref(), &rules, &scope);
+        if let Some(judged) = &call.judged {
+            (details.beyond_undo, details.not_covered) = (judged.beyond_undo.clone(), judged.not_covered.clone());
+        }
         if !call.open_slots.is_empty() {
             decision = decision.asking(Reason::OpenSlots);
             details.slots = Some(slot_schemas(&call));
         }
         if matches!(decision, Decision::Grant(_))
+            && !call.reaches_project()
             && let Some(why) = self.code_files.check(&tool, &call.args, places.as_deref())
         {
             decision = decision.asking(why);
         }
-        let granted = matches!(decision, Decision::Grant(_)) || policy.mode == Mode::Observe;
-        let mut runs = purpose == Purpose::Claim || (purpose == Purpose::Gate && granted);
+        let goes_ahead = |decision: &Decision| {
+            matches!(decision, Decision::Grant(_)) || policy.mode == Mode::Observe || call.can_ask()
+        };
+        let mut runs = purpose == Purpose::Claim || (purpose == Purpose::Gate && goes_ahead(&decision));
         if purpose == Purpose::Claim {
             decision = Decision::Grant(Grantor::Person);
         }
@@ -105,19 +108,25 @@ impl Gate {
             if let Some(Taken { mut snapshot, diff, losses }) = checked.tolerate(policy, taken)? {
                 if !losses.is_empty() && purpose != Purpose::Claim {
                     decision = despite_losses(decision, tool.tier, &losses);
-                    if !matches!(decision, Decision::Grant(_)) && policy.mode != Mode::Observe {
+                    if !goes_ahead(&decision) {
                         (runs, snapshot) = (false, snapshot.unsaved());
                     }
                 }
                 (details.snapshot, details.diff) = (Some(snapshot), diff);
             }
         }
-        details.ask = question(&call, before.as_ref(), &scope);
+        if let Some(content) = call.unstated().filter(|_| !runs) {
+            let (shown, left_off) = content.split_at(content.floor_char_boundary(DIFF_BYTES_MAX));
+            let more = (!left_off.is_empty()).then(|| format!("\n… and {} bytes more", left_off.len()));
+            details.diff = Some(shown.to_owned() + &more.unwrap_or_default());
+        }
+        details.ask = question(&call, before.as_ref(), &scope).or_else(|| Some(call.judged.as_ref()?.ask.clone()));
         let probed = if runs { self.catalog.probe_first(&tool, &scope, &call.caller.name).await } else { None };
         let key = self.journal.key();
         let binding = Binding {
             tool: tool.binding(&self.journal.settings),
             in_program: tool.source.settings().in_program,
+            by_caller: tool.source.settings().by_caller,
             before: before.as_ref().map(|before| key.digest("before", &[before.canonical().as_bytes()])),
             files: details.snapshot.as_ref().map(|taken| taken.digest(key)),
         };
@@ -154,91 +163,6 @@ impl Gate {
         })?;
         Ok((check, before))
     }
-
-    /// Where the snapshot's paths lead. Those of the first path come first.
-    fn places(&self, call: &Checked, scope: &Scope<'_>) -> Result<Option<Vec<PathBuf>>, Refusal> {
-        let (tool, mut places) = (&call.tool, Vec::new());
-        let Some(snapshot) = &tool.policy.snapshot else { return Ok(None) };
-        let failed = |why: &str| {
-            Refusal::new(Reason::SnapshotFailed, format!("The files that it would touch are not known: {why}."))
-        };
-        let Json::Array(paths) = snapshot.evaluate(scope).map_err(|error| failed(&error.0))? else {
-            return Err(failed("`snapshot` must give a list of paths"));
-        };
-        for path in &paths {
-            let path = path.as_str().ok_or_else(|| failed(&format!("`snapshot` gave {} as a path", path.kind())))?;
-            places.extend(tool.source.resolve(&tool.definition.name, path)?);
-        }
-        if tool.source.may_respell() {
-            for place in places.clone() {
-                let others = other_spellings(tool.source.settings().root.as_deref(), &place)?;
-                places.extend(others.into_iter().filter(|other| !places.contains(other)).collect::<Vec<_>>());
-            }
-        }
-        self.catalog.own_files.check(&places, true).map(|()| Some(places))
-    }
-
-    /// With `save`, the call is about to run.
-    async fn take_snapshot(
-        &self,
-        call: &Checked,
-        scope: &Scope<'_>,
-        places: Vec<PathBuf>,
-        save: bool,
-    ) -> Result<Taken, Refusal> {
-        let (tool, masker) = (call.tool.clone(), call.masker.clone());
-        let writes = tool.policy.writes.as_ref().and_then(|writes| writes.evaluate(scope).ok());
-        let secret = may_write_secret(call, writes.as_ref());
-        let own_files = self.catalog.own_files.clone();
-        self.journal.find_snapshots(&self.disk, save).await.map_err(Error::from)?;
-        let taken = self.disk.run(move |disk| {
-            let (root, respelt) = (tool.source.settings().root.as_deref(), tool.source.may_respell());
-            let mut spellings: Vec<_> =
-                places.iter().filter(|_| respelt).flat_map(|at| new_spellings(root, at)).collect();
-            spellings.retain(|other| own_files.check(std::slice::from_ref(other), true).is_ok());
-            // The file that is written may be there under another spelling of its name.
-            let is_first = |place: &&PathBuf| places.first().is_some_and(|first| is_spelling_of(place, first));
-            let file = places.iter().filter(is_first).find(|place| place.exists()).or(places.first());
-            let diff = file.zip(writes).and_then(|(file, writes)| disk.diff(file, &writes, &masker, secret));
-            let (snapshot, losses) = disk.before(&SnapshotRequest { places, spellings, save, secret })?;
-            Ok(Taken { snapshot, diff, losses })
-        });
-        taken.await.map_err(|why| {
-            Refusal::new(
-                Reason::SnapshotFailed,
-                format!("Nothing was run, because its files could not be saved: {why}."),
-            )
-        })
-    }
-}
-
-/// A call's files, as they are before it.
-struct Taken {
-    snapshot: Snapshot,
-    diff: Option<String>,
-    /// What an undo could not put back.
-    losses: Vec<String>,
-}
-
-/// A tool that is called reversible does not run unasked where it is not. Whoever is asked is told what would be lost.
-fn despite_losses(decision: Decision, tier: Tier, losses: &[String]) -> Decision {
-    let lost = format!("An undo could not put all of it back: {}.", some_of(losses, "; "));
-    match decision {
-        Decision::Propose { why, approvals } => {
-            Decision::Propose { why: Refusal::new(why.reason, format!("{why} {lost}")), approvals }
-        }
-        granted if tier == Tier::Reversible => granted.asking(Refusal::new(Reason::NotRestorable, lost)),
-        other => other,
-    }
-}
-
-/// Whether one of the call's `secret` fields may end up in its files. Only `writes` can show that none does.
-fn may_write_secret(call: &Checked, writes: Option<&Json>) -> bool {
-    let policy = &call.tool.policy;
-    let names_one =
-        || policy.writes.iter().flat_map(|expr| expr.fields_of("args")).any(|name| policy.secret.contains(&name));
-    let holds_one = |text: &Json| Masker::default().with_secrets(&policy.secret, &call.args).json(text) != *text;
-    !policy.secret.is_empty() && writes.is_none_or(|text| names_one() || holds_one(text))
 }
 
 /// In words, for the action's story.
@@ -256,7 +180,7 @@ fn deciding_rule(decision: &Decision, observed: Option<&Refusal>, rules: &[Rule]
 /// not run if it turns out not to be.
 fn plan_undo(call: &Checked, scope: &Scope<'_>) -> Result<Option<Vec<PlannedCall>>, Refusal> {
     let (tool, plans) = (&call.tool, &call.tool.policy.undo);
-    let reversible = tool.tier == Tier::Reversible;
+    let reversible = tool.tier == Tier::Reversible && call.judged.is_none();
     if plans.is_empty() && reversible && tool.policy.snapshot.is_none() {
         let why = format!(
             "`{}` is reversible, and declares no `undo` or `snapshot`. Add one, or change its tier.",

@@ -35,6 +35,11 @@ impl LockSet {
         Self([(bucket("call", (call.call.clone() + &call.args.to_json().canonical()).as_bytes()), true)].into())
     }
 
+    /// Held while the project's changes are shared out among actions. Always taken first.
+    pub(crate) fn project() -> Self {
+        Self([("project".to_owned(), true)].into())
+    }
+
     /// Each path alone and its folders shared, so that two sets of paths clash exactly when they overlap.
     pub(crate) fn paths(paths: &[PathBuf]) -> Self {
         let mut wanted = BTreeMap::new();

@@ -4,6 +4,7 @@
 mod check;
 mod earlier;
 mod examine;
+mod files;
 mod hand_overs;
 mod locks;
 
@@ -46,12 +47,24 @@ pub struct Call {
     pub step: bool,
     /// Arguments' names, each with the name of what its id stands for. They are added to the question.
     pub labels: Vec<(String, String)>,
+    /// Set by a caller that is about to execute the call itself.
+    pub executor: Option<Executor>,
+}
+
+/// What a caller that executes its own calls adds to one.
+#[derive(Clone, Debug, Default)]
+pub struct Executor {
+    /// It can ask the person who sits at it, in place of a proposal.
+    pub can_ask: bool,
+    /// What the call does that its arguments leave out, such as the text that it writes. An approval is bound to it,
+    /// and it is stored only for a person who has to decide.
+    pub content: Option<Arc<str>>,
 }
 
 impl Call {
     pub fn new(tool: impl Into<String>, args: Raw, caller: Caller) -> Self {
         let (context, labels) = (Context::default(), Vec::new());
-        Self { tool: tool.into(), args, caller, run: None, key: None, context, step: false, labels }
+        Self { tool: tool.into(), args, caller, run: None, key: None, context, step: false, labels, executor: None }
     }
 
     /// The call that made `action`, with these arguments.

@@ -125,7 +125,7 @@ impl Transaction<'_> {
         let digest = self.append(&subject, 1, event, Some(&payload.text))?;
         let mut action = Action::open(event, self.now, digest).map_err(illegal)?;
         action.periods.clone_from(&self.clock.periods);
-        self.index_snapshot(&action, payload.saved.as_ref())?;
+        self.index_snapshot(&action, &payload.saved)?;
         self.derive(None, &action)?;
         if let Some(id) = &action.opened.repeats {
             let mut repeated = self.action(id)?;
@@ -150,7 +150,7 @@ impl Transaction<'_> {
         }
         action.apply(event, self.now, digest).map_err(illegal)?;
         action.periods.clone_from(&self.clock.periods);
-        self.index_snapshot(action, payload.and_then(|payload| payload.saved.as_ref()))?;
+        self.index_snapshot(action, payload.map_or(&[], |payload| &payload.saved))?;
         self.derive(Some(earlier), action)
     }
 

@@ -15,7 +15,7 @@ pub(crate) struct Payload {
     pub(crate) text: String,
     /// What anybody may see of them.
     pub(crate) shown: Details,
-    pub(crate) saved: Option<Saved>,
+    pub(crate) saved: Vec<Saved>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +27,8 @@ pub(crate) enum Reveal {
 impl Payload {
     /// `place` tells this payload from others, for the cipher.
     pub(crate) fn new(mut details: Details, key: &Key, masker: &Masker, place: &str) -> Result<Self, StoreError> {
-        let saved = details.snapshot.as_mut().or(details.snapshot_after.as_mut()).and_then(Snapshot::take_saved);
+        let saved =
+            details.snapshot.iter_mut().chain(&mut details.snapshot_after).filter_map(Snapshot::take_saved).collect();
         let text = encode(&details)?;
         if !masker.may_mask(&text) {
             return Ok(Self { text, shown: details, saved });

@@ -6,12 +6,15 @@ use pawl_snapshot::Reference;
 use serde::{Deserialize, Serialize};
 
 use super::{Journal, Transaction, decode, encode};
-use crate::snapshot::{Disk, Saved};
+use crate::snapshot::{Disk, Saved, Snapshot};
 use crate::store::StoreError;
 
 const ITEMS: &str = "snapshot/";
 /// The item that names the journal's folder in `.pawl/contents`, on every machine.
 const STORE: &str = "snapshots";
+
+/// The item that holds the project as `watch` last saw it, while an agent's command may still be changing it.
+const LAST_SEEN: &str = "watch/seen";
 
 #[derive(Serialize, Deserialize)]
 struct Item {
@@ -53,10 +56,22 @@ impl Journal {
 
 impl Transaction<'_> {
     /// `action` has just taken the event whose payload refers to `saved`.
-    pub(crate) fn index_snapshot(&mut self, action: &Action, saved: Option<&Saved>) -> Result<(), StoreError> {
-        let Some(Saved { machine, reference, .. }) = saved else { return Ok(()) };
-        let item = Item { action: action.id().clone(), machine: machine.clone(), reference: *reference, at: self.now };
-        self.tables.put_item(&format!("{}{}", prefix_of(action), action.version), Some(&encode(&item)?))
+    pub(crate) fn index_snapshot(&mut self, action: &Action, saved: &[Saved]) -> Result<(), StoreError> {
+        for (position, Saved { machine, reference, .. }) in saved.iter().enumerate() {
+            let item =
+                Item { action: action.id().clone(), machine: machine.clone(), reference: *reference, at: self.now };
+            let key = format!("{}{}{}", prefix_of(action), action.version, "+".repeat(position));
+            self.tables.put_item(&key, Some(&encode(&item)?))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn last_seen(&mut self) -> Result<Option<Snapshot>, StoreError> {
+        self.record(LAST_SEEN)
+    }
+
+    pub(crate) fn put_last_seen(&mut self, seen: Option<&Snapshot>) -> Result<(), StoreError> {
+        self.tables.put_item(LAST_SEEN, seen.map(encode).transpose()?.as_deref())
     }
 
     /// Leaves the action's snapshots to the next collection.

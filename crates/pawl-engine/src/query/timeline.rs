@@ -38,7 +38,7 @@ fn read_timeline(journal: &mut Transaction<'_>, id: &ActionId) -> Result<Vec<Tim
         let mut add = |kind: &str, by: Option<&String>, text: String, link: Option<&ActionId>| {
             entries.push(TimelineEntry { at, kind: kind.to_owned(), by: by.cloned(), text, link: link.cloned() });
         };
-        describe(&decode(&row.body, "an event")?, &details, &mut add);
+        describe(&decode(&row.body, "an event")?, &details, action.opened.binding.by_caller, &mut add);
     }
     Ok(entries)
 }
@@ -46,13 +46,14 @@ fn read_timeline(journal: &mut Transaction<'_>, id: &ActionId) -> Result<Vec<Tim
 /// Takes an entry's kind, who did it, its words and its link.
 type Add<'a> = dyn FnMut(&str, Option<&String>, String, Option<&ActionId>) + 'a;
 
-fn describe(event: &Event, details: &Details, add: &mut Add<'_>) {
+fn describe(event: &Event, details: &Details, by_caller: bool, add: &mut Add<'_>) {
+    let sent = if by_caller { "It was left to the agent to run" } else { "It was sent to the tool" };
     let why = |reason: Option<Reason>| details.why.clone().or(reason.map(|reason| reason.sentence().to_owned()));
     match event {
         Event::Granted { opened, attempt } => {
             describe_call(opened, add);
             add("granted", None, with_rule(grant(opened, attempt, details), details), None);
-            add("sent", None, "It was sent to the tool.".into(), None);
+            add("sent", None, format!("{sent}."), None);
         }
         Event::Proposed { opened, waits, reason } => {
             describe_call(opened, add);
@@ -70,7 +71,7 @@ fn describe(event: &Event, details: &Details, add: &mut Add<'_>) {
             add("approvals_raised", None, format!("A newer rule asks for {needed} approvals."), None);
         }
         Event::Delayed => add("delayed", None, details.delay.clone().unwrap_or("It could not run yet.".into()), None),
-        Event::Started(_) => add("sent", None, "It was sent to the tool, as it was approved.".into(), None),
+        Event::Started(_) => add("sent", None, format!("{sent}, as it was approved."), None),
         Event::Resent { .. } => add("resent", None, "It was sent again, under the same idempotency key.".into(), None),
         Event::Closed { state, reason, by } => {
             add(&state.to_string(), by.as_ref(), why(Some(*reason)).unwrap_or_default(), None);
@@ -92,6 +93,7 @@ fn describe(event: &Event, details: &Details, add: &mut Add<'_>) {
         }
         Event::Undone { undo, by } => add("undone", Some(by), "Undone.".into(), Some(undo)),
         Event::Redone { redo, by, .. } => add("redone", Some(by), "Its undo was taken back.".into(), Some(redo)),
+        Event::FilesNoted { .. } => add("files_noted", None, "Its files were compared with its snapshot.".into(), None),
         Event::SnapshotDropped => add("snapshot_dropped", None, Reason::SnapshotDropped.sentence().into(), None),
         Event::HandedOver => add("handed_over", None, "Its caller was given the outcome.".into(), None),
         Event::Joined { caller } => add("joined", Some(caller), "Another caller sent the same call.".into(), None),
@@ -119,6 +121,9 @@ fn grant(opened: &Opened, attempt: &Attempt, details: &Details) -> String {
         Grantor::Tier => format!("It needed nobody, because the tool is {}.", opened.tier),
         Grantor::Rule => "A rule let it run.".into(),
         Grantor::Person => "It needed no approval, because a person asked for it.".into(),
+        Grantor::Prompt => {
+            format!("The person was asked at the agent's own prompt. {}", details.waits.as_deref().unwrap_or_default())
+        }
         Grantor::Observe => {
             let why = details.observed.as_deref().or(opened.observed.map(Reason::sentence)).unwrap_or_default();
             format!("It ran only because Pawl was observing. {why}")

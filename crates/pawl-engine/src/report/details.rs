@@ -61,6 +61,10 @@ details! {
     pub(crate) undo: Vec<PlannedCall>,
     /// Why there is no `undo`, for a tool that declares one.
     pub(crate) no_undo: String,
+    /// What it was seen to do that its snapshot cannot take back.
+    pub(crate) beyond_undo: String,
+    /// What it may have done unseen.
+    pub(crate) not_covered: String,
     /// Whom it was sent to, and so where its undo belongs.
     pub(crate) recipient: pawl_core::Digest,
     /// It is a step of an undo that was forced.

@@ -53,6 +53,9 @@ impl Report {
         };
         let words = match self.action.state {
             State::Proposed => details.waits.clone(),
+            State::Approved if self.action.opened.binding.by_caller => {
+                Some("It runs, once, when the agent makes the same call again.".to_owned())
+            }
             State::Approved => details.delay.clone(),
             State::Started | State::Undone => return None,
             State::Failed => details.result.as_ref().map(result::text).or_else(error),
@@ -121,6 +124,10 @@ struct Shown<'a> {
     repeat: &'a Option<ActionId>,
     undoes: Option<&'a ActionId>,
     snapshot_dropped: bool,
+    /// Its caller executes it, as a coding agent does.
+    by_caller: bool,
+    /// Its changes may be a person's.
+    doubtful: bool,
 }
 
 impl Serialize for Report {
@@ -164,6 +171,8 @@ impl Serialize for Report {
             repeat: &action.repeat,
             undoes: opened.undoes.as_ref().map(|undoes| &undoes.target),
             snapshot_dropped: action.snapshot_dropped,
+            by_caller: opened.binding.by_caller,
+            doubtful: action.is_doubtful,
         };
         shown.serialize(serializer)
     }

@@ -71,8 +71,9 @@ impl Disk {
         } else if !self.took(&change.before)? {
             return Err("they were saved on another machine".to_owned());
         }
-        let (before, after) = (self.open(&change.before)?, self.open(change.after.as_ref().ok_or(UNSEEN)?)?);
-        let differences = before.differences(&after).map_err(words)?;
+        let after = change.after.as_ref().ok_or(UNSEEN)?;
+        let differences = self.differences(&change.before, after)?;
+        let (before, after) = (self.open(&change.before)?, self.open(after)?);
         let (mut files, mut room) = (Vec::new(), ACTION_DIFF_BYTES_MAX);
         for (difference, from) in with_moves(&differences) {
             let (path, was, is) = (&difference.path, difference.before.as_ref(), difference.after.as_ref());

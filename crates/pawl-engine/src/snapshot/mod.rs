@@ -7,8 +7,10 @@ mod changes;
 mod diff;
 mod edits;
 mod format_1;
+mod git;
 mod name;
 mod preview;
+mod project;
 mod reversal;
 mod secret;
 mod take;
@@ -24,6 +26,8 @@ pub use self::changes::{FileChange, FileEffect};
 pub(crate) use self::diff::compare;
 pub(crate) use self::format_1::Manifest;
 pub use self::preview::{FileRestore, RestoreEffect};
+use self::project::Omissions;
+pub use self::project::check_project_size;
 pub(crate) use self::reversal::{Change, DryRunFiles, Reversal};
 pub(crate) use self::take::SnapshotRequest;
 use crate::home::Home;
@@ -53,6 +57,9 @@ pub(crate) struct Snapshot {
     /// The call may write a secret into its files.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     secret: bool,
+    /// It is of a project that a coding agent works in, with others at work beside it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    project: Option<Omissions>,
     #[serde(flatten)]
     format_1: Option<format_1::Packed>,
     /// What was just read. While this lives, no collection drops the contents.
@@ -82,6 +89,14 @@ impl Snapshot {
         key.digest("files", &[self.roots.join("\0").as_bytes(), &files])
     }
 
+    pub(crate) fn reference(&self) -> Option<Reference> {
+        self.reference
+    }
+
+    pub(crate) fn is_of_project(&self) -> bool {
+        self.project.is_some()
+    }
+
     /// The same, for an action that turns out to wait, and whose files are saved again when it runs.
     pub(crate) fn unsaved(self) -> Self {
         Self { machine: String::new(), reference: None, ..self }
@@ -95,6 +110,8 @@ pub(crate) struct Disk {
     pub(crate) folder: PathBuf,
     pub(crate) home: Arc<Home>,
     pub(crate) limits: Limits,
+    /// See [`Setup::leave_out`](crate::Setup::leave_out).
+    leave_out: Arc<[PathBuf]>,
     reporter: ProgressReporter,
     key: Digest,
     /// The journal's store and its folder, once the journal has named it.
@@ -102,9 +119,17 @@ pub(crate) struct Disk {
 }
 
 impl Disk {
-    pub(crate) fn new(folder: PathBuf, home: Home, limits: Limits, key: &Key, reporter: ProgressReporter) -> Self {
+    pub(crate) fn new(
+        folder: PathBuf,
+        home: Home,
+        limits: Limits,
+        leave_out: Vec<PathBuf>,
+        key: &Key,
+        reporter: ProgressReporter,
+    ) -> Self {
         let (home, key) = (Arc::new(home), key.digest("snapshots", &[]));
-        Self { folder, home, limits, reporter, key, store: Arc::default() }
+        let leave_out = leave_out.iter().chain([&home.path]).map(|path| folder.join(path)).collect();
+        Self { folder, home, limits, leave_out, reporter, key, store: Arc::default() }
     }
 
     /// The folder of the journal's store, once the journal has named it.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pawl_core::Digest;
-use pawl_snapshot::{Entry, GapKind, Kind, RestoreOptions, Snapshot as Tree};
+use pawl_snapshot::{Difference, Entry, GapKind, Kind, RestoreOptions, Snapshot as Tree};
 
 use super::format_1::Manifest;
-use super::{Disk, Snapshot, format_1, name, words};
+use super::{Disk, Snapshot, format_1, git, name, words};
 
 /// What one action, or one step of an undo, did to its files.
 #[derive(Clone)]
@@ -54,6 +54,8 @@ pub(crate) struct Reversal {
     pub(crate) untouched: bool,
     /// What it cannot put back.
     known_failures: Vec<String>,
+    /// What was never saved, and is back only if it turns out to be there.
+    irreplaceable: Vec<String>,
 }
 
 /// One path that a change touched.
@@ -105,7 +107,12 @@ impl Projection<'_> {
     }
 
     /// The paths that `after` has changed. Without it, all that differs from `before` counts.
-    fn of_tree(&self, before: &Tree, after: Option<&Tree>) -> Result<Vec<PathStatus>, String> {
+    fn of_tree(
+        &self,
+        before: &Tree,
+        after: Option<&Tree>,
+        differences: Vec<Difference>,
+    ) -> Result<Vec<PathStatus>, String> {
         let mut found = Vec::new();
         let mut add = |path: PathBuf, was: Option<Entry>, left: Option<Option<Entry>>, relinked: bool| {
             let now = self.entry(&path)?;
@@ -119,7 +126,7 @@ impl Projection<'_> {
         };
         let mut unvisited: BTreeSet<_> =
             self.parts.iter().flat_map(|part| &part.paths).filter(|_| after.is_none()).collect();
-        for difference in before.differences(after.unwrap_or(self.now)).map_err(words)? {
+        for difference in differences {
             unvisited.remove(&difference.path);
             let relinked = difference.is_relink();
             add(difference.path, difference.before, after.map(|_| difference.after), relinked)?;
@@ -128,6 +135,18 @@ impl Projection<'_> {
             .into_iter()
             .try_for_each(|path| add(path.clone(), before.entry(path).map_err(words)?, None, false))?;
         Ok(found)
+    }
+
+    /// In a project, Git and overlapping commands change files in ways that are nobody's later work.
+    fn excuse_routine_changes(&self, changed: &mut Vec<PathStatus>, after: &Tree) {
+        for status in changed.iter_mut().filter(|status| !status.is_as_left) {
+            let now = match self.source(&status.path) {
+                Some(Source::Tree(tree)) => tree,
+                _ => self.now,
+            };
+            status.is_as_left = status.is_as_before || self.disk.has_same_staged_files(&status.path, after, now);
+        }
+        changed.retain(|status| status.is_as_left || !git::is_log(&status.path));
     }
 
     fn of_manifest(&self, before: &Manifest, after: Option<&Manifest>) -> Result<Vec<PathStatus>, String> {
@@ -177,6 +196,7 @@ impl Disk {
         }
         let (mut parts, mut paths, mut conflicts) = (Vec::new(), Vec::new(), BTreeMap::new());
         let (mut unseen, mut known_failures, assumed) = (None::<Vec<u8>>, Vec::new(), assumed.0.lock());
+        let mut irreplaceable = Vec::new();
         for Change { before, after, format_1_after } in changes.iter().rev() {
             let projection = Projection { disk: self, now: &tree, parts: &parts, assumed: &assumed };
             let (source, mut changed) = match &before.format_1 {
@@ -185,10 +205,14 @@ impl Disk {
                     (Source::Packed(Arc::new(before.clone())), changed)
                 }
                 None => {
-                    let (before, after) =
-                        (self.open(before)?, after.as_ref().map(|after| self.open(after)).transpose()?);
-                    let changed = projection.of_tree(&before, after.as_ref())?;
-                    (Source::Tree(before), changed)
+                    let differences = self.differences(before, after.as_ref().unwrap_or(&now))?;
+                    irreplaceable.extend(before.irreplaceable_gone_from(after.as_ref().unwrap_or(&now)));
+                    let (old, new) = (self.open(before)?, after.as_ref().map(|after| self.open(after)).transpose()?);
+                    let mut changed = projection.of_tree(&old, new.as_ref(), differences)?;
+                    if let Some(new) = new.filter(|_| before.is_of_project()) {
+                        projection.excuse_routine_changes(&mut changed, &new);
+                    }
+                    (Source::Tree(old), changed)
                 }
             };
             for PathStatus { path, .. } in changed.iter().filter(|_| after.is_none() && format_1_after.is_none()) {
@@ -209,7 +233,7 @@ impl Disk {
                 }
                 paths.extend((!is_as_before).then(|| name::encode(path)));
                 if tree.entry(path).map_err(words)?.is_some_and(|entry| !entry.is_saved() && !moves_back(&entry)) {
-                    unsaved.get_or_insert_with(|| format!("{} cannot be read", name::encode(path)));
+                    unsaved.get_or_insert_with(|| format!("{} cannot be read, or is too large", name::encode(path)));
                 }
             }
             let unknown = before.unsaved.iter().filter(|name| !paths.contains(name));
@@ -218,8 +242,9 @@ impl Disk {
         }
         paths.sort();
         paths.dedup();
-        let untouched = known_failures.is_empty() && parts.iter().all(|part| part.paths.is_empty());
-        Ok(Reversal { parts, now, paths, conflicts, unsaved, unseen, untouched, known_failures })
+        let untouched =
+            known_failures.is_empty() && irreplaceable.is_empty() && parts.iter().all(|part| part.paths.is_empty());
+        Ok(Reversal { parts, now, paths, conflicts, unsaved, unseen, untouched, known_failures, irreplaceable })
     }
 
     /// If the files cannot be saved, they are only looked at, and the second value says why.
@@ -266,7 +291,10 @@ impl Disk {
             }
         };
         let failures = reversal.parts.iter().enumerate().flat_map(|part| restore(part).unwrap_or_else(|why| vec![why]));
-        failures.chain(reversal.known_failures.iter().cloned()).collect()
+        let mut failures: Vec<_> = failures.chain(reversal.known_failures.iter().cloned()).collect();
+        let gone = reversal.irreplaceable.iter().filter(|name| !self.path_of(name).exists());
+        failures.extend(gone.map(|name| format!("{name} is gone, and snapshots do not hold it")));
+        failures
     }
 
     /// Notes, for the rest of a dry run, what the reversal would put back.

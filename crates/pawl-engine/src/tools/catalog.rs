@@ -18,10 +18,13 @@ use crate::caller::Caller;
 use crate::settings::Settings;
 
 /// The tools that Pawl itself offers or records.
-pub const OWN_TOOLS: [&str; 3] = ["pawl_status", "pawl_repeat", RESTORE];
+pub const OWN_TOOLS: [&str; 4] = ["pawl_status", "pawl_repeat", RESTORE, NOTICED];
 
 /// The tool under whose name the restoring of a snapshot is recorded.
 pub const RESTORE: &str = "pawl_restore";
+
+/// The tool under whose name changes are recorded that an agent's command made outside its own action.
+pub const NOTICED: &str = "pawl_noticed";
 
 /// Its error names the setting at fault.
 pub type Confirm = Box<dyn Fn() -> futures_util::future::BoxFuture<'static, Result<(), String>> + Send + Sync>;
@@ -88,6 +91,11 @@ impl Catalog {
         let entry = self.sources.iter().find(|entry| Arc::ptr_eq(&entry.source, &tool.source));
         let Some((confirm, entry)) = self.confirm.as_ref().zip(entry) else { return Ok(()) };
         entry.confirmed.get_or_try_init(confirm).await.copied().map_err(|why| Refusal::new(Reason::Misconfigured, why))
+    }
+
+    /// Whether callers execute some of its tools themselves.
+    pub(crate) fn has_callers_tools(&self) -> bool {
+        self.sources.iter().any(|entry| entry.source.settings().by_caller)
     }
 
     /// Those with this name, as last listed.

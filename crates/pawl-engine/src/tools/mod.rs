@@ -3,6 +3,7 @@
 mod catalog;
 mod code_files;
 mod grant;
+mod judged;
 mod own_files;
 mod own_reads;
 mod path_arguments;
@@ -13,9 +14,10 @@ mod tool;
 mod trace;
 
 pub(crate) use self::catalog::check_pin;
-pub use self::catalog::{Catalog, Confirm, OWN_TOOLS, Offer, RESTORE};
+pub use self::catalog::{Catalog, Confirm, NOTICED, OWN_TOOLS, Offer, RESTORE};
 pub use self::code_files::{CodeFiles, Contents, git_settings_add_no_code};
 pub use self::grant::{Deadline, Grant, Read};
+pub use self::judged::{Destroys, Judged, Reach, Tracking};
 pub use self::own_files::OwnFiles;
 pub use self::own_reads::PlannedCall;
 pub(crate) use self::own_reads::{ProbeAnswer, ReadFailure, StateRead, plan_calls};

@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use pawl_core::{Address, Definition, Json, Raw, Refusal, Tier};
 
 use super::grant::{Grant, Read};
+use super::judged::Judged;
 use super::paths;
 use super::trace::Trace;
 
@@ -25,6 +26,12 @@ pub trait Source: Send + Sync {
     /// Refuses, at gate step 2, arguments that the schema allows and the tool cannot send.
     fn check(&self, _tool: &str, _args: &Json) -> Result<(), Refusal> {
         Ok(())
+    }
+
+    /// For a tool whose calls differ in what they do, such as a shell: what this one would do. A refusal holds in every
+    /// mode. The source then answers for keeping the call away from Pawl's own files.
+    fn judge(&self, _tool: &str, _args: &Json) -> Result<Option<Judged>, Refusal> {
+        Ok(None)
     }
 
     /// Calls a tool that changes nothing. Dropping the future cancels the read.
@@ -82,6 +89,8 @@ pub struct SourceSettings {
     pub address: Address,
     /// Its tools are functions of the program that holds the library, which no command has.
     pub in_program: bool,
+    /// Its tools are the caller's own, as a coding agent's are. Pawl only grants their calls, and never makes one.
+    pub by_caller: bool,
 }
 
 impl SourceSettings {
@@ -99,6 +108,7 @@ impl SourceSettings {
             recipient: String::new(),
             address: Address::default(),
             in_program: false,
+            by_caller: false,
         }
     }
 

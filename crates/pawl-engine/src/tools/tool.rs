@@ -46,6 +46,21 @@ impl Tool {
         }
     }
 
+    /// The same tool, for one call that its source has judged.
+    pub(crate) fn with_tier(&self, tier: Tier, settings: &Settings) -> Self {
+        Self {
+            name: self.name.clone(),
+            tier,
+            definition: self.definition.clone(),
+            policy: self.policy.clone(),
+            held: self.held,
+            source: self.source.clone(),
+            address: self.address,
+            rules: self.rules.clone(),
+            binding: self.binding(settings).into(),
+        }
+    }
+
     /// Its whole definition as a caller sees it: under its prefixed name, and not requiring its slots.
     pub fn listing(&self) -> Raw {
         if self.name == self.definition.name && self.policy.slots.is_empty() {

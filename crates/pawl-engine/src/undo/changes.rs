@@ -1,6 +1,6 @@
 //! What an action changed, for a person to read.
 
-use pawl_core::{ActionId, Masker, Raw, Reason};
+use pawl_core::{ActionId, Masker, Raw, Reason, State};
 use serde::Serialize;
 
 use super::Undoer;
@@ -23,6 +23,9 @@ pub struct Changes {
 impl Undoer {
     /// What an action changed. It starts no server.
     pub async fn changes(&self, id: &ActionId) -> Result<Changes, Error> {
+        if self.journal.current(id).await?.state == State::Started {
+            self.watch.pause().await?;
+        }
         let (action, details) = self.journal.with_secrets(id).await?;
         self.journal.find_snapshots(&self.disk, false).await?;
         let masker = self.journal.mask_for(&action, &details);

@@ -4,6 +4,7 @@
 //! makes the calls and restores the files, and `confirm` reads the target again. `redo` goes the other way.
 
 mod accept;
+mod by_caller;
 mod changes;
 mod confirm;
 mod conflict;
@@ -35,6 +36,7 @@ use crate::journal::Journal;
 use crate::report::{Details, Report};
 use crate::snapshot::{Disk, FileRestore};
 use crate::tools::{Catalog, PlannedCall, RESTORE};
+use crate::watch::{Turn, Watch};
 
 /// Undoes and redoes actions, and says what they changed.
 #[derive(Clone)]
@@ -43,6 +45,7 @@ pub struct Undoer {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) disk: Arc<Disk>,
     pub(crate) actions: Actions,
+    pub(crate) watch: Watch,
 }
 
 /// Who asks for an undo, and how.
@@ -97,6 +100,8 @@ pub struct UndoResult {
     pub not_restored: Vec<String>,
     /// For a redo that makes the change again, the action that does.
     pub action: Option<ActionId>,
+    /// What the outcome does not speak for, such as what an unknown program did outside the project.
+    pub note: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -112,6 +117,8 @@ pub enum UndoOutcome {
     Waits,
     /// It never ran, or left its target as it found it.
     NoEffect,
+    /// Its changes may be a person's, so it is undone only when it is named.
+    Kept,
     Left,
     /// A step of its undo may or may not have taken effect.
     Unknown,
@@ -120,7 +127,17 @@ pub enum UndoOutcome {
 impl From<UndoOutcome> for UndoResult {
     fn from(outcome: UndoOutcome) -> Self {
         let (paths, files, conflicts, not_restored) = Default::default();
-        Self { outcome, refusal: None, calls: Vec::new(), paths, files, conflicts, not_restored, action: None }
+        Self {
+            outcome,
+            refusal: None,
+            calls: Vec::new(),
+            paths,
+            files,
+            conflicts,
+            not_restored,
+            action: None,
+            note: None,
+        }
     }
 }
 
@@ -164,7 +181,8 @@ impl Undoer {
 
     async fn undo_selected(&self, selection: Selection, request: Request) -> Result<Undo, Error> {
         let (named, mut direction) = (matches!(selection, Selection::One(_)), Direction::Undo);
-        let mut ids = self.select(selection).await?;
+        let paused = self.watch.pause().await?;
+        let mut ids = self.select_recorded(selection).await?;
         if let ([id], true) = (ids.as_mut_slice(), named) {
             let action = self.journal.current(id).await?;
             // To undo a step of an undo is to redo its target, and the other way round.
@@ -174,7 +192,7 @@ impl Undoer {
                 *id = self.journal.read(move |journal| latest_repeat(journal, action.clone(), false)).await?.opened.id;
             }
         }
-        Box::pin(self.each(ids, direction, request)).await
+        Box::pin(self.each(ids, direction, request, paused)).await
     }
 
     fn request(&self, options: &UndoOptions, selection: Option<String>) -> Request {
@@ -182,7 +200,28 @@ impl Undoer {
         Request { options: options.clone(), name: self.journal.new_name(), assumed, selection, shown_conflicts }
     }
 
-    async fn each(&self, mut ids: Vec<ActionId>, direction: Direction, mut request: Request) -> Result<Undo, Error> {
+    async fn each(
+        &self,
+        ids: Vec<ActionId>,
+        direction: Direction,
+        request: Request,
+        paused: Option<Turn>,
+    ) -> Result<Undo, Error> {
+        let undo = self.each_in_turn(ids, direction, request).await?;
+        if let Some(turn) = paused.filter(|_| !undo.dry_run) {
+            let ids: Vec<_> = undo.actions.iter().map(|action| action.report.action.id().clone()).collect();
+            // The undo stands, and must be reported, even if the journal can take no more.
+            _ = self.watch.resume(turn, &ids).await;
+        }
+        Ok(undo)
+    }
+
+    async fn each_in_turn(
+        &self,
+        mut ids: Vec<ActionId>,
+        direction: Direction,
+        mut request: Request,
+    ) -> Result<Undo, Error> {
         let (mut actions, mut halted, dry_run) = (Vec::new(), false, request.options.dry_run);
         ids.retain(|id| request.options.only.as_ref().is_none_or(|only| only.contains(id)));
         // Only an action that is named can be a step, which stands for its target.
@@ -206,6 +245,9 @@ impl Undoer {
                 }
                 Direction::Redo if halted => {
                     Err(refusal(Reason::Unsettled, "The redo of an earlier action is not settled yet."))
+                }
+                Direction::Undo if earlier.action.opened.binding.by_caller => {
+                    Box::pin(self.undo_callers(&earlier.action, &mut request)).await
                 }
                 Direction::Undo => self.undo_one(&id, &mut request).await,
                 Direction::Redo => Box::pin(self.redo_one(&id, files_only, &mut request)).await,
@@ -275,7 +317,12 @@ impl Undoer {
                 format!("Its undo could not be worked out: {}.", self.journal.mask_for(&action, &details).text(why)),
             ));
         }
-        let plan = Plan { direction: Direction::Undo, progress, view: view.clone(), last: view.is_none() };
+        let plan = Plan {
+            direction: Direction::Undo,
+            progress,
+            view: view.clone(),
+            last: view.is_none() && details.beyond_undo.is_none(),
+        };
         let result = self.put_back(target, plan, inspection, request).await?;
         let Some(view) = view.filter(|_| result.outcome == UndoOutcome::Undone) else { return Ok(result) };
         let id = id.clone();
@@ -324,7 +371,10 @@ impl Undoer {
         }
         if let Some(snapshot) = &details.snapshot {
             let places: Vec<_> = snapshot.roots.iter().map(|root| disk.path_of(root)).collect();
-            self.catalog.own_files.check(&places, true)?;
+            // A project's snapshot leaves Pawl's own files out.
+            if !snapshot.is_of_project() {
+                self.catalog.own_files.check(&places, true)?;
+            }
             locks.take(&disk.home, &LockSet::paths(&places), patience).await?;
         }
         Ok(locks)

@@ -44,15 +44,16 @@ impl Undoer {
         self.actions
             .tasks
             .detached(self, |this| async move {
+                let paused = this.watch.pause().await?;
                 let ids = match undos {
-                    Undos::Of(id) => this.select(Selection::One(id)).await?,
+                    Undos::Of(id) => this.select_recorded(Selection::One(id)).await?,
                     Undos::OfRun(run) => {
-                        let ids = this.select(Selection::Run(run)).await?;
+                        let ids = this.select_recorded(Selection::Run(run)).await?;
                         this.journal.read(move |journal| undone_among(journal, &ids)).await?
                     }
                     Undos::Latest => this.journal.read(latest_undo).await?,
                 };
-                Box::pin(this.each(ids, Direction::Redo, request)).await
+                Box::pin(this.each(ids, Direction::Redo, request, paused)).await
             })
             .await
     }

@@ -30,6 +30,9 @@ fn is_in_place(journal: &mut Transaction<'_>, action: &Action) -> Result<bool, S
     }
     let (binding, failed) = (&action.opened.binding, action.state == State::Failed);
     let same_files = binding.files == action.files_after;
+    if binding.by_caller {
+        return Ok(!same_files || journal.details(action, Reveal::Whole)?.beyond_undo.is_some());
+    }
     if !same_files || (binding.files.is_none() && !(failed && binding.before.is_some())) {
         return Ok(true);
     }
@@ -38,14 +41,19 @@ fn is_in_place(journal: &mut Transaction<'_>, action: &Action) -> Result<bool, S
     Ok(before != after || (details.undo.is_some() && !failed))
 }
 
+/// One whose changes may be a person's is shown among the latest, and does not count as one of them.
+fn counted(actions: &[Action]) -> usize {
+    actions.iter().filter(|action| !action.is_doubtful).count()
+}
+
 fn last_changes(journal: &mut Transaction<'_>, count: usize) -> Result<Vec<Action>, StoreError> {
     let mut found = Vec::new();
     journal.walk(Listing::default(), |journal, action| {
         found.extend(is_in_place(journal, &action)?.then_some(action));
-        Ok(found.len() < count)
+        Ok(counted(&found) < count)
     })?;
     // A proposal that is older than all of these may have started after them.
-    if let Some(oldest) = found.last().filter(|_| found.len() == count).map(|oldest| oldest.created) {
+    if let Some(oldest) = found.last().filter(|_| counted(&found) == count).map(|oldest| oldest.created) {
         found.clear();
         journal.each_recent_action(oldest, |journal, action| {
             found.extend(is_in_place(journal, &action)?.then_some(action));
@@ -133,6 +141,12 @@ pub(super) fn latest_repeat(
 impl Undoer {
     /// The actions that have started, the last first. One that is named is given whatever its state.
     pub async fn select(&self, selection: Selection) -> Result<Vec<ActionId>, Error> {
+        self.watch.pause().await?;
+        self.select_recorded(selection).await
+    }
+
+    /// The same, without first looking for what a coding agent has changed and not reported.
+    pub(super) async fn select_recorded(&self, selection: Selection) -> Result<Vec<ActionId>, Error> {
         if let Selection::One(id) = &selection {
             return Ok(vec![self.journal.wait_while(id, |_| false, Default::default()).await?.action.opened.id]);
         }
@@ -145,9 +159,11 @@ impl Undoer {
         let select = move |journal: &mut Transaction<'_>| {
             let (mut started, mut any) = (Vec::new(), false);
             let mut visit = |action: Action, since| {
-                started.extend(
-                    (action.started >= since && is_change(&action)).then_some((action.started, action.opened.id)),
-                );
+                started.extend((action.started >= since && is_change(&action)).then_some((
+                    action.started,
+                    action.opened.id,
+                    action.is_doubtful,
+                )));
                 any = true;
                 Ok(())
             };
@@ -167,9 +183,11 @@ impl Undoer {
             }
             started.sort_by(|a, b| b.cmp(a));
             if let Selection::Last(count) = selection {
-                started.truncate(count);
+                let last =
+                    started.iter().enumerate().filter(|(_, (.., is_doubtful))| !is_doubtful).nth(count.max(1) - 1);
+                started.truncate(last.map_or(usize::MAX, |(at, _)| at + count.min(1)));
             }
-            Ok((any, started.into_iter().map(|(_, id)| id).collect()))
+            Ok((any, started.into_iter().map(|(_, id, _)| id).collect()))
         };
         match (self.journal.read(select).await?, unknown) {
             ((false, _), Some(unknown)) => Err(unknown),

@@ -17,10 +17,11 @@ pub struct Gap {
     pub kind: GapKind,
 }
 
-/// The first five were not saved. The others were, and might not come back whole.
+/// The first six were not saved. The others were, and might not come back whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GapKind {
     Unreadable,
+    TooLarge,
     /// It kept changing while it was read.
     Changing,
     MountPoint,
@@ -39,6 +40,7 @@ impl fmt::Display for Gap {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let why = match self.kind {
             GapKind::Unreadable => "cannot be read",
+            GapKind::TooLarge => "is too large to be saved",
             GapKind::Changing => "keeps changing while it is read",
             GapKind::MountPoint => "is a mount point, whose files are not saved",
             GapKind::TooDeep => &format!("is more than {FOLDER_DEPTH_MAX} folders deep"),

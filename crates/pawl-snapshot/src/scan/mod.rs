@@ -36,6 +36,8 @@ type Filter<'a> = dyn Fn(&Path, bool) -> bool + Sync + 'a;
 pub struct Options<'a> {
     pub bytes_max: u64,
     pub entries_max: usize,
+    /// A larger file is a gap, and does not count towards `bytes_max`.
+    pub file_bytes_max: u64,
     /// Given an absolute path and whether it is a folder, it says whether to leave that out, with all beneath it. It
     /// is not asked about roots. The store's own folder is always left out.
     pub skip: Option<&'a Filter<'a>>,
@@ -45,7 +47,13 @@ pub struct Options<'a> {
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Self { bytes_max: SNAPSHOT_BYTES_DEFAULT, entries_max: SNAPSHOT_ENTRIES_DEFAULT, skip: None, progress: None }
+        Self {
+            bytes_max: SNAPSHOT_BYTES_DEFAULT,
+            entries_max: SNAPSHOT_ENTRIES_DEFAULT,
+            file_bytes_max: u64::MAX,
+            skip: None,
+            progress: None,
+        }
     }
 }
 

@@ -77,6 +77,10 @@ impl Scan<'_> {
         for name in names {
             let status = folder.handle.status_of(name).at(folder.path)?;
             let cached = match status {
+                Some(status) if status.size > self.options.file_bytes_max => {
+                    unread.push((found.len(), status));
+                    None
+                }
                 Some(status) => {
                     self.count_bytes(status.size)?;
                     let cached = cache.take(name, &status)?;
@@ -134,6 +138,8 @@ impl Scan<'_> {
         if status.kind == Kind::Folder {
             let entry = Threads::descend(folder.depth, || self.visit_folder(folder, name, path, status))?;
             return Ok(Visited { entry, changed: None, packs: BTreeSet::new() });
+        } else if status.size > self.options.file_bytes_max {
+            return Err(Setback::Gap(GapKind::TooLarge));
         }
         let handle = match folder.handle.open(name, status.kind) {
             Err(error) if error.kind() == io::ErrorKind::Unsupported && status.kind != Kind::File => None,

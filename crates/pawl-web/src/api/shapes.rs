@@ -87,6 +87,10 @@ pub(super) struct Action {
     undoes: Option<String>,
     /// Its saved files were dropped, so it can no longer be undone.
     snapshot_dropped: bool,
+    /// Its caller executes it, as a coding agent does.
+    by_caller: bool,
+    /// Its changes may be a person's, so it is undone only when it is named.
+    doubtful: bool,
 }
 
 #[derive(JsonSchema)]
@@ -181,7 +185,7 @@ struct Undoing {
 
 #[derive(JsonSchema)]
 struct UndoResult {
-    #[schemars(extend("enum" = ["undone", "would_undo", "already_undone", "redone", "would_redo", "already_redone", "waits", "no_effect", "left", "unknown"]))]
+    #[schemars(extend("enum" = ["undone", "would_undo", "already_undone", "redone", "would_redo", "already_redone", "waits", "no_effect", "kept", "left", "unknown"]))]
     outcome: String,
     /// Why it is left, if it is.
     #[schemars(flatten)]
@@ -198,6 +202,8 @@ struct UndoResult {
     not_restored: Vec<String>,
     /// For a redo that makes the change again, the action that does.
     action: Option<String>,
+    /// What the outcome does not speak for, such as what an unknown program did outside the project.
+    note: Option<String>,
 }
 
 #[derive(JsonSchema)]

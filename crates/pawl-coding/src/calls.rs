@@ -1,0 +1,93 @@
+//! Any agent's call, under the names that rules use.
+
+use std::path::{Path, PathBuf};
+
+use pawl_core::gate::{self, Decision};
+use pawl_core::{Json, Policy, Scope, Tier};
+use pawl_engine::paths;
+use pawl_hooks::Tool;
+
+use crate::machine::real;
+use crate::project::Project;
+use crate::rules::Rules;
+use crate::tools::{AgentTools, FETCH, OTHER, READ, SHELL, WRITE, arguments_of};
+
+pub(crate) struct NamedCall {
+    pub(crate) tool: &'static str,
+    pub(crate) args: Json,
+    /// It is a read that the rules let through, so the journal need not be opened.
+    pub(crate) passes_as_read: bool,
+}
+
+/// A path as rules see it: relative to the project if it lies within that, and absolute otherwise.
+fn shown(project: &Project, path: &Path) -> String {
+    let path = path.strip_prefix(project.folder()).unwrap_or(path);
+    if path.as_os_str().is_empty() { ".".to_owned() } else { path.to_string_lossy().into_owned() }
+}
+
+/// Every place that the paths lead to, so that no link takes a call past a rule.
+fn places(project: &Project, cwd: &Path, given: &[PathBuf]) -> Vec<String> {
+    let leads_to = |path: &PathBuf| paths::resolve(Some(cwd), path).unwrap_or_else(|_| vec![cwd.join(path)]);
+    let mut places: Vec<_> = given.iter().flat_map(leads_to).map(|place| shown(project, &place)).collect();
+    places.dedup();
+    places
+}
+
+impl NamedCall {
+    pub(crate) fn of(
+        tool: &Tool,
+        cwd: &Path,
+        project: &Project,
+        (tools, policy): (&AgentTools, &Policy),
+        caller: &str,
+    ) -> Self {
+        let (name, subjects, folder) = match tool {
+            Tool::Shell { command, cwd: own, .. } => {
+                let folder = real(own.as_ref().map_or(cwd.to_owned(), |own| cwd.join(own)));
+                (SHELL, vec![command.clone()], Some(shown(project, &folder)).filter(|folder| folder != "."))
+            }
+            Tool::Write { paths, .. } => (WRITE, places(project, cwd, paths), None),
+            Tool::Read { paths } => (READ, places(project, cwd, paths), None),
+            Tool::Fetch { urls } => (FETCH, urls.clone(), None),
+            Tool::Other { name } => (OTHER, vec![name.clone()], None),
+        };
+        let (first, second) = arguments_of(name);
+        let all = (subjects.len() > 1).then(|| Json::Array(subjects.iter().map(|it| it.as_str().into()).collect()));
+        let more = folder.map(Json::from).or(all).map(|more| (second.to_owned(), more));
+        let rules: Vec<_> = policy.rules.iter().filter(|rule| rule.tools.matches(name)).cloned().collect();
+        // A rule reads one path. Of several, the call goes by the one that fares worst.
+        let gravity = |subject: &String| {
+            let own = more.clone().filter(|_| second == "cwd");
+            let args = Json::Object([(first.to_owned(), subject.as_str().into())].into_iter().chain(own).collect());
+            let Ok(judged) = tools.judge_call(name, &args) else { return u16::MAX };
+            let scope = Scope::of_call(&args, caller, &policy.vars);
+            match gate::decide_judged(policy.mode, judged.tier, judged.waits.as_ref(), &rules, &scope) {
+                Decision::Grant(_) => u16::from(judged.tier != Tier::Read),
+                Decision::Propose { approvals, .. } => 1 + u16::from(approvals),
+                Decision::Refuse(_) => u16::MAX,
+            }
+        };
+        let gravest = subjects.iter().rev().map(|subject| (gravity(subject), subject)).max_by_key(|(it, _)| *it);
+        let passes_as_read = gravest.map_or(name != WRITE, |(gravity, _)| gravity == 0);
+        let gravest = gravest.map(|(_, subject)| (first.to_owned(), subject.as_str().into()));
+        Self { tool: name, args: Json::Object(gravest.into_iter().chain(more).collect()), passes_as_read }
+    }
+}
+
+impl Rules {
+    /// The arguments that the gate would get from a hook in `cwd`, for a call that a person has typed.
+    pub fn arguments(&self, project: &Project, cwd: &Path, (tool, typed): (&str, Json), caller: &str) -> Json {
+        let (first, _) = arguments_of(tool);
+        let Some(subject) = typed.get(first).and_then(Json::as_str).filter(|_| typed.members().len() == 1) else {
+            return typed;
+        };
+        let call = match tool {
+            SHELL => Tool::Shell { command: subject.to_owned(), cwd: None, background: false },
+            WRITE => Tool::Write { paths: vec![subject.into()], change: String::new() },
+            READ => Tool::Read { paths: vec![subject.into()] },
+            _ => return typed,
+        };
+        let tools = AgentTools::new(project, self.programs.clone());
+        NamedCall::of(&call, cwd, project, (&tools, &self.policy), caller).args
+    }
+}

@@ -1,0 +1,52 @@
+//! A whole program under `pawl guard`, as one action.
+
+use pawl_core::{Json, Raw};
+use pawl_engine::{Call, CallName, Caller, Engine, Executor, Lasting, Permit};
+use pawl_hooks::Outcome;
+
+use crate::hook::outcome_of;
+use crate::project::Project;
+use crate::rules::Rules;
+use crate::tools::GUARD;
+use crate::words;
+
+const CALLER: &str = "guard";
+
+/// While this lives, every change to the project that is no hooked call's is the program's.
+pub struct Guarded {
+    engine: Engine,
+    name: CallName,
+}
+
+impl Guarded {
+    /// Saves the project, and records the start. The error says why the program may not run.
+    pub async fn begin(project: &Project, command: &str) -> Result<Self, String> {
+        project.check_size()?;
+        let config = Rules::read(project, project.folder()).and_then(|rules| rules.config(project)?.setup());
+        let engine = Engine::open(config.map_err(|error| error.to_string())?.setup).await;
+        let engine = engine.map_err(|error| error.to_string())?;
+        let run = format!("guard-{:.8}", engine.journal.new_name());
+        let args = Raw::from(&Json::object([("command", command.into())]));
+        let call = Call { executor: Some(Executor::default()), ..Call::new(GUARD, args, Caller::new(CALLER, &run)) };
+        let name = CallName { run, call: String::new(), via: CALLER.to_owned() };
+        let why = match engine.watch.begin(&call, name.clone(), Lasting::WithThisProcess).await {
+            Ok(Permit::Withheld(report)) => words::withheld(&report),
+            Ok(_) => return Ok(Self { engine, name }),
+            Err(error) => error.to_string(),
+        };
+        engine.close().await;
+        Err(why)
+    }
+
+    pub fn run(&self) -> &str {
+        &self.name.run
+    }
+
+    /// Saves the project again, and records the end. A program that a signal ended has no exit code.
+    pub async fn end(self, exit_code: Option<i32>) -> Result<(), String> {
+        let outcome = if exit_code == Some(0) { Outcome::Done } else { Outcome::Failed { exit_code } };
+        let ended = self.engine.watch.end(&self.name, outcome_of(outcome)).await;
+        self.engine.close().await;
+        ended.map_err(|error| error.to_string())
+    }
+}

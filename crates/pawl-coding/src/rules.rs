@@ -1,0 +1,134 @@
+//! The policy for a project's coding agents.
+//!
+//! A `pawl.toml` may have come with a clone, or from a script that the agent ran. So all of it counts only while it reads
+//! as the user accepted it. Otherwise, only what makes the defaults stricter does.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use pawl_config::{CodingSettings, Config, ConfigError, Document, FILE_NAME, HookJournal};
+use pawl_core::{Json, Mode, Policy, Span, Then, ToolPolicy};
+use pawl_shell::{ProgramRules, Programs};
+
+use crate::project::{Project, replace};
+use crate::tools::{AgentTools, GUARD};
+
+/// A program under `pawl guard` is waited for while its process lives.
+const GUARD_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// How the project's `pawl.toml` stands with the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Acceptance {
+    NoFile,
+    Accepted,
+    /// It is new, or has been changed or removed since it was accepted.
+    NotAccepted,
+}
+
+#[derive(Default)]
+pub struct Rules {
+    pub(crate) policy: Policy,
+    pub(crate) programs: Programs,
+    pub(crate) leave_out: Vec<PathBuf>,
+    /// The text of the project's file, if that is accepted.
+    accepted: String,
+}
+
+fn accepted_copy(project: &Project) -> PathBuf {
+    project.state_folder().join("accepted.toml")
+}
+
+fn read(path: &Path) -> Result<Option<Document>, ConfigError> {
+    path.symlink_metadata().is_ok().then(|| Document::read(path)).transpose()
+}
+
+impl Rules {
+    /// The rules for a call made in `cwd`.
+    pub fn read(project: &Project, cwd: &Path) -> Result<Self, ConfigError> {
+        let (own, copy) = (read(&project.folder().join(FILE_NAME))?, read(&accepted_copy(project))?);
+        let (mut rules, mut stricter) = match (own, copy) {
+            (Some(own), Some(copy)) if own.text() == copy.text() => (Self::accepting(&own)?, Vec::new()),
+            // What the user once forbade stays forbidden until they accept the change.
+            (own, copy) => (Self::default(), Vec::from_iter(copy.into_iter().chain(own))),
+        };
+        let within = cwd.ancestors().filter(|at| at.starts_with(project.folder()) && *at != project.folder());
+        for folder in within.chain(project.folder().ancestors().skip(1)) {
+            stricter.extend(read(&folder.join(FILE_NAME))?);
+        }
+        for document in &stricter {
+            tighten(&mut rules.policy, CodingSettings::read(document)?.policy);
+        }
+        let guard = Arc::new(ToolPolicy { timeout: Some(Span(GUARD_TIME)), ..ToolPolicy::default() });
+        rules.policy.tools.insert(GUARD.to_owned(), guard);
+        Ok(rules)
+    }
+
+    fn accepting(document: &Document) -> Result<Self, ConfigError> {
+        let CodingSettings { policy, programs, leave_out } = CodingSettings::read(document)?;
+        let programs = Programs::with(ProgramRules(programs))
+            .map_err(|error| ConfigError::new(document.path(), format!("In [coding.programs], {error}.")))?;
+        Ok(Self { policy, programs, leave_out, accepted: document.text().to_owned() })
+    }
+
+    pub(crate) fn acceptance(project: &Project) -> Acceptance {
+        match (read(&project.folder().join(FILE_NAME)), read(&accepted_copy(project))) {
+            (Ok(None), Ok(None)) => Acceptance::NoFile,
+            (Ok(Some(own)), Ok(Some(copy))) if own.text() == copy.text() => Acceptance::Accepted,
+            _ => Acceptance::NotAccepted,
+        }
+    }
+
+    /// Accepts the project's file as it now reads, or that it is gone. Returns its text.
+    pub fn accept(project: &Project) -> Result<Option<String>, ConfigError> {
+        let own = read(&project.folder().join(FILE_NAME))?;
+        let text = own.map(|own| Self::accepting(&own)).transpose()?.map(|rules| rules.accepted);
+        Self::keep_copy(project, text.as_deref()).map(|()| text)
+    }
+
+    /// Goes back to taking only what is stricter from the project's file.
+    pub fn revoke(project: &Project) -> Result<(), ConfigError> {
+        Self::keep_copy(project, None)
+    }
+
+    fn keep_copy(project: &Project, text: Option<&str>) -> Result<(), ConfigError> {
+        let path = accepted_copy(project);
+        match text.map_or_else(|| std::fs::remove_file(&path), |text| replace(&path, text)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(ConfigError::new(&path, format!("It cannot be written: {error}.")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The configuration of the journal of the project's hooks. It has notifications only from an accepted file.
+    pub fn config(self, project: &Project) -> Result<Config, ConfigError> {
+        let tools = Arc::new(AgentTools::new(project, self.programs.clone()));
+        self.config_with(project, tools)
+    }
+
+    pub(crate) fn config_with(self, project: &Project, source: Arc<AgentTools>) -> Result<Config, ConfigError> {
+        let Self { policy, mut leave_out, accepted, .. } = self;
+        let file = project.folder().join(FILE_NAME);
+        // An undo must not take the journal of the file's own tools back in time, wherever its `store` is.
+        leave_out.extend(
+            file.exists().then(|| Config::find(Some(&file)).ok()).flatten().iter().flat_map(Config::store_files),
+        );
+        let hooks = HookJournal { state_folder: project.state_folder().to_owned(), policy, source, leave_out };
+        Ok(Config::parse(&file, accepted, BTreeMap::new())?.for_hooks(hooks))
+    }
+}
+
+/// Adds all of `other` that can only stop a call.
+fn tighten(policy: &mut Policy, other: Policy) {
+    policy.rules.extend(other.rules.into_iter().filter(|rule| rule.then != Then::Allow));
+    policy.budgets.extend(other.budgets);
+    if other.mode == Mode::Propose {
+        policy.mode = Mode::Propose;
+    }
+    let known = policy.vars.members();
+    let more = other.vars.members().iter().filter(|(name, _)| policy.vars.get(name).is_none());
+    policy.vars = Json::Object(known.iter().chain(more).cloned().collect());
+}

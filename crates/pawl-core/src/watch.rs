@@ -1,0 +1,64 @@
+//! Whose changes these are, in a project where agents run commands, may not report them, and people edit too.
+//!
+//! The project is saved at each word from an agent. What differs from the time before goes to one open call at most.
+
+use pawl_limits::coding::{OWN_CHANGE_WINDOW, WATCH_TIME_MAX};
+use serde::{Deserialize, Serialize};
+
+use crate::Time;
+
+/// Where a call stands that has begun, and may still change files. The later ones have the better claim to a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// Its turn has ended. It is remembered only in case it still reports.
+    Closed,
+    /// Another call has begun since. It may be running beside that one, or may never report.
+    Overtaken,
+    /// It is a whole program under `pawl guard`, and the other calls are made within it.
+    Enclosing,
+    /// It has reported, and left a job running.
+    Background,
+    Running,
+    /// Its report has just come.
+    Reporting,
+}
+
+/// The call that a change goes to, of those in these phases, which are oldest first. `None` leaves it to the person.
+pub fn claimant(phases: impl Iterator<Item = Phase>) -> Option<usize> {
+    let (at, phase) = phases.enumerate().max_by_key(|(_, phase)| *phase)?;
+    (phase != Phase::Closed).then_some(at)
+}
+
+/// What is known of a change to one path.
+#[derive(Clone, Copy, Debug)]
+pub struct Change {
+    /// When it was made, at the latest, by the clock.
+    pub at: Time,
+    pub is_deletion: bool,
+    /// The command names the path, or a folder that holds it, among what it deletes or overwrites.
+    pub is_named: bool,
+    /// What it names is the whole project, as with `git reset --hard`.
+    pub names_all: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Author {
+    Call,
+    /// It is recorded apart, and is undone only when a person names it.
+    CallOrPerson,
+    Person,
+}
+
+/// Who made a change. `last_word` is when the call began or reported, by the clock.
+pub fn author(phase: Phase, last_word: Time, change: Change) -> Author {
+    let is_soon = change.at <= last_word + OWN_CHANGE_WINDOW;
+    match phase {
+        Phase::Reporting | Phase::Enclosing => Author::Call,
+        Phase::Running if is_soon || (change.is_named && change.is_deletion) => Author::Call,
+        Phase::Background if is_soon || (change.is_named && !change.names_all) => Author::Call,
+        Phase::Closed => Author::Person,
+        _ if change.at > last_word + WATCH_TIME_MAX => Author::Person,
+        _ => Author::CallOrPerson,
+    }
+}

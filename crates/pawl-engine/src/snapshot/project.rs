@@ -1,0 +1,224 @@
+//! Snapshots of a whole project: what they leave out, and which of their differences count.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use pawl_core::Limits;
+use pawl_limits::coding::FILE_SHARE_OF_SNAPSHOT;
+use pawl_limits::snapshot::GAPS_PER_KIND_MAX;
+use pawl_snapshot::{Difference, Error, GapKind, Options, Snapshot as Tree};
+use serde::{Deserialize, Serialize};
+
+use super::take::over_limit;
+use super::{Disk, Snapshot, git, name, words};
+use crate::tools::{Judged, Reach, Tracking};
+
+/// A file in Pawl's folder that says that the project was within the limits when it was last saved.
+const FITS: &str = "fits";
+
+/// Folders that a build or an install makes again, wherever they are.
+const REBUILT: &[&str] = &[
+    "node_modules",
+    "__pycache__",
+    ".next",
+    ".nuxt",
+    ".svelte-kit",
+    ".turbo",
+    ".parcel-cache",
+    ".pnpm-store",
+    ".tox",
+    ".nox",
+    ".dart_tool",
+    ".zig-cache",
+];
+/// Files that show the same of the folder that holds them.
+const MARKS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
+/// Files that show the same of a `target` beside them. Without one, that may be anybody's folder.
+const BUILD_FILES: &[&str] = &["Cargo.toml", "pom.xml", "build.sbt"];
+
+/// What a project's snapshot does not speak for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Omissions {
+    /// Folders that were marked as rebuildable then. A command may add or remove the mark.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    marked: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    irreplaceable: BTreeSet<String>,
+    /// Paths whose changes since are somebody else's.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    others: BTreeSet<String>,
+}
+
+#[derive(PartialEq)]
+enum Omit {
+    ByName,
+    Marked,
+    Irreplaceable,
+}
+
+/// Why a project's snapshot leaves out the absolute path `place`, if it does.
+fn omit(project: &Path, leave_out: &[PathBuf], place: &Path, is_folder: bool) -> Option<Omit> {
+    let (path, name) = (place.strip_prefix(project).unwrap_or(place), place.file_name()?);
+    // Putting back a journal of tools would make it forget what it has sent.
+    if name == ".pawl" || leave_out.iter().any(|left_out| left_out == place) {
+        Some(Omit::Irreplaceable)
+    } else if git::is_transient(path) || (is_folder && REBUILT.iter().any(|rebuilt| name == *rebuilt)) {
+        Some(Omit::ByName)
+    } else if !is_folder {
+        None
+    } else if git::is_objects(path, place) {
+        Some(Omit::Irreplaceable)
+    } else {
+        let is_built = name == "target" && BUILD_FILES.iter().any(|file| place.with_file_name(file).exists());
+        (is_built || MARKS.iter().any(|mark| place.join(mark).exists())).then_some(Omit::Marked)
+    }
+}
+
+/// Says why a project cannot be saved, if it is over the limits. It reads no file, and stops as soon as it knows.
+pub fn check_project_size(project: &Path, limits: &Limits, leave_out: &[PathBuf]) -> Result<(), String> {
+    let leave_out: Vec<_> = leave_out.iter().map(|path| project.join(path)).collect();
+    let (mut folders, mut entries, mut bytes) = (vec![project.to_owned()], 0, 0);
+    while let Some(folder) = folders.pop() {
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            let (place, Ok(status)) = (entry.path(), entry.metadata()) else { continue };
+            if omit(project, &leave_out, &place, status.is_dir()).is_some() {
+                continue;
+            } else if status.is_dir() {
+                folders.push(place);
+            } else if status.len() <= limits.snapshot_bytes_max / FILE_SHARE_OF_SNAPSHOT {
+                bytes += status.len();
+            }
+            entries += 1;
+            if entries > limits.snapshot_entries_max {
+                return Err(too_large(&Error::TooManyEntries(limits.snapshot_entries_max)));
+            } else if bytes > limits.snapshot_bytes_max {
+                return Err(too_large(&Error::TooManyBytes(limits.snapshot_bytes_max)));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn too_large(error: &Error) -> String {
+    format!(
+        "the project is too large: {}. Start the agent in a smaller folder, or name the large folders in pawl.toml, as \
+         `[coding] leave_out = [\"data\"]`, and run `pawl trust`",
+        over_limit(error).unwrap_or_default()
+    )
+}
+
+impl Snapshot {
+    /// The same, as the start of a change that the changes to `paths` are no part of.
+    pub(crate) fn without<'a>(mut self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        self.project.get_or_insert_default().others = paths.into_iter().map(|path| name::encode(path)).collect();
+        self
+    }
+
+    /// What was here and was not saved, and is not in `later`.
+    pub(crate) fn irreplaceable_gone_from(&self, later: &Self) -> Vec<String> {
+        let Some((then, now)) = self.project.as_ref().zip(later.project.as_ref()) else { return Vec::new() };
+        then.irreplaceable.difference(&now.irreplaceable).cloned().collect()
+    }
+}
+
+impl Disk {
+    pub(crate) fn project_roots(&self) -> Vec<PathBuf> {
+        [self.folder.clone()].into_iter().chain(git::outer_roots(&self.folder)).collect()
+    }
+
+    /// [`Self::before`] for a coding agent's call. Of what cannot be saved, it names only what the call may destroy.
+    pub(super) fn project_before(
+        &self,
+        mut snapshot: Snapshot,
+        judged: &Judged,
+        save: bool,
+    ) -> Result<(Snapshot, Vec<String>), String> {
+        snapshot.project = Some(Omissions::default());
+        let (is_whole, fits) = (judged.reach == Reach::Project, self.home.path.join(FITS));
+        let lost = |why: String| {
+            _ = fs::remove_file(&fits);
+            Ok((
+                Snapshot { lost: Some(why.clone()), ..snapshot.clone() },
+                vec![format!("nothing can be saved, as {why}")],
+            ))
+        };
+        // Saving would find out too, but only after it had copied as much as the limits allow.
+        let is_new = is_whole && !fits.exists();
+        if is_new && let Err(why) = check_project_size(&self.folder, &self.limits, &self.leave_out) {
+            return lost(why);
+        }
+        if is_whole && !save && judged.destroys.is_none() {
+            return Ok((snapshot, Vec::new()));
+        }
+        let (tree, project) = match self.read(&snapshot, save, 1) {
+            Err(error) if over_limit(&error).is_some() => return lost(too_large(&error)),
+            read => read.map_err(words)?,
+        };
+        if is_new && save {
+            _ = fs::write(&fits, "");
+        }
+        let mut losses = Vec::new();
+        // Git's commands leave the project's own objects alone, and the source knows those that do not.
+        for name in project.iter().flat_map(|project| &project.irreplaceable).filter(|at| !at.starts_with(".git/")) {
+            let path = name::decode(name);
+            let is_listed = self.leave_out.contains(&self.folder.join(&path));
+            let at_risk = judged.may_destroy(&path, if is_listed { Tracking::Possible } else { Tracking::Never });
+            losses.extend((at_risk && path.is_relative()).then(|| format!("{name} is left out of snapshots")));
+        }
+        for alike in tree.gaps().chunk_by(|one, other| one.kind == other.kind) {
+            // A list that is full may not be whole.
+            let is_full = alike.len() >= GAPS_PER_KIND_MAX && judged.may_destroy(Path::new(""), Tracking::Possible);
+            let at_risk =
+                alike.iter().filter(|gap| !is_whole || is_full || judged.may_destroy(&gap.path, Tracking::Possible));
+            losses.extend(at_risk.filter(|gap| gap.kind != GapKind::HardLink).map(ToString::to_string));
+        }
+        Ok((self.holding(Snapshot { project, ..snapshot }, tree, save)?, losses))
+    }
+
+    /// Reads the roots of `like`. Where that has an opinion on a folder, it stands, so that the two can be compared.
+    pub(super) fn read_project(
+        &self,
+        like: &Snapshot,
+        options: Options<'_>,
+        read: impl Fn(&Options<'_>) -> Result<Tree, Error>,
+    ) -> Result<(Tree, Omissions), Error> {
+        let (earlier, found) = (self.open(like).ok(), Mutex::new(Omissions::default()));
+        let was_marked = |name: &String| like.project.as_ref().is_some_and(|then| then.marked.contains(name));
+        let was_saved =
+            |place: &Path| earlier.as_ref().is_some_and(|tree| tree.entries(place).is_ok_and(|all| all.len() > 1));
+        let skip = |place: &Path, is_folder: bool| {
+            let omit = omit(&self.folder, &self.leave_out, place, is_folder);
+            match (omit, is_folder.then(|| self.name_of(place))) {
+                (Some(Omit::ByName), _) => {}
+                (Some(Omit::Irreplaceable), _) => _ = found.lock().irreplaceable.insert(self.name_of(place)),
+                (omit, Some(name)) if was_marked(&name) || (omit.is_some() && !was_saved(place)) => {
+                    found.lock().marked.insert(name);
+                }
+                _ => return false,
+            }
+            true
+        };
+        let file_bytes_max = self.limits.snapshot_bytes_max / FILE_SHARE_OF_SNAPSHOT;
+        let tree = read(&Options { skip: Some(&skip), file_bytes_max, ..options })?;
+        Ok((tree, found.into_inner()))
+    }
+
+    /// What a change from `before` to `after` consists of.
+    pub(crate) fn differences(&self, before: &Snapshot, after: &Snapshot) -> Result<Vec<Difference>, String> {
+        let (old, new) = (self.open(before)?, self.open(after)?);
+        let mut differences = old.differences(&new).map_err(words)?;
+        let Some(then) = &before.project else { return Ok(differences) };
+        let omitted = [then].into_iter().chain(&after.project).flat_map(|it| it.marked.iter().chain(&it.irreplaceable));
+        let unseen: Vec<_> = omitted.map(|name| name::decode(name)).chain(git::others_branches(&self.folder)).collect();
+        differences.retain(|Difference { path, after, .. }| {
+            !(unseen.iter().any(|folder| path.starts_with(folder))
+                || then.others.contains(&name::encode(path))
+                || (after.is_some() && git::is_of_remotes(path))
+                || self.has_same_staged_files(path, &old, &new))
+        });
+        Ok(differences)
+    }
+}

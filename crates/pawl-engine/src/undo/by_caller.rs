@@ -1,0 +1,38 @@
+//! What an undo adds for an action that its caller executed. Pawl saw its project, and nothing else of it.
+
+use pawl_core::{Action, Reason, Refusal, State};
+
+use super::{Request, UndoOutcome, UndoResult, Undoer};
+use crate::error::Error;
+
+impl Undoer {
+    pub(super) async fn undo_callers(&self, action: &Action, request: &mut Request) -> Result<UndoResult, Error> {
+        let id = action.id();
+        if action.is_doubtful && action.state != State::Undone && request.selection.is_some() {
+            let note = format!("These changes may be yours, so they stay. If they are not: pawl undo {:.8}", id.0);
+            return Ok(UndoResult { note: Some(note), ..UndoOutcome::Kept.into() });
+        } else if !request.options.dry_run {
+            self.watch.give_up_on(id).await?;
+        }
+        let (action, details) = self.journal.with_secrets(id).await?;
+        let changed_nothing = details.snapshot.is_none()
+            || (details.snapshot_after.is_some() && action.files_after == action.opened.binding.files);
+        let is_unsettled = !action.state.is_settled() && !action.needs_no_report();
+        let mut result = match changed_nothing && !is_unsettled && details.args.is_some() && action.started.is_some() {
+            true => UndoOutcome::NoEffect.into(),
+            false => self.undo_one(id, request).await?,
+        };
+        if !action.state.may_have_had_effect() {
+            return Ok(result);
+        } else if let Some(beyond) = details.beyond_undo.filter(|_| result.refusal.is_none()) {
+            let files = match result.outcome {
+                UndoOutcome::Undone => " Its changes to the project are put back.",
+                UndoOutcome::WouldUndo => " Its changes to the project would be put back.",
+                _ => "",
+            };
+            let why = format!("{beyond} Pawl cannot undo that.{files}");
+            (result.outcome, result.refusal) = (UndoOutcome::Left, Some(Refusal::new(Reason::NoUndo, why)));
+        }
+        Ok(UndoResult { note: details.not_covered, ..result })
+    }
+}
