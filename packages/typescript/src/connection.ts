@@ -1,0 +1,242 @@
+// One `pawl program` child, and the messages of docs/reference/protocol.md.
+
+import { AsyncResource } from "node:async_hooks";
+import { spawn, type ChildProcessByStdio } from "node:child_process";
+import type { Socket } from "node:net";
+import type { Readable, Writable } from "node:stream";
+import { findBinary } from "./binary.js";
+import { PawlError, Refused } from "./errors.js";
+import { parse, stringify } from "./json.js";
+import { describe, type Invocation, type Outcome } from "./tool.js";
+
+const PROTOCOL = 1;
+const WHY_LENGTH_MAX = 8192;
+/** With these, the gate has not said no, and something may have run. */
+const NOT_REFUSALS = new Set([
+  "cancelled",
+  "disconnected",
+  "forbidden",
+  "invalid_request",
+  "misconfigured",
+  "tool_error",
+  "tool_unavailable",
+  "unauthorized",
+]);
+
+export interface Answer {
+  result: unknown;
+  /** What the tool's function threw on the way. */
+  thrown: { error: unknown } | undefined;
+}
+
+interface Pending {
+  resolve: (answer: Answer) => void;
+  reject: (error: unknown) => void;
+  /** The caller's `AsyncLocalStorage` values. */
+  context: AsyncResource;
+  thrown?: { error: unknown };
+}
+
+type Message =
+  Invocation | { id: number | null; result?: unknown; error?: { reason: string; why: string } } | { warning: string };
+
+export interface Handlers {
+  /** Must not reject. `context` is that of the request that led to it, if that is still unanswered. */
+  invoke: (invocation: Invocation, context: AsyncResource | undefined) => Promise<Outcome>;
+  warn: (warning: string) => void;
+}
+
+export class Connection {
+  /** Settles when the child has gone. */
+  readonly ended: Promise<void>;
+  readonly #child: ChildProcessByStdio<Writable, Readable, null>;
+  readonly #handlers: Handlers;
+  readonly #pending = new Map<number, Pending>();
+  #lastId = 0;
+  #holds = 0;
+  #bytesMax = Infinity;
+  #partialLine = "";
+  #gone: PawlError | undefined;
+  #closesBeforeExit = false;
+
+  constructor(cwd: string, handlers: Handlers) {
+    const binary = findBinary();
+    this.#handlers = handlers;
+    // In a session of its own, a signal to this program's whole group does not stop it from recording outcomes.
+    this.#child = spawn(binary, ["program"], {
+      cwd,
+      stdio: ["pipe", "pipe", "inherit"],
+      detached: process.platform !== "win32",
+      windowsHide: true,
+    });
+    this.ended = new Promise((resolve) => {
+      this.#child.on("error", (cause) => {
+        this.#end(new PawlError("misconfigured", `Cannot start ${binary} in ${cwd}: ${cause.message}`, { cause }));
+        resolve();
+      });
+      this.#child.on("close", (code, signal) => {
+        const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
+        const advice = "A call may have been carried out. Make it again with the same key to learn its outcome.";
+        this.#end(new PawlError("disconnected", `The connection to Pawl is lost: the program ${how}. ${advice}`));
+        resolve();
+      });
+    });
+    // A broken pipe means that the child has gone, which `close` reports.
+    this.#child.stdin.on("error", () => undefined);
+    this.#child.stdout.setEncoding("utf8").on("data", (text: string) => this.#read(text));
+    this.#setAlive();
+  }
+
+  get isGone(): boolean {
+    return this.#gone !== undefined;
+  }
+
+  async open(params: object): Promise<void> {
+    try {
+      const { result } = await this.request("open", { ...params, protocol: PROTOCOL });
+      this.#bytesMax = (result as { message_bytes_max: number }).message_bytes_max;
+    } catch (error) {
+      this.#child.stdin.end();
+      throw error;
+    }
+  }
+
+  async request(method: string, params: object, signal?: AbortSignal): Promise<Answer> {
+    signal?.throwIfAborted();
+    if (this.#gone) throw this.#gone;
+    const id = ++this.#lastId;
+    let line;
+    try {
+      line = this.#encode({ id, method, params });
+    } catch (cause) {
+      throw new PawlError("invalid_request", `The ${method} was not sent. ${describe(cause)}`, { cause });
+    }
+    const cancel = () => this.#write(stringify({ method: "cancel", params: { request: id } }));
+    signal?.addEventListener("abort", cancel);
+    const release = this.hold();
+    try {
+      return await new Promise<Answer>((resolve, reject) => {
+        this.#pending.set(id, { resolve, reject, context: new AsyncResource("PawlRequest") });
+        this.#write(line);
+      });
+    } catch (error) {
+      if (error instanceof PawlError && error.reason === "cancelled") signal?.throwIfAborted();
+      throw error;
+    } finally {
+      signal?.removeEventListener("abort", cancel);
+      release();
+    }
+  }
+
+  /** Keeps this process alive until the function that it returns is called. */
+  hold(): () => void {
+    this.#holds++;
+    this.#setAlive();
+    return () => {
+      this.#holds--;
+      this.#setAlive();
+    };
+  }
+
+  /** Waits until the functions that are running have their outcomes recorded, and the child has gone. */
+  async close(): Promise<void> {
+    const release = this.hold();
+    // If it has gone already, there is nothing left to close.
+    await this.request("close", {}).catch(() => undefined);
+    this.#child.stdin.end();
+    await this.ended;
+    release();
+  }
+
+  #setAlive(): void {
+    for (const handle of [this.#child, this.#child.stdin as Socket, this.#child.stdout as Socket]) {
+      if (this.#holds > 0) handle.ref();
+      else handle.unref();
+    }
+  }
+
+  #encode(message: object): string {
+    const line = stringify(message);
+    const bytes = Buffer.byteLength(line);
+    if (bytes >= this.#bytesMax) throw new RangeError(`It has ${bytes} bytes, and the limit is ${this.#bytesMax}.`);
+    return line;
+  }
+
+  #write(line: string): void {
+    this.#child.stdin.write(`${line}\n`);
+  }
+
+  // Not `readline`, which in newer versions of Node also splits at characters that JSON allows in a string.
+  #read(text: string): void {
+    const lines = text.split("\n");
+    lines[0] = this.#partialLine + lines[0];
+    this.#partialLine = lines.pop() ?? "";
+    for (const line of lines.filter((line) => line.trim())) {
+      let message;
+      try {
+        message = Object(parse(line)) as Message;
+      } catch (cause) {
+        const why = `${this.#child.spawnfile} gave an answer that cannot be read. Is it this version's pawl program?`;
+        this.#end(new PawlError("disconnected", why, { cause }));
+        this.#child.stdin.end();
+        return;
+      }
+      this.#receive(message);
+    }
+  }
+
+  #receive(message: Message): void {
+    if (this.#gone) return;
+    if ("invoke" in message) return void this.#run(message);
+    if ("warning" in message) return this.#handlers.warn(message.warning);
+    const { id, result, error } = message;
+    const pending = this.#pending.get(id ?? 0);
+    if (!pending) return error && this.#handlers.warn(error.why);
+    this.#pending.delete(id ?? 0);
+    if (!error) return pending.resolve({ result, thrown: pending.thrown });
+    const Kind = NOT_REFUSALS.has(error.reason) ? PawlError : Refused;
+    pending.reject(new Kind(error.reason, error.why, pending.thrown && { cause: pending.thrown.error }));
+  }
+
+  async #run(invocation: Invocation): Promise<void> {
+    const release = this.hold();
+    const request = () => this.#pending.get(invocation.request ?? 0);
+    const outcome = await this.#handlers.invoke(invocation, request()?.context);
+    const pending = request();
+    if (!pending) this.#closeBeforeExit();
+    else if (outcome.state !== "done" && invocation.function === "run") pending.thrown = { error: outcome.error };
+    this.#write(this.#encodeOutcome(invocation, outcome));
+    release();
+  }
+
+  #encodeOutcome({ invoke, function: role }: Invocation, outcome: Outcome): string {
+    const encode = (params: object) => this.#encode({ method: "outcome", params: { invoke, ...params } });
+    // By way of UTF-8, half a character becomes a replacement mark.
+    const explain = (error: unknown) => Buffer.from(String(describe(error)).slice(0, WHY_LENGTH_MAX)).toString();
+    if (outcome.state !== "done") return encode({ state: outcome.state, why: explain(outcome.error) });
+    try {
+      return encode(outcome);
+    } catch (error) {
+      const text = `The function returned, but its value cannot be recorded. ${explain(error)}`;
+      // Such a text in place of a state would be the same whatever had changed.
+      return encode(
+        role === "run" || role === "undo" ? { state: "done", result: text } : { state: "failed", why: text },
+      );
+    }
+  }
+
+  /** No request waits for this outcome, so the process could end, and the child with it, before it is recorded. */
+  #closeBeforeExit(): void {
+    if (this.#closesBeforeExit) return;
+    this.#closesBeforeExit = true;
+    const close = () => void this.close();
+    process.once("beforeExit", close);
+    void this.ended.then(() => process.off("beforeExit", close));
+  }
+
+  #end(error: PawlError): void {
+    this.#gone ??= error;
+    for (const pending of this.#pending.values()) pending.reject(this.#gone);
+    this.#pending.clear();
+  }
+}
