@@ -10,7 +10,10 @@ pub struct Event {
     pub agent: Agent,
     /// The session's id. A subagent's calls have their parent's, where the payload tells.
     pub conversation: String,
+    /// Where the call runs. It follows a `cd`, or a command's own folder, so it may be outside the project.
     pub cwd: Option<PathBuf>,
+    /// Where the agent was started, if that is known and may differ from `cwd`. The project is the one that holds it.
+    pub started_in: Option<PathBuf>,
     pub kind: Kind,
     /// Where Claude Code records the conversation.
     pub(crate) transcript: Option<PathBuf>,

@@ -7,6 +7,7 @@ mod agent;
 mod agents;
 mod answer;
 mod event;
+mod install;
 mod locations;
 mod object;
 mod patch;
@@ -15,6 +16,7 @@ mod tools;
 pub use agent::Agent;
 pub use answer::{Answer, Verdict};
 pub use event::{Event, Kind, Outcome, Tool, ToolCall};
+pub use install::{Change, Installation, Places, Scope};
 pub use locations::settings_files;
 
 /// Looks up a variable of the environment.

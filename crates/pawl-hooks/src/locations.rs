@@ -31,7 +31,7 @@ impl Agent {
     /// What, in either folder, holds hooks or can switch them off.
     fn switches(self) -> (&'static [&'static str], &'static [&'static str]) {
         match self {
-            Self::Claude => (&["settings.json", "settings.local.json"], &["settings.json"]),
+            Self::Claude => (&["settings.json", "settings.local.json"], &["settings.json", "settings.local.json"]),
             Self::Codex => (&["hooks.json", "config.toml"], &["hooks.json", "config.toml"]),
             Self::Gemini => (&["settings.json"], &["settings.json", "trustedFolders.json"]),
             Self::Copilot => (

@@ -40,6 +40,11 @@ impl Call {
     fn args(&self) -> Result<Object<'_>, String> {
         Object::parse(&self.args)
     }
+
+    /// A patch, which is either all of the arguments or under one of these keys.
+    fn patch(&self, keys: &[&str]) -> Result<String, String> {
+        self.args().map_or_else(|_| Ok(self.args.clone()), |args| args.required(args.either(keys)))
+    }
 }
 
 /// One agent's payloads. The defaults are Claude Code's form, which others have taken up.
@@ -50,6 +55,14 @@ trait Format {
 
     fn conversation(&self, payload: &Object<'_>) -> Result<String, String> {
         payload.name("session_id")
+    }
+
+    fn started_in(&self, _payload: &Object<'_>, _variable: Variables<'_>) -> Option<String> {
+        None
+    }
+
+    fn can_ask(&self, _payload: &Object<'_>, _variable: Variables<'_>) -> bool {
+        false
     }
 
     fn call(&self, payload: &Object<'_>) -> Result<Call, String> {
@@ -66,7 +79,7 @@ fn named_moment(payload: &Object<'_>) -> Result<Moment, String> {
     Ok(match payload.name("hook_event_name")?.as_str() {
         "PreToolUse" | "BeforeTool" => Moment::Before,
         "PostToolUse" | "PostToolUseFailure" | "AfterTool" => Moment::After,
-        "Stop" | "StopFailure" | "UserPromptSubmit" | "BeforeAgent" | "AfterAgent" => Moment::TurnEnded,
+        "Stop" | "StopFailure" | "Interrupt" | "UserPromptSubmit" | "BeforeAgent" | "AfterAgent" => Moment::TurnEnded,
         "SessionEnd" => Moment::ConversationEnded,
         _ => Moment::Other,
     })
@@ -98,12 +111,11 @@ impl Agent {
     fn event(self, payload: &Object<'_>, variable: Variables<'_>) -> Result<Event, String> {
         let format = self.format();
         let kind = match format.moment(payload)? {
-            Moment::Before => tool_call(format, payload)?.map_or(Kind::Ignored, |call| Kind::Before {
-                call,
-                can_ask: self == Self::Claude && claude::can_ask(payload, variable),
-            }),
+            Moment::Before => tool_call(format, payload)?
+                .map_or(Kind::Ignored, |call| Kind::Before { call, can_ask: format.can_ask(payload, variable) }),
             Moment::After => tool_call(format, payload)?
                 .map_or(Kind::Ignored, |call| Kind::After { outcome: format.outcome(&call.tool, payload), call }),
+            Moment::TurnEnded | Moment::ConversationEnded if others_go_on(payload) => Kind::Ignored,
             Moment::TurnEnded => Kind::TurnEnded,
             Moment::ConversationEnded => Kind::ConversationEnded,
             Moment::Other => Kind::Ignored,
@@ -113,8 +125,16 @@ impl Agent {
             conversation => conversation?,
         };
         let transcript = payload.path("transcript_path").ok().filter(|_| self == Self::Claude);
-        Ok(Event { agent: self, conversation, cwd: payload.optional("cwd")?.map(PathBuf::from), kind, transcript })
+        let cwd = payload.optional("cwd")?.map(PathBuf::from);
+        let started_in = format.started_in(payload, variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
+        Ok(Event { agent: self, conversation, cwd, started_in, kind, transcript })
     }
+}
+
+/// Whether calls of this conversation may still be under way: it is only a subagent that stops, or one is at work.
+fn others_go_on(payload: &Object<'_>) -> bool {
+    let is_agent = |task: &Object<'_>| !matches!(task.text("type").as_deref(), Some("shell" | "monitor"));
+    payload.has("agent_id") || payload.has("agentId") || payload.objects("background_tasks").iter().any(is_agent)
 }
 
 fn tool_call(format: &dyn Format, payload: &Object<'_>) -> Result<Option<ToolCall>, String> {

@@ -1,4 +1,7 @@
-//! opencode, by way of Pawl's plugin, which sends the two arguments of its hook as `input` and `output`.
+//! opencode, by way of Pawl's plugin, which sends the two arguments of its hook as `input` and `output`. It adds
+//! `cwd`, the `conversation` that a subagent belongs to, the `error` of a call that failed, and a session's `event`.
+
+use std::path::Path;
 
 use super::{Call, Format, Moment};
 use crate::object::Object;
@@ -6,13 +9,20 @@ use crate::{Outcome, Tool, patch, tools};
 
 pub(super) struct Opencode;
 
+#[rustfmt::skip]
+const HARMLESS: &[&str] = &[
+    "batch", "codesearch", "invalid", "list_mcp_resource_templates", "list_mcp_resources", "lsp", "plan_enter",
+    "plan_exit", "question", "read_mcp_resource", "skill", "task", "todoread", "todowrite", "websearch",
+];
+
 impl Format for Opencode {
     fn moment(&self, payload: &Object<'_>) -> Result<Moment, String> {
         Ok(match payload.text("event").as_deref() {
             Some("session.idle") => Moment::TurnEnded,
             Some("session.deleted") => Moment::ConversationEnded,
-            _ if payload.object("input").has("args") => Moment::After,
-            _ => Moment::Before,
+            Some(_) => Moment::Other,
+            None if payload.object("input").has("args") => Moment::After,
+            None => Moment::Before,
         })
     }
 
@@ -30,16 +40,28 @@ impl Format for Opencode {
         match call.name.as_str() {
             "bash" => tools::shell(&call.args()?, Some("workdir"), false),
             "write" | "edit" | "multiedit" => tools::write(&call.args()?, "filePath"),
-            "apply_patch" | "patch" => patch::write(call.args()?.required("patchText")?),
+            "apply_patch" | "patch" => patch::write(&call.patch(&["patchText"])?, Path::new("")),
             "read" => tools::read(&call.args()?, "filePath"),
-            "grep" | "glob" | "list" => tools::search(&call.args()?, "path"),
+            "grep" | "list" => tools::search(&call.args()?, "path"),
+            "glob" => tools::glob(&call.args()?, "path"),
             "webfetch" => tools::fetch(&call.args()?),
+            name if HARMLESS.contains(&name) => return Ok(None),
             name => return Ok(tools::other(name, "pawl_")),
         }
         .map(Some)
     }
 
-    fn outcome(&self, _: &Tool, payload: &Object<'_>) -> Outcome {
-        payload.object("output").object("metadata").number("exit").map_or(Outcome::Done, Outcome::of_exit_code)
+    fn outcome(&self, tool: &Tool, payload: &Object<'_>) -> Outcome {
+        let output = payload.object("output");
+        let metadata = output.object("metadata");
+        match metadata.number("exit") {
+            _ if payload.has("error") || output.is_true("isError") => Outcome::Failed { exit_code: None },
+            Some(code) => Outcome::of_exit_code(code),
+            // A command that was killed has a null there.
+            None if matches!(tool, Tool::Shell { .. }) && metadata.keys().any(|key| key == "exit") => {
+                Outcome::Failed { exit_code: None }
+            }
+            None => Outcome::Done,
+        }
     }
 }

@@ -8,17 +8,16 @@ use crate::object::Object;
 
 /// A transcript grows without limit, and a refusal ends the turn, so it is near the end.
 const TAIL: u64 = 1 << 20;
-const DECLINED: &str = "The user doesn't want to proceed with this tool use.";
 
+/// The words that the model is told are no evidence: they are the same for a command that was stopped halfway.
 pub(crate) fn shows_declined(transcript: &Path, call_id: &str) -> bool {
     let Ok(tail) = tail(transcript) else { return false };
     let tail = String::from_utf8_lossy(&tail);
     tail.lines().filter(|line| line.contains(call_id)).filter_map(|line| Object::parse(line).ok()).any(|entry| {
-        entry.object("message").objects("content").iter().any(|block| {
-            block.text("tool_use_id").is_some_and(|id| id == call_id)
-                && block.is_true("is_error")
-                && block.text("content").is_some_and(|text| text.starts_with(DECLINED))
-        })
+        let results = entry.object("message").objects("content");
+        entry.is_true("toolDenialBeforeRun")
+            && entry.text("toolDenialKind").is_some_and(|kind| kind == "user-rejected")
+            && results.iter().any(|result| result.text("tool_use_id").is_some_and(|id| id == call_id))
     })
 }
 
