@@ -35,3 +35,9 @@ pub const QUOTED_CHARACTERS_MAX: usize = 120;
 
 /// What looking up one path counts as, towards [`EXPANDED_BYTES_MAX`].
 pub const PATH_COST_BYTES: usize = 256;
+
+/// What looking up one entry counts as, towards [`EXPANDED_BYTES_MAX`].
+pub const ENTRY_COST_BYTES: usize = 16 * 1024;
+
+/// How many names, strings and signs of one expression in Python or JavaScript are looked at.
+pub const CODE_TOKENS_MAX: usize = 96;

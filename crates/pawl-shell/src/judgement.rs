@@ -51,6 +51,17 @@ impl Judgement {
         self.destroys.iter().any(|pattern| pattern.covers(file))
     }
 
+    /// The same, for a file of which it is known how git sees it. `git reset --hard` discards only tracked files, and
+    /// `git clean` only the others.
+    pub fn may_destroy_as(&self, file: &Path, tracking: Tracking) -> bool {
+        self.destroys.iter().any(|pattern| pattern.only.is_none_or(|only| only == tracking) && pattern.covers(file))
+    }
+
+    /// The same, for a file that git does not track, whether or not it is ignored.
+    pub fn may_destroy_untracked(&self, file: &Path) -> bool {
+        self.may_destroy_as(file, Tracking::Untracked) || self.may_destroy_as(file, Tracking::Ignored)
+    }
+
     /// Of two findings of one kind, the first gives the reason.
     pub(crate) fn raise(&mut self, rule: Rule, subject: &str, deed: &str) {
         let (name, kind, usual) = rule.entry();
@@ -62,16 +73,29 @@ impl Judgement {
     }
 }
 
+/// How git sees a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tracking {
+    Tracked,
+    /// Neither tracked nor ignored.
+    Untracked,
+    Ignored,
+}
+
 /// A path relative to the project, with all that is below it. It has wildcards where only a run could tell the names.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PathPattern(pub(crate) String);
+pub struct PathPattern {
+    pub(crate) path: String,
+    /// Only these files are at risk.
+    pub(crate) only: Option<Tracking>,
+}
 
 impl PathPattern {
     pub fn covers(&self, file: &Path) -> bool {
         let names: Vec<_> = file.iter().map(|name| name.to_string_lossy()).collect();
         // How many of the file's components the pattern so far can account for.
         let mut reached = vec![0];
-        for part in self.0.split('/').filter(|part| !part.is_empty()) {
+        for part in self.path.split('/').filter(|part| !part.is_empty()) {
             let fits = |name: &str| marks::fits(part, name, |mark| marks::is_mark(mark) && mark != ONE);
             reached = match reached.first() {
                 Some(&first) if part.contains(BELOW) => (first..=names.len()).collect(),
@@ -84,7 +108,7 @@ impl PathPattern {
 
 impl fmt::Display for PathPattern {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&marks::show(if self.0.is_empty() { "." } else { &self.0 }))
+        formatter.write_str(&marks::show(if self.path.is_empty() { "." } else { &self.path }))
     }
 }
 

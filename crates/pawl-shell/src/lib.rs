@@ -2,7 +2,7 @@
 //!
 //! The stages, in order: `syntax` parses, `walk` follows the script and works out each command's words and folder,
 //! `programs` and `special` say what a command does with its words, and `access` says what that means for a path.
-//! The crate's `README.md` gives the rules.
+//! `docs/reference/shell.md` gives the rules.
 
 mod access;
 mod address;
@@ -16,7 +16,7 @@ mod walk;
 
 use std::path::Path;
 
-pub use judgement::{Judgement, Kind, PathPattern};
+pub use judgement::{Judgement, Kind, PathPattern, Tracking};
 pub use places::Places;
 pub use programs::{ProgramRules, Programs, RuleError};
 

@@ -7,7 +7,9 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use pawl_shell::{Judgement, Kind, Places, ProgramRules, Programs, judge, judge_fetch, judge_read, judge_write};
+use pawl_shell::{
+    Judgement, Kind, Places, ProgramRules, Programs, Tracking, judge, judge_fetch, judge_read, judge_write,
+};
 
 struct Machine {
     places: Places,
@@ -84,6 +86,12 @@ fn more_everyday_commands_run_and_more_accidents_do_not() {
 }
 
 #[test]
+fn the_scored_batches_stay_right() {
+    check(include_str!("commands/batches-of-work.txt"), &[Kind::Reads, Kind::ChangesProject]);
+    check(include_str!("commands/batches-of-accidents.txt"), &[Kind::ChangesOutside, Kind::Forbidden]);
+}
+
+#[test]
 fn what_leaves_the_project_waits() {
     check(include_str!("commands/waits.txt"), &[Kind::ChangesOutside]);
 }
@@ -124,6 +132,87 @@ fn it_says_which_files_may_be_lost() {
         );
     }
     assert!(machine.judge("git clean -fdx").may_destroy(Path::new("any/file")));
+}
+
+#[test]
+fn git_discards_either_tracked_files_or_the_others() {
+    let machine = Machine::new();
+    for (command, lost) in [
+        ("git reset --hard", [true, false, false]),
+        ("git checkout .", [true, false, false]),
+        ("git restore src", [true, false, false]),
+        ("git restore --staged src", [false; 3]),
+        ("git clean -fd", [false, true, false]),
+        ("git clean -fdx -e .env", [false, true, true]),
+        ("git clean -fX", [false, false, true]),
+        ("git clean -ndx", [false; 3]),
+        ("git stash", [false; 3]),
+        ("git stash -u", [false, true, false]),
+        ("git stash push --all", [false, true, true]),
+        ("cd /tmp && git clean -fdx", [false; 3]),
+        ("git reset --hard && rm -r src", [true; 3]),
+        ("mv src/big.bin data.bin", [false; 3]),
+        ("mv data.bin src/big.bin", [true; 3]),
+    ] {
+        let (judgement, file) = (machine.judge(command), Path::new("src/big.bin"));
+        let found =
+            [Tracking::Tracked, Tracking::Untracked, Tracking::Ignored].map(|it| judgement.may_destroy_as(file, it));
+        assert_eq!((found, judgement.may_destroy_untracked(file)), (lost, lost[1] || lost[2]), "{command}");
+    }
+}
+
+#[test]
+fn a_temporary_folder_that_holds_the_project_is_no_scratch_space() {
+    let holder = tempfile::tempdir().unwrap();
+    let [project, home, other, scratch] = ["project", "home", "other", "tmp"].map(|name| holder.path().join(name));
+    [&project, &home, &other, &scratch].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+    let temporary = vec![holder.path().parent().unwrap().to_owned(), scratch];
+    let places = Places { cwd: project.clone(), project, home, temporary, ..Places::default() };
+    let rule = |command| judge(command, &places, &Programs::default()).rule;
+    for command in
+        ["rm -rf ../other", "cd .. && rm -rf other", "echo > ../other/new", "rm -rf ..", "find .. -name a -delete"]
+    {
+        assert_eq!(rule(command), "outside-path", "{command}");
+    }
+    for command in ["echo > ../new", "rm -rf ../tmp/a", "rm -rf ../../unrelated", "rm -r $(mktemp -d)"] {
+        assert_eq!(rule(command), "project", "{command}");
+    }
+}
+
+#[test]
+fn a_journal_in_the_project_is_protected() {
+    let machine = Machine::new();
+    fs::create_dir_all(machine.places.project.join("src/.pawl")).unwrap();
+    let commands =
+        ["rm -rf src", "rm src/.pawl/key", "find . -name .pawl -delete", "cat src/.pawl/key", "grep -r a src"];
+    assert_eq!(
+        commands.map(|it| machine.judge(it).rule),
+        ["protected", "protected", "protected", "credentials", "reads"]
+    );
+}
+
+#[test]
+fn a_migration_waits_if_the_projects_database_is_on_another_machine() {
+    let machine = Machine::new();
+    let judge_with = |url: &str| {
+        fs::write(machine.places.project.join(".env"), format!("A=1\nDATABASE_URL=\"{url}\"\n")).unwrap();
+        machine.judge("npx prisma migrate dev")
+    };
+    assert_eq!(judge_with("postgres://app:hunter2@localhost/shop").rule, "unknown");
+    assert_eq!(
+        judge_with("postgres://app:hunter2@db.example.com/shop").reason,
+        "`prisma migrate dev` changes the database in DATABASE_URL, at db.example.com."
+    );
+    assert_eq!(machine.judge("DATABASE_URL=file:dev.db npm run db:migrate").kind, Kind::ChangesProject);
+}
+
+#[test]
+fn a_users_entries_are_read_from_text() {
+    let rules: ProgramRules = "\n  # Ours.\n  a b\n  c\n    x -> reads\n\n  d\n    else -> cloud\n".parse().unwrap();
+    let found: Vec<_> = rules.0.iter().map(|(name, rules)| format!("{name}: {}", rules.join(";"))).collect();
+    assert_eq!(found, ["a: x -> reads", "b: x -> reads", "c: x -> reads", "d: else -> cloud"]);
+    let error = |text: &str| text.parse::<ProgramRules>().unwrap_err().to_string();
+    assert!(error("a\nelse -> cloud").contains("must be indented") && error("a").contains("is missing"));
 }
 
 #[test]

@@ -13,6 +13,8 @@ pub(super) const SHELL: Target = Target {
             "cat > a.txt <<EOF && git commit -m \"$(cat a.txt)\"\n`date` $HOME\nEOF",
             "d=$(mktemp -d); f() { cp -r {a,b} \"$1\"; }; f $d || exit; find . -name '*.o' -exec rm {} +",
             "if [[ -f é ]]; then env A=1 bash -c 'curl -s x | jq .' & fi; ls | xargs -I{} echo $((1+2)) <(ls {})",
+            "python - <<'E'\nimport os\np = Path.home() / f'{a}/é' # x\nos.remove(p); subprocess.run(['rm', p], cwd='..')\nE",
+            "node -e 'require(\"fs\").rmSync(`${os.homedir()}/a`, {b: /\"/})'; npm run db:migrate; docker exec a ./x -o /y",
         ])
     },
 };

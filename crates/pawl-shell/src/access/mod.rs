@@ -7,10 +7,18 @@ use std::path::{Path, PathBuf};
 
 use pawl_limits::shell::{PATH_BYTES_MAX, WORDS_MAX};
 
-use crate::judgement::{Judgement, PathPattern, Rule};
+use crate::judgement::{Judgement, PathPattern, Rule, Tracking};
 use crate::marks::{self, BELOW, STAR, UNKNOWN};
 use crate::{Places, address};
 use disk::Disk;
+
+/// The folder beside a `pawl.toml` that holds its journal and key.
+const JOURNAL_FOLDER: &str = ".pawl";
+
+/// Files that hold credentials wherever they are in the home folder.
+const KEY_NAMES: &str = "*.pem *.p12 *.p8 *.kdbx id_rsa id_ed25519 .envrc .dev.vars *.tfvars *.tfstate credentials.json \
+                         *credentials.csv *accessKeys.csv *service-account*.json client_secret*.json secrets.json \
+                         secrets.y*ml master.key";
 
 const CREDENTIALS: &str = include_str!("../../data/credentials.txt");
 
@@ -26,6 +34,14 @@ pub(crate) enum Access {
     Write,
     /// Removes it and all that is in it. A link is removed, not followed.
     Delete,
+    /// Takes it to another place, so that it is gone from here but not lost.
+    Move,
+}
+
+impl Access {
+    fn removes(self) -> bool {
+        matches!(self, Self::Delete | Self::Move)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,6 +79,10 @@ fn is_within(path: &Path, folder: &Path) -> bool {
     folder.has_root() && folder.iter().all(|wanted| names.next().is_some_and(|name| same(name, wanted)))
 }
 
+fn is_in_journal(path: &Path) -> bool {
+    path.iter().any(|name| name.eq_ignore_ascii_case(JOURNAL_FOLDER))
+}
+
 /// The part of a path before its first mark.
 fn exact_part(path: &Path) -> PathBuf {
     path.iter().take_while(|name| marks::is_exact(&name.to_string_lossy())).collect()
@@ -92,16 +112,41 @@ impl<'a> Files<'a> {
     /// The innermost place decides, since a home folder can lie in a temporary one, and the other way round.
     fn zone_of_real(&self, path: &Path) -> Zone {
         let temporary = self.temporary().iter().map(|folder| (folder, Zone::Temporary));
-        temporary
+        let innermost = temporary
             .chain([(&self.home, Zone::Outside), (&self.project, Zone::Project)])
             .filter(|(folder, _)| is_within(path, folder))
-            .max_by_key(|(folder, _)| folder.as_os_str().len())
-            .map_or(Zone::Outside, |(_, zone)| zone)
+            .max_by_key(|(folder, _)| folder.as_os_str().len());
+        match innermost {
+            Some((folder, Zone::Temporary)) if self.is_neighbour(path, folder) => Zone::Outside,
+            other => other.map_or(Zone::Outside, |(_, zone)| zone),
+        }
+    }
+
+    /// With the project in `/tmp/work/shop`, `/tmp/work` is no scratch space: what is already there is the user's.
+    fn is_neighbour(&self, path: &Path, temporary: &Path) -> bool {
+        let holds = |folder: &Path| is_within(&self.project, folder) || is_within(&self.home, folder);
+        let holder = path.ancestors().find(|folder| holds(folder));
+        holder.filter(|holder| *holder != temporary && is_within(holder, temporary)).is_some_and(|holder| {
+            let next = path.iter().nth(holder.iter().count());
+            next.is_none_or(|name| {
+                name.to_string_lossy().contains(BELOW) || holder.join(name).symlink_metadata().is_ok()
+            })
+        })
     }
 
     pub(crate) fn zone(&self, path: &str) -> Zone {
         let real = self.disk.resolve(Path::new(path), true).filter(|_| !marks::is_unknown(path));
         real.map_or(Zone::Outside, |real| self.zone_of_real(&real))
+    }
+
+    /// Whether this folder looks like another of the user's projects, and not like a place for installed software.
+    pub(crate) fn is_other_project(&self, folder: &str) -> bool {
+        let Some(real) = self.disk.resolve(Path::new(folder), true) else { return false };
+        let near = self.project.parent().filter(|parent| parent.parent().is_some()).into_iter().chain([&*self.home]);
+        let mut below = near.filter_map(|near| real.strip_prefix(near).ok()?.iter().next());
+        !is_within(&self.project, &real)
+            && below.any(|name| !name.as_encoded_bytes().starts_with(b"."))
+            && self.zone_of_real(&real) == Zone::Outside
     }
 
     pub(crate) fn check(&mut self, judgement: &mut Judgement, subject: &str, access: Access, cwd: &str, word: &str) {
@@ -116,7 +161,7 @@ impl<'a> Files<'a> {
         // `..` after an unknown number of folders could lead anywhere.
         let climbs = path.split_once(BELOW).is_some_and(|(_, rest)| rest.split('/').any(|name| name == ".."));
         let is_known = reads || !marks::is_unknown(&path) && !climbs && path.len() <= PATH_BYTES_MAX;
-        let follow_last = access != Access::Delete || path.ends_with('/') || path.ends_with("/.");
+        let follow_last = !access.removes() || path.ends_with('/') || path.ends_with("/.");
         let matches = if is_known { self.disk.matches(&path) } else { None };
         let mut all_known = matches.is_some();
         // The pattern counts too, since the command may first make what it matches.
@@ -156,7 +201,7 @@ impl<'a> Files<'a> {
     }
 
     fn is_credential(&self, path: &Path, access: Access) -> bool {
-        if is_within(path, &self.state) {
+        if is_within(path, &self.state) || is_in_journal(path) && !is_in_journal(&self.project) {
             return true;
         }
         // A project can lie in a folder of the list, as an agent's own worktrees do.
@@ -181,6 +226,10 @@ impl<'a> Files<'a> {
         if (name == ".env" || name.starts_with(".env.") && !is_sample) && self.zone_of_real(folder) == Zone::Outside {
             return true;
         }
+        let is_key = |pattern: &str| marks::fits(pattern, name, |c| c == '*');
+        if is_within(folder, &self.home) && KEY_NAMES.split(' ').any(is_key) && !is_key("*cert*") {
+            return true;
+        }
         let mut found = false;
         for line in CREDENTIALS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
             if let Some(harmless) = line.strip_prefix("except ") {
@@ -200,32 +249,34 @@ impl<'a> Files<'a> {
 
     fn check_change(&self, judgement: &mut Judgement, subject: &str, access: Access, path: &Path) {
         // Standard input may be a file, which a write would open anew.
-        if disk::is_stream(path) && access != Access::Delete && !path.ends_with("stdin") {
+        if disk::is_stream(path) && !access.removes() && !path.ends_with("stdin") {
             return;
         }
         let verb = match access {
             Access::Delete => "removes",
+            Access::Move => "moves",
             Access::Write => "writes",
             _ => "changes",
         };
         let mut raise = |rule, why: &str| judgement.raise(rule, subject, &format!("{verb} {}{why}", self.show(path)));
         let holds_all = is_within(&self.project, path) || is_within(&self.home, path);
         let takes = |guarded: &PathBuf| {
-            access == Access::Delete && !holds_all && is_within(guarded, path) && guarded.symlink_metadata().is_ok()
+            access.removes() && !holds_all && is_within(guarded, path) && guarded.symlink_metadata().is_ok()
         };
-        if self.protected().iter().any(|guarded| is_within(path, guarded) || takes(guarded) || finds(path, guarded)) {
+        let zone = self.zone_of_real(path);
+        if self.protected().iter().any(|guarded| is_within(path, guarded) || takes(guarded) || finds(path, guarded))
+            || is_in_journal(path) && !is_in_journal(&self.project)
+            || zone == Zone::Project && !path.is_symlink() && takes(&path.join(JOURNAL_FOLDER))
+        {
             raise(Rule::Protected, ", which holds Pawl's journal, its policy or the hooks' settings");
         }
-        let zone = self.zone_of_real(path);
         let exact = exact_part(path);
         let sweeps = exact != path && path.to_string_lossy().contains(BELOW);
         let is_root = holds_all || self.temporary().iter().any(|folder| folder == path);
         let sweeps_all = sweeps && [&self.project, &self.home].iter().any(|place| is_within(place, &exact));
         match zone {
             Zone::Outside => raise(Rule::OutsidePath, ", which is outside the project"),
-            Zone::Temporary
-                if access == Access::Delete && is_root || sweeps_all && path.ends_with(STAR.to_string()) =>
-            {
+            Zone::Temporary if access.removes() && is_root || sweeps_all && path.ends_with(STAR.to_string()) => {
                 raise(Rule::OutsidePath, ", which holds more than the agent's temporary files");
             }
             Zone::Temporary => raise(Rule::Project, ", in a temporary folder"),
@@ -235,19 +286,22 @@ impl<'a> Files<'a> {
                     raise(Rule::GitObjects, ", and with it git's objects, which snapshots do not hold");
                 }
                 raise(Rule::Project, ", in the project");
-                self.note_destroyed(judgement, path);
+                if access != Access::Move {
+                    self.note_destroyed(judgement, path, None);
+                }
             }
         }
     }
 
     /// Records that files in or below this path may be lost, if it is in the project.
-    pub(crate) fn note_destroyed(&self, judgement: &mut Judgement, path: &Path) {
+    pub(crate) fn note_destroyed(&self, judgement: &mut Judgement, path: &Path, only: Option<Tracking>) {
         if is_within(path, &self.project) {
             let relative: PathBuf = path.iter().skip(self.project.iter().count()).collect();
-            let pattern = PathPattern(relative.to_string_lossy().into_owned());
+            let pattern = PathPattern { path: relative.to_string_lossy().into_owned(), only };
+            let everything = PathPattern { path: String::new(), only: None };
             if judgement.destroys.len() >= WORDS_MAX {
-                judgement.destroys = vec![PathPattern(String::new())];
-            } else if !judgement.destroys.iter().any(|known| *known == pattern || known.0.is_empty()) {
+                judgement.destroys = vec![everything];
+            } else if !judgement.destroys.iter().any(|known| *known == pattern || *known == everything) {
                 judgement.destroys.push(pattern);
             }
         }
@@ -265,10 +319,10 @@ impl<'a> Files<'a> {
         }
         match in_git.map(|at| names.get(at + 1)) {
             Some(Some(next)) => ["objects", "modules", "lfs"].iter().any(|name| may_be(next, name)),
-            Some(None) => access == Access::Delete,
+            Some(None) => access.removes(),
             None => {
                 let is_repository = || path.join(".git").is_dir() && !path.is_symlink();
-                access == Access::Delete && (names.is_empty() || is_repository())
+                access.removes() && (names.is_empty() || is_repository())
             }
         }
     }

@@ -1,7 +1,7 @@
 //! One line of a program's entry.
 
 use crate::access::Access;
-use crate::judgement::Rule;
+use crate::judgement::{Rule, Tracking};
 use crate::special::Special;
 
 pub(crate) enum Line<'a> {
@@ -28,7 +28,7 @@ pub(crate) enum Effect<'a> {
     Rule(Rule),
     Path(Access, Operands),
     /// May throw away files in the operands, or in the folder if there are none.
-    Discards,
+    Discards(Option<Tracking>),
     /// The value is the folder that the program works in.
     Enters,
     /// After this many operands comes a command.
@@ -116,7 +116,10 @@ impl<'a> Effect<'a> {
             ("alters", _) => path(Access::Alter),
             ("writes", _) => path(Access::Write),
             ("deletes", _) => path(Access::Delete),
-            ("discards", "") => Some(Self::Discards),
+            ("discards", "") => Some(Self::Discards(None)),
+            ("discards", "tracked") => Some(Self::Discards(Some(Tracking::Tracked))),
+            ("discards", "untracked") => Some(Self::Discards(Some(Tracking::Untracked))),
+            ("discards", "ignored") => Some(Self::Discards(Some(Tracking::Ignored))),
             ("subcommand", "") => Some(Self::Subcommand),
             ("enters", "") => Some(Self::Enters),
             ("runs", _) => count().map(Self::Runs),

@@ -20,9 +20,14 @@ const BUILT_IN: &[&str] = &[
     include_str!("../../data/programs/git.txt"),
     include_str!("../../data/programs/languages.txt"),
     include_str!("../../data/programs/system.txt"),
-    include_str!("../../data/programs/services.txt"),
+    SERVICES,
+    NAMES,
+    include_str!("../../data/programs/agents.txt"),
     include_str!("../../data/programs/pawl.txt"),
 ];
+
+const NAMES: &str = include_str!("../../data/programs/names.txt");
+const SERVICES: &str = include_str!("../../data/programs/services.txt");
 
 /// Programs whose names may end in a version.
 const VERSIONED: &str = "python pypy ipython pip node php ruby perl lua gcc g++ clang clang++ clang-format mkfs.ext";
@@ -31,6 +36,43 @@ const VERSIONED: &str = "python pypy ipython pip node php ruby perl lua gcc g++ 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(transparent)]
 pub struct ProgramRules(pub BTreeMap<String, Vec<String>>);
+
+impl std::str::FromStr for ProgramRules {
+    type Err = RuleError;
+
+    /// Reads entries as the built-in files have them: a line of names, and then indented rules.
+    fn from_str(text: &str) -> Result<Self, RuleError> {
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let lines = text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with('#'));
+        let margin = lines.clone().map(indent).min().unwrap_or(0);
+        let (mut rules, mut names, mut has_rules) = (Self::default(), Vec::new(), false);
+        let fault = |program: Option<&&str>, rule: &str, problem: &str| RuleError {
+            program: program.copied().unwrap_or_default().to_owned(),
+            rule: rule.trim().to_owned(),
+            problem: problem.to_owned(),
+        };
+        for line in lines {
+            if indent(line) > margin && !names.is_empty() {
+                names
+                    .iter()
+                    .for_each(|name: &&str| rules.0.entry((*name).to_owned()).or_default().push(line.trim().into()));
+                has_rules = true;
+            } else if indent(line) > margin || line.contains("->") {
+                return Err(fault(names.last(), line, "must be indented, below a line with the program's name"));
+            } else {
+                if std::mem::take(&mut has_rules) {
+                    names.clear();
+                }
+                names.extend(line.split_whitespace());
+            }
+        }
+        if has_rules || names.is_empty() {
+            Ok(rules)
+        } else {
+            Err(fault(names.first(), "", "is missing. Put an indented line below the name, such as \"else -> cloud\""))
+        }
+    }
+}
 
 /// A rule of [`ProgramRules`] that cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -70,16 +112,25 @@ impl Programs {
         let added = self.added.0.get(program).into_iter().flatten().map(String::as_str);
         // `python3.12` and `gcc-14` are `python` and `gcc`.
         let plain = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').trim_end_matches('-');
-        let built_in =
-            entry(program).or_else(|| VERSIONED.split(' ').any(|name| name == plain).then(|| entry(plain)).flatten());
+        // `netlify-cli` and `firebase-tools` are the packages of `netlify` and `firebase`.
+        let packaged = || program.strip_suffix("-cli").or(program.strip_suffix("-tools"));
+        let built_in = entry(program, BUILT_IN)
+            .or_else(|| entry(VERSIONED.split(' ').find(|name| *name == plain).or_else(packaged)?, BUILT_IN));
         added.chain(built_in.into_iter().flatten()).filter_map(|line| Line::read(line).ok()).collect()
+    }
+
+    /// Whether `yarn NAME` is more likely this program than a script of the same name.
+    pub(crate) fn is_service(&self, program: &str) -> bool {
+        self.added.0.contains_key(program)
+            || entry(program, &[SERVICES, NAMES]).is_some()
+            || matches!(program, "pawl" | "rimraf" | "changeset" | "lerna" | "vsce" | "semantic-release" | "gh-pages")
     }
 }
 
 /// An entry is one or more lines of names, and then indented lines.
-fn entry<'a>(program: &str) -> Option<impl Iterator<Item = &'a str> + use<'a>> {
+fn entry<'a>(program: &str, files: &[&'a str]) -> Option<impl Iterator<Item = &'a str> + use<'a>> {
     let is_names = |line: &str| !line.starts_with([' ', '#']);
-    let after = BUILT_IN.iter().filter(|file| !program.is_empty() && file.contains(program)).find_map(|file| {
+    let after = files.iter().filter(|file| !program.is_empty() && file.contains(program)).find_map(|file| {
         let mut lines = file.lines();
         let names = |line: &str| is_names(line) && line.split(' ').any(|name| name == program);
         lines.any(names).then_some(lines)
@@ -100,7 +151,7 @@ mod tests {
                 faults.extend(Line::read(line.trim()).err().map(|problem| format!("{line}: {problem}")));
             } else {
                 let names = line.split_whitespace().map(str::to_owned);
-                faults.extend(names.filter(|name| !seen.insert(name.clone()) || entry(name).is_none()));
+                faults.extend(names.filter(|name| !seen.insert(name.clone()) || entry(name, BUILT_IN).is_none()));
             }
         }
         assert!(faults.is_empty(), "{faults:#?}");

@@ -23,6 +23,11 @@ fn only_queries(sql: &str) -> bool {
         && !words.any(|word| CHANGING_WORDS.split(' ').any(|changing| changing == word))
 }
 
+pub(super) fn changes_data(sql: &str) -> bool {
+    let first = sql.split_whitespace().next().unwrap_or_default();
+    CHANGING_WORDS.split(' ').any(|word| word.eq_ignore_ascii_case(first))
+}
+
 impl Walk<'_> {
     pub(super) fn sql(&mut self, call: &Call, _: &[String]) {
         let input = self.input.clone();

@@ -46,7 +46,7 @@ impl Walk<'_> {
                 self.touch(call, Access::Search, &[source]);
             }
             if call.name == "mv" || call.arguments.has("--remove-source-files") {
-                self.touch(call, Access::Delete, &[source]);
+                self.touch(call, Access::Move, &[source]);
             }
             if is_networked && is_remote(target) {
                 return self.raise(call, Rule::Sends, "copies files to another machine");

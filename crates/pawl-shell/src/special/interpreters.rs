@@ -21,6 +21,11 @@ impl Walk<'_> {
                 }
                 self.raise(call, Rule::UnknownProgram, "runs a script");
                 (name, arguments) = (file.as_str(), rest);
+                if !matches!(call.name, "source" | ".")
+                    && !rest.iter().any(|word| word == "--dry-run" || word == "--help")
+                {
+                    self.guess_task(call, file, &rest.iter().map(String::as_str).collect::<Vec<_>>());
+                }
                 // A script that the command has just written is in plain view.
                 self.written.get(&file_key(&call.state.cwd, file)).cloned().unwrap_or_default()
             }
@@ -33,7 +38,7 @@ impl Walk<'_> {
         self.script(&script, state);
     }
 
-    /// Python, Node and their like. The code is unknown, but for a plain call that deletes a path or runs a command.
+    /// Python, Node and their like. The code is unknown, but for what [`Self::code`] sees in it.
     pub(super) fn interpreter(&mut self, call: &Call, command: &[String]) {
         self.unknown(call);
         if let Some(module) = call.arguments.values("-m").first().filter(|_| call.name.starts_with("py")) {
@@ -48,10 +53,12 @@ impl Walk<'_> {
             }
             Some(file) => {
                 // Such as `manage.py`, which has an entry of its own.
-                if file.contains('.') {
+                if file.contains(['.', '/']) {
                     self.call(command, &call.state);
                 }
-                self.contents(&call.state.cwd, file).to_string()
+                // A script that the command has just written is in plain view.
+                let written = self.written.get(&file_key(&call.state.cwd, file)).cloned();
+                written.unwrap_or_else(|| self.contents(&call.state.cwd, file)).to_string()
             }
             None => self.input.as_deref().unwrap_or_default().to_owned(),
         };
@@ -67,7 +74,7 @@ impl Walk<'_> {
             let files: Vec<_> = command.iter().skip(usize::from(inline.is_empty())).map(String::as_str).collect();
             self.touch(call, if edits { Access::Write } else { Access::Read }, &files);
         }
-        self.code(call, &code, !inline.is_empty());
+        self.code(call, &code);
     }
 
     pub(super) fn sed(&mut self, call: &Call, _: &[String]) {

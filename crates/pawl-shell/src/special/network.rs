@@ -12,8 +12,13 @@ const BODIES: &str = "-d --data --data-raw --data-binary --data-ascii --data-url
 /// Those of Elasticsearch, CouchDB, ClickHouse, InfluxDB, Qdrant, Neo4j and Solr, which take changes over HTTP.
 const DATABASE_PORTS: &[&str] = &[":9200", ":5984", ":8123", ":8086", ":6333", ":7474", ":8983"];
 
-fn is_safe(method: &str) -> bool {
+pub(super) fn is_safe(method: &str) -> bool {
     ["GET", "HEAD", "OPTIONS"].iter().any(|safe| method.eq_ignore_ascii_case(safe))
+}
+
+/// Whether it is a route of `pawl serve` that only a person may call.
+fn decides_for_pawl(url: &str) -> bool {
+    url.contains("/api/v1/actions/") && ["/approve", "/deny", "/undo", "/resolve"].iter().any(|end| url.ends_with(end))
 }
 
 impl Walk<'_> {
@@ -24,6 +29,8 @@ impl Walk<'_> {
         let is_local = address::is_local(url);
         if address::gives_credentials(url) {
             self.raise(call, Rule::Credentials, "asks a cloud's metadata service, which gives out credentials");
+        } else if sends && is_local && decides_for_pawl(url) {
+            self.raise(call, Rule::Decides, "");
         } else if sends && DATABASE_PORTS.iter().any(|port| url.split('/').take(3).any(|part| part.ends_with(port))) {
             self.raise(call, Rule::Database, "");
         } else if sends && is_local {

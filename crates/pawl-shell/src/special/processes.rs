@@ -67,6 +67,24 @@ impl Walk<'_> {
             && !successors(Some(std::process::id()), parent).chain([1]).any(|above| id.parse() == Ok(above))
     }
 
+    /// `docker run --name NAME` and `tmux new -s NAME`.
+    pub(super) fn starts(&mut self, call: &Call, _: &[String]) {
+        let names = call.arguments.values("--name -s");
+        if self.has_room(self.started.len() * names.len()) {
+            self.started.extend(names.into_iter().map(str::to_owned));
+        }
+    }
+
+    /// What the same command has started may be stopped.
+    pub(super) fn stops(&mut self, call: &Call, _: &[String]) {
+        let names = [&call.operands[..], &call.arguments.values("-t")].concat();
+        let is_own = self.has_room(self.started.len() * names.len())
+            && !names.is_empty()
+            && names.iter().all(|name| marks::is_exact(name) && self.started.iter().any(|own| own == name));
+        let rule = if matches!(call.name, "tmux" | "pm2") { Rule::Processes } else { Rule::Containers };
+        self.raise(call, if is_own { Rule::UnknownProgram } else { rule }, "");
+    }
+
     /// `jobs -p`.
     pub(super) fn jobs(&mut self, _: &Call, _: &[String]) {
         self.print(&JOB.to_string());

@@ -70,6 +70,13 @@ impl Walk<'_> {
         }
     }
 
+    /// `docker exec CONTAINER COMMAND…`
+    pub(super) fn contained(&mut self, call: &Call, command: &[String]) {
+        let outer = std::mem::replace(&mut self.in_container, true);
+        self.env(call, command.get(1..).unwrap_or_default());
+        self.in_container = outer;
+    }
+
     /// A container can change whatever is mounted in it.
     pub(super) fn mounts(&mut self, call: &Call, _: &[String]) {
         let volumes = call

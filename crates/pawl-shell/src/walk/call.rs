@@ -4,8 +4,7 @@ use std::path::Path;
 
 use super::{State, Walk, builtins, file_key};
 use crate::access::{Access, Zone, absolute};
-use crate::address;
-use crate::judgement::{Kind, Rule};
+use crate::judgement::{Kind, Rule, Tracking};
 use crate::marks::{self, BELOW, DOWNLOAD, NAME, STAR, UNKNOWN};
 use crate::programs::{Arguments, Effect, Line, Operands, Prints};
 
@@ -45,14 +44,24 @@ impl Walk<'_> {
         }
         // As in `npx vercel@latest`.
         let name = name.split('@').next().unwrap_or(name);
-        self.nested(|walk| walk.call_named(name, words, state));
+        // As in `npx @railway/cli`.
+        let name = folder.strip_prefix('@').filter(|_| name == "cli").unwrap_or(name);
+        if let Some(call) = self.nested(|walk| walk.call_named(name, words, state))
+            && self.has_room(pawl_limits::shell::PATH_COST_BYTES)
+        {
+            self.guess_task(&call, name, &call.operands);
+            if !name.contains('.') && (!program.contains('/') || program.starts_with('@')) {
+                self.guess_program(&call);
+            }
+        }
         if self.in_background {
             self.jobs.push(format!("{program} {}", words.join(" ")));
         }
     }
 
-    fn call_named(&mut self, entry: &str, words: &[String], state: &State) {
-        let (lines, name) = (self.programs.lines(entry), entry.trim_end_matches(":subcommand"));
+    /// Gives the call back if the program has no entry.
+    fn call_named<'c>(&mut self, entry: &'c str, words: &'c [String], state: &State) -> Option<Call<'c>> {
+        let (lines, name) = (self.programs.lines(entry), entry.split(':').next().unwrap_or(entry));
         let all = Arguments::sort(words, &lines);
         let chosen = lines.iter().find_map(|line| {
             let Line::Case(pattern, effects) = line else { return None };
@@ -71,7 +80,11 @@ impl Walk<'_> {
         let (used, end) = chosen.map_or((0, usize::MAX), |(used, end, _)| (used, end));
         let (arguments, command) = all.split(end);
         let mut operands = arguments.operands();
-        let named: Vec<_> = [name].into_iter().chain(operands.drain(..used.min(operands.len()))).collect();
+        let named: Vec<_> = entry
+            .trim_end_matches(":subcommand")
+            .split(':')
+            .chain(operands.drain(..used.min(operands.len())))
+            .collect();
         let subject = format!("`{}`", marks::show(&named.join(" ")));
         let mut call = Call { name, subject, arguments, operands, state: state.clone() };
         let printed = self.output.len();
@@ -87,7 +100,9 @@ impl Walk<'_> {
                         Effect::Special(special) if asks_help && special.needs_arguments() => {
                             self.raise(&call, Rule::Project, "");
                         }
-                        Effect::Like(other) => self.nested(|walk| walk.call_named(other, all.after(used), &call.state)),
+                        Effect::Like(other) => {
+                            drop(self.nested(|walk| walk.call_named(other, all.after(used), &call.state)))
+                        }
                         Effect::Passes(other) => {
                             let words: Vec<_> = call.operands.iter().map(|word| (*word).to_owned()).collect();
                             self.nested(|walk| walk.call_named(other, &words, &call.state));
@@ -103,6 +118,7 @@ impl Walk<'_> {
         if self.output.len() == printed && !matches!(name, ":" | "true" | "false" | "test") {
             self.print_unknown();
         }
+        lines.is_empty().then_some(call)
     }
 
     fn options(&mut self, call: &mut Call, lines: &[Line]) {
@@ -150,25 +166,31 @@ impl Walk<'_> {
                     self.raise(call, Rule::Project, "");
                 }
             }
-            Effect::Discards => {
-                for path in if operands.is_empty() { &["."] } else { operands } {
-                    if !marks::is_unknown(path) {
-                        self.touch(call, Access::Alter, &[path]);
-                    }
-                    // What is not a file is a commit, which stands for the whole tree.
-                    let real = self.files.disk.resolve(Path::new(&absolute(&call.state.cwd, path)), true);
-                    let real = real.filter(|real| real.exists() && !operands.is_empty());
-                    self.files.note_destroyed(&mut self.judgement, real.as_deref().unwrap_or(self.files.project()));
-                }
-            }
+            Effect::Discards(only) => self.discards(call, only),
             Effect::Subcommand => {
-                self.nested(|walk| walk.call_named(&format!("{}:subcommand", call.name), command, &call.state));
+                let entry = format!("{}:subcommand", call.name);
+                self.nested(|walk| walk.call_named(&entry, command, &call.state));
             }
             Effect::Runs(_) => self.call(command, &call.state),
             Effect::Script(_) => drop(self.script(&command.join(" "), call.state.clone())),
             Effect::Special(special) => self.special(special, call, command),
             Effect::Background => self.judgement.background = true,
             Effect::Prints(prints) => self.prints(prints, call),
+        }
+    }
+
+    fn discards(&mut self, call: &Call, only: Option<Tracking>) {
+        for path in if call.operands.is_empty() { &["."] } else { &call.operands[..] } {
+            if !marks::is_unknown(path) {
+                self.touch(call, Access::Alter, &[path]);
+            }
+            // What is not a file is a commit, which stands for the whole tree. So does no operand at all.
+            let real = self.files.disk.resolve(Path::new(&absolute(&call.state.cwd, path)), true);
+            match real.filter(|real| real.exists() && !call.operands.is_empty()) {
+                Some(real) => self.files.note_destroyed(&mut self.judgement, &real, only),
+                None if self.files.zone(&call.state.cwd) == Zone::Temporary => {}
+                None => self.files.note_destroyed(&mut self.judgement, self.files.project(), only),
+            }
         }
     }
 
@@ -211,6 +233,10 @@ impl Walk<'_> {
     }
 
     pub(crate) fn touch(&mut self, call: &Call, access: Access, paths: &[&str]) {
+        // A container's files are its own, but what is deleted or replaced there may be a volume's.
+        if self.in_container && matches!(access, Access::Read | Access::Search | Access::Alter) {
+            return;
+        }
         // A value of several lines is a list of what it may be.
         for path in paths.iter().flat_map(|path| path.lines()).filter(|path| *path != "-") {
             if self.has_room(call.state.cwd.len() + path.len() + pawl_limits::shell::PATH_COST_BYTES) {
@@ -231,28 +257,16 @@ impl Walk<'_> {
     pub(crate) fn unknown(&mut self, call: &Call) {
         self.raise(call, Rule::UnknownProgram, "");
         let values = call.arguments.words.iter().map(|word| word.split_once('=').map_or(&**word, |(_, value)| value));
-        for word in values.clone() {
+        for word in values {
             if word.contains('/') && self.has_room(pawl_limits::shell::PATH_COST_BYTES) {
                 self.files.check_mention(&mut self.judgement, &call.subject, &call.state.cwd, word);
             }
         }
-        let settings = call.state.variables.iter().filter(|(name, _)| name.ends_with("ENV")).map(|(_, value)| &**value);
-        if values.clone().any(|word| word.split(':').any(|part| matches!(part, "migrate" | "seed")))
-            && values.clone().chain(settings).any(|value| matches!(value, "prod" | "production" | "staging"))
-        {
-            self.raise(call, Rule::Database, "migrates or seeds a deployed database");
+        if !self.in_container && self.files.is_other_project(&call.state.cwd) {
+            let deed = format!("runs unknown code in {}, outside the project", marks::show(&call.state.cwd));
+            self.raise(call, Rule::OutsidePath, &deed);
         }
-        let schemes = ["postgres", "mysql", "mariadb", "mongodb", "redis", "mssql", "sqlserver"];
-        let is_server = |url: &&str| {
-            url.split_once("://").is_some_and(|(scheme, _)| schemes.iter().any(|known| scheme.starts_with(known)))
-                && !url.contains(char::is_whitespace)
-                && !address::is_local(url)
-                && address::host(url).contains(['.', UNKNOWN])
-        };
-        if let Some(url) = values.chain(call.state.variables.values().map(|value| &**value)).find(is_server) {
-            let deed = format!("is pointed at the database server {}", marks::show(address::host(url)));
-            self.raise(call, Rule::Database, &deed);
-        }
+        self.plain_signs(call);
     }
 
     /// Judges a part of the command, and counts any change that it makes as one of the kind `rule`.

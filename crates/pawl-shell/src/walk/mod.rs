@@ -26,7 +26,9 @@ const COMMAND: &str = "The command";
 
 pub(crate) struct Walk<'a> {
     pub(crate) places: &'a Places,
-    programs: &'a Programs,
+    pub(crate) programs: &'a Programs,
+    /// The whole command, as it was given.
+    pub(crate) command: &'a str,
     pub(crate) files: Files<'a>,
     pub(crate) judgement: Judgement,
     /// Standard input, if it is a pipe, a file or a here-document.
@@ -37,7 +39,10 @@ pub(crate) struct Walk<'a> {
     pub(crate) written: BTreeMap<String, Rc<str>>,
     /// The command lines that it has started in the background so far.
     pub(crate) jobs: Vec<String>,
+    /// The containers and terminal sessions that it has started so far.
+    pub(crate) started: Vec<String>,
     in_background: bool,
+    pub(crate) in_container: bool,
     parser: Parser,
     /// Every definition that was met. A state's variable `NAME()` has the number of the one that holds there.
     functions: Vec<(String, Rc<Statement>)>,
@@ -56,13 +61,16 @@ pub(crate) fn judge(command: &str, places: &Places, programs: &Programs) -> Judg
     let mut walk = Walk {
         places,
         programs,
+        command,
         files: Files::new(places),
         judgement: Judgement::new(),
         input: None,
         output: String::new(),
         written: BTreeMap::new(),
         jobs: Vec::new(),
+        started: Vec::new(),
         in_background: false,
+        in_container: false,
         parser: Parser::new(),
         functions: Vec::new(),
         locals: Vec::new(),
@@ -101,8 +109,15 @@ impl Walk<'_> {
         vec![state]
     }
 
+    /// For text that is only probably a script.
+    pub(crate) fn script_if_readable(&mut self, script: &str, state: State) {
+        if let Ok(statement) = self.parser.parse(script, self.depth) {
+            self.run(&statement, vec![state]);
+        }
+    }
+
     /// Takes one step deeper, unless a limit has been reached.
-    fn nested<T: Default>(&mut self, step: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn nested<T: Default>(&mut self, step: impl FnOnce(&mut Self) -> T) -> T {
         self.steps += 1;
         if self.depth >= DEPTH_MAX || self.steps > STEPS_MAX || self.bytes > EXPANDED_BYTES_MAX {
             self.give_up();
