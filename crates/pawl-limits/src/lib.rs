@@ -11,6 +11,7 @@ pub mod config;
 pub mod context;
 pub mod drill;
 pub mod engine;
+pub mod guard;
 pub mod mcp;
 pub mod postgres;
 pub mod route;

@@ -14,7 +14,9 @@ mod setting;
 
 use pawl_limits::tools as limits;
 
-pub use command::{CommandSettings, Program, Restriction};
+#[cfg(unix)]
+pub use command::ModeWatch;
+pub use command::{CommandSettings, Program, Restriction, Sandbox, resolve_links};
 #[cfg(feature = "context")]
 pub use context::ContextPack;
 pub use declared::Declared;

@@ -157,7 +157,7 @@ impl Confinement {
 }
 
 /// `path` with no links, as far as it exists.
-fn resolve_links(path: &Path) -> PathBuf {
+pub fn resolve_links(path: &Path) -> PathBuf {
     let resolved =
         |known: &Path| Some(known.canonicalize().ok()?.iter().chain(path.strip_prefix(known).ok()?).collect());
     path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned())
@@ -172,13 +172,33 @@ impl Plan {
 
     /// Confines the calling thread for good, and all that it starts.
     pub(super) fn enforce(&self) -> Result<(), String> {
-        kernel::enforce(self)
+        kernel::enforce(self, &[])
+    }
+}
+
+/// The same confinement for a program that is not a declared command. The network stays open.
+pub struct Sandbox {
+    /// The only places that may be changed, as paths with no links. One that has gone is passed over.
+    pub write: Vec<PathBuf>,
+    /// What may not be read, as paths with no links. None of it may lie under `write`.
+    pub secrets: Vec<PathBuf>,
+}
+
+impl Sandbox {
+    /// Says why, if this system cannot enforce one.
+    pub fn check_support() -> Result<(), String> {
+        kernel::support().write
+    }
+
+    /// Confines the calling thread for good, and all that it starts.
+    pub fn enforce(&self) -> Result<(), String> {
+        kernel::enforce(&Plan { write: Some(Vec::new()), secrets: self.secrets.clone(), network: true }, &self.write)
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 mod kernel {
-    use super::{Plan, Support};
+    use super::{PathBuf, Plan, Support};
 
     const ONLY_LINUX: &str = "commands can be confined only on Linux";
 
@@ -186,7 +206,7 @@ mod kernel {
         Support { write: Err(ONLY_LINUX.to_owned()), network: Err(ONLY_LINUX.to_owned()) }
     }
 
-    pub(super) fn enforce(plan: &Plan) -> Result<(), String> {
+    pub(super) fn enforce(plan: &Plan, _if_there: &[PathBuf]) -> Result<(), String> {
         if plan.write.is_none() && plan.network { Ok(()) } else { Err(ONLY_LINUX.to_owned()) }
     }
 }

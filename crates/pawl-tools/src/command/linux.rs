@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr,
@@ -28,7 +28,7 @@ const NEWEST_ABI: ABI = ABI::V10;
 /// Finds out by trying, since a container may forbid what its kernel offers.
 pub(super) fn support() -> Support {
     let attempt = |plan: Plan, needs: &str| {
-        let thread = std::thread::Builder::new().spawn(move || enforce(&plan)).map_err(|error| error.to_string());
+        let thread = std::thread::Builder::new().spawn(move || enforce(&plan, &[])).map_err(|error| error.to_string());
         let tried = thread.and_then(|thread| thread.join().unwrap_or_else(|_| Err("the attempt failed".to_owned())));
         tried.map_err(|cause| format!("it needs {needs} ({cause})"))
     };
@@ -41,8 +41,8 @@ pub(super) fn support() -> Support {
     }
 }
 
-pub(super) fn enforce(plan: &Plan) -> Result<(), String> {
-    let confined = keep_out_of_memory().and_then(|()| landlock(plan));
+pub(super) fn enforce(plan: &Plan, if_there: &[PathBuf]) -> Result<(), String> {
+    let confined = keep_out_of_memory().and_then(|()| landlock(plan, if_there));
     confined.and_then(|()| if plan.network { Ok(()) } else { no_sockets() }).map_err(|error| error.to_string())
 }
 
@@ -70,7 +70,7 @@ fn keep_out_of_memory() -> Result<(), Box<dyn Error>> {
     Ok(set_no_new_privs(true)?)
 }
 
-fn landlock(plan: &Plan) -> Result<(), Box<dyn Error>> {
+fn landlock(plan: &Plan, if_there: &[PathBuf]) -> Result<(), Box<dyn Error>> {
     let (mut ruleset, mut rights) = (Ruleset::default(), AccessFs::from_write(WRITE_ABI) | AccessFs::ReadFile);
     if plan.write.is_some() {
         ruleset = ruleset.set_compatibility(CompatLevel::HardRequirement).handle_access(rights)?;
@@ -92,11 +92,18 @@ fn landlock(plan: &Plan) -> Result<(), Box<dyn Error>> {
         // A device made in a writable folder would open the whole disk to root.
         let rights = rights & !(AccessFs::MakeBlock | AccessFs::MakeChar);
         let null = Some(Path::new("/dev/null")).filter(|null| null.exists());
-        for place in places.iter().map(AsRef::as_ref).chain(null) {
+        let rule = |place: &Path| {
             let rights = if place.is_dir() { rights } else { rights & AccessFs::from_file(NEWEST_ABI) };
             // It had no link in it when it was checked, and one may have been swapped in since.
-            let place = openat2(CWD, place, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
-            ruleset = ruleset.add_rule(PathBeneath::new(place, rights))?;
+            let opened = openat2(CWD, place, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+            opened.map(|opened| PathBeneath::new(opened, rights))
+        };
+        for place in places.iter().map(AsRef::as_ref).chain(null) {
+            ruleset = ruleset.add_rule(rule(place)?)?;
+        }
+        for rule in if_there.iter().filter_map(|place| rule(place).ok()) {
+            // The kernel takes no rule for what lies in one of its own file systems.
+            _ = (&mut ruleset).add_rule(rule);
         }
     }
     ruleset.restrict_self()?;

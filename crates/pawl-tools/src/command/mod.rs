@@ -32,7 +32,9 @@ use tokio::task::spawn_blocking;
 use crate::setting::{Environment, Part, Reader, SettingError, Text, evaluate, path_from, scalar};
 
 use confine::Confinement;
-pub use confine::Restriction;
+pub use confine::{Restriction, Sandbox, resolve_links};
+#[cfg(unix)]
+pub use mode_watch::ModeWatch;
 
 /// What a command inherits: enough to find programs, a home and a locale, and no credentials.
 const BASE_ENV: [&str; 9] = ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SYSTEMROOT", "TZ", "USER"];

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 static NOTED: Mutex<Vec<Weak<Noted>>> = Mutex::new(Vec::new());
 
 /// Restores when it is dropped, if that has not been done.
-pub(super) struct ModeWatch(Vec<Arc<Noted>>);
+pub struct ModeWatch(Vec<Arc<Noted>>);
 
 struct Noted {
     path: PathBuf,
@@ -22,7 +22,7 @@ struct Noted {
 
 impl ModeWatch {
     /// Watches `places`, and what is directly in them. A private folder hides all that lies deeper.
-    pub(super) fn start(places: Vec<PathBuf>) -> Self {
+    pub fn start(places: Vec<PathBuf>) -> Self {
         let inside = |place: &PathBuf| place.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let inside: Vec<_> = places.iter().flat_map(inside).filter(|path| !path.is_symlink()).collect();
         let mut shared = NOTED.lock().unwrap_or_else(PoisonError::into_inner);
@@ -41,7 +41,7 @@ impl ModeWatch {
     }
 
     /// Restores what has changed, and says so.
-    pub(super) fn finish(&mut self) -> Option<String> {
+    pub fn finish(&mut self) -> Option<String> {
         let told = self.0.drain(..).filter_map(|noted| match noted.restore() {
             Ok(changed) => changed.then(|| noted.path.display().to_string()),
             Err(error) => Some(format!("{} (NOT restored: {error})", noted.path.display())),
