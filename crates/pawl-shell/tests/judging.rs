@@ -207,15 +207,6 @@ fn a_migration_waits_if_the_projects_database_is_on_another_machine() {
 }
 
 #[test]
-fn a_users_entries_are_read_from_text() {
-    let rules: ProgramRules = "\n  # Ours.\n  a b\n  c\n    x -> reads\n\n  d\n    else -> cloud\n".parse().unwrap();
-    let found: Vec<_> = rules.0.iter().map(|(name, rules)| format!("{name}: {}", rules.join(";"))).collect();
-    assert_eq!(found, ["a: x -> reads", "b: x -> reads", "c: x -> reads", "d: else -> cloud"]);
-    let error = |text: &str| text.parse::<ProgramRules>().unwrap_err().to_string();
-    assert!(error("a\nelse -> cloud").contains("must be indented") && error("a").contains("is missing"));
-}
-
-#[test]
 fn it_notes_unknown_programs_and_background_jobs() {
     let machine = Machine::new();
     let flags = |command| Some(machine.judge(command)).map(|j| (j.unknown_program, j.background)).unwrap();

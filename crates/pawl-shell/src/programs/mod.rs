@@ -37,43 +37,6 @@ const VERSIONED: &str = "python pypy ipython pip node php ruby perl lua gcc g++ 
 #[serde(transparent)]
 pub struct ProgramRules(pub BTreeMap<String, Vec<String>>);
 
-impl std::str::FromStr for ProgramRules {
-    type Err = RuleError;
-
-    /// Reads entries as the built-in files have them: a line of names, and then indented rules.
-    fn from_str(text: &str) -> Result<Self, RuleError> {
-        let indent = |line: &str| line.len() - line.trim_start().len();
-        let lines = text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with('#'));
-        let margin = lines.clone().map(indent).min().unwrap_or(0);
-        let (mut rules, mut names, mut has_rules) = (Self::default(), Vec::new(), false);
-        let fault = |program: Option<&&str>, rule: &str, problem: &str| RuleError {
-            program: program.copied().unwrap_or_default().to_owned(),
-            rule: rule.trim().to_owned(),
-            problem: problem.to_owned(),
-        };
-        for line in lines {
-            if indent(line) > margin && !names.is_empty() {
-                names
-                    .iter()
-                    .for_each(|name: &&str| rules.0.entry((*name).to_owned()).or_default().push(line.trim().into()));
-                has_rules = true;
-            } else if indent(line) > margin || line.contains("->") {
-                return Err(fault(names.last(), line, "must be indented, below a line with the program's name"));
-            } else {
-                if std::mem::take(&mut has_rules) {
-                    names.clear();
-                }
-                names.extend(line.split_whitespace());
-            }
-        }
-        if has_rules || names.is_empty() {
-            Ok(rules)
-        } else {
-            Err(fault(names.first(), "", "is missing. Put an indented line below the name, such as \"else -> cloud\""))
-        }
-    }
-}
-
 /// A rule of [`ProgramRules`] that cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the rule \"{}\" of the program \"{}\" {problem}", marks::show(rule), marks::show(program))]
