@@ -59,6 +59,7 @@ impl Invocation {
 
     /// A file that a command has broken must not stand in the way of undoing that command.
     pub(super) fn hooks_config(&self) -> Result<Config, Failure> {
+        super::guard::refuse_inside()?;
         let project = self.hooked_project().map_or_else(|| self.project(), Ok)?;
         Ok(Rules::read(&project, project.folder()).unwrap_or_default().config(&project)?)
     }

@@ -9,6 +9,7 @@ mod diff;
 mod evidence;
 mod explain;
 mod failure;
+mod guard;
 mod hook;
 mod invocation;
 mod journals;
@@ -59,6 +60,13 @@ enum Command {
     Setup(setup::Command),
     /// Guard a coding agent's commands and edits
     Hook(hook::Args),
+    /// Run an agent or a script so that its changes to the project can be undone, and confine it
+    ///
+    /// On Linux it can write only the project, temporary folders, package caches and the agent's own state, and it
+    /// cannot reach Pawl's journal. The network is not confined.
+    Guard(guard::Args),
+    #[command(name = pawl_coding::guard::KEEPER_COMMAND, hide = true)]
+    GuardKeeper(guard::KeeperArgs),
     /// Accept the project's pawl.toml as it now reads, so that all of it counts for coding agents
     ///
     /// Until then it can only make the defaults stricter, since it may have come with a clone.
@@ -115,15 +123,29 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+impl Command {
+    /// Whether it is a person's decision, in whichever journal.
+    fn decides(&self) -> bool {
+        matches!(self, Self::Decide(_) | Self::Undo(_) | Self::Redo(_) | Self::Trust(_) | Self::AcceptJournal)
+    }
+}
+
 pub(crate) fn main() -> ExitCode {
     if let Some(answered) = hook::from_arguments() {
         return answered;
     }
     let Cli { invocation, command } = Cli::parse();
     let here = &invocation;
+    if command.decides()
+        && let Err(failure) = guard::refuse_inside()
+    {
+        return failure.report(here.json).into();
+    }
     let ended = match command {
         Command::Setup(command) => block_on(setup::run(here, command)),
         Command::Hook(args) => return hook::run(args),
+        Command::Guard(args) => return guard::run(here, args),
+        Command::GuardKeeper(args) => guard::keep(&args),
         Command::Trust(args) => trust::run(here, args),
         Command::Explain(args) => block_on(explain::run(here, args)),
         Command::Mcp => block_on(mcp::run(here)),
@@ -163,11 +185,11 @@ pub(crate) fn main() -> ExitCode {
 }
 
 /// One thread does all but the store's work: handing a call between threads costs more than the gate does.
-fn block_on(command: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
+fn block_on<T>(command: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     run_on(&mut Builder::new_current_thread(), command)
 }
 
-fn run_on(threads: &mut Builder, command: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
+fn run_on<T>(threads: &mut Builder, command: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     let runtime = threads.enable_all().build();
     let runtime = runtime.map_err(|error| Failure::usage(format!("Pawl cannot start: {error}.")))?;
     let ended = runtime.block_on(Box::pin(command));

@@ -4,6 +4,7 @@
 //! what policy holds there, and `tools` what a call would do. `hook` takes it to the engine, and `words` answers.
 
 mod calls;
+pub mod guard;
 mod guarded;
 mod hook;
 mod machine;

@@ -5,7 +5,7 @@ use std::time::Duration;
 /// Further hooks wait their turn.
 pub const HOOKS_AT_ONCE_MAX: usize = 16;
 /// What a hook sends ahead of its payload.
-pub const HOOK_HEADER_BYTES_MAX: u64 = 64 << 10;
+pub const HOOK_HEADER_BYTES_MAX: u64 = 1 << 10;
 /// How long a hook may take to send its payload, or to take its answer.
 pub const HOOK_TRANSFER_WAIT: Duration = Duration::from_secs(10);
 /// How long a process that outlives the command has to end by itself, as the last stage of a pipe does.

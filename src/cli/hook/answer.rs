@@ -4,7 +4,8 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
-use pawl_coding::{HookCall, Machine};
+use pawl_coding::guard::Outside;
+use pawl_coding::{HookCall, Machine, Project};
 use pawl_hooks::{Agent, Answer};
 use pawl_limits::coding::{HOOK_TIME_MAX, NOTICE_WAIT, PAYLOAD_BYTES_MAX};
 
@@ -34,15 +35,23 @@ pub(super) fn run(agent: Agent, is_users: bool) -> ExitCode {
         finish(&late(&format!("it did not finish within {} s. Try again", HOOK_TIME_MAX.as_secs())))
     });
     let answer = match pawl_text::read_bytes(std::io::stdin().lock(), PAYLOAD_BYTES_MAX) {
-        Ok(bytes) => decide(agent, is_users, payload.get_or_init(|| bytes)),
+        Ok(bytes) => match (Outside::find(), payload.get_or_init(|| bytes)) {
+            (Some(guard), payload) => guard.answer_hook(agent, is_users, payload),
+            (None, payload) => decide(None, agent, is_users, payload),
+        },
         Err(error) => Err(format!("its payload cannot be read: {error}")),
     };
     finish(&answer.unwrap_or_else(|why| failure(&why)))
 }
 
-fn decide(agent: Agent, is_users: bool, payload: &[u8]) -> Result<Answer, String> {
+/// Answers, in the process of `pawl guard`, a hook of the command that it confines.
+pub(crate) fn answer_relayed(project: &Project, agent: Agent, is_users: bool, payload: &[u8]) -> Answer {
+    decide(Some(project), agent, is_users, payload).unwrap_or_else(|why| agent.failure_of(payload, &why))
+}
+
+fn decide(project: Option<&Project>, agent: Agent, is_users: bool, payload: &[u8]) -> Result<Answer, String> {
     let via = format!("{}{}", agent.name(), if is_users { " --user" } else { "" });
-    let call = match HookCall::read(&Machine::from_environment()?, None, agent, &via, payload) {
+    let call = match HookCall::read(&Machine::from_environment()?, project, agent, &via, payload) {
         Ok(call) => call,
         Err(answer) => return Ok(answer),
     };

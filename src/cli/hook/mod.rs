@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use pawl_hooks::Agent;
 
-pub(crate) use self::answer::from_arguments;
+pub(crate) use self::answer::{answer_relayed, from_arguments};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
