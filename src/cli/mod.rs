@@ -143,7 +143,7 @@ pub(crate) fn main() -> ExitCode {
     }
     let ended = match command {
         Command::Setup(command) => block_on(setup::run(here, command)),
-        Command::Hook(args) => return hook::run(args),
+        Command::Hook(args) => return hook::run(here, args),
         Command::Guard(args) => return guard::run(here, args),
         Command::GuardKeeper(args) => guard::keep(&args),
         Command::Trust(args) => trust::run(here, args),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pawl_agent::locate;
+use pawl_coding::{Acceptance, Project, Rules};
 use pawl_config::{Config, ConfigError, Document, Drift, FILE_NAME, SourceOffer};
 use pawl_engine::{Engine, StoreAt};
 use serde::Serialize;
@@ -10,7 +11,9 @@ use serde::Serialize;
 use super::{Unavailable, show_drift, unavailable};
 use crate::cli::actors::{read_agent, with_config_near};
 use crate::cli::failure::{Exit, Failure};
+use crate::cli::hook::Hooks;
 use crate::cli::invocation::Invocation;
+use crate::cli::journals::Journal;
 use crate::cli::terminal::{self, GOOD, WAITS, count, paint};
 
 #[derive(clap::Args)]
@@ -33,17 +36,42 @@ struct Report {
     /// Whether there is a `pawl.lock`.
     pinned: bool,
     held_back: Vec<Drift>,
+    hooks: Hooks,
+    /// Whether the file has tools that were left unchecked, because it is not accepted.
+    tools_skipped: bool,
+    /// Whether all of the file was checked.
+    #[serde(skip)]
+    is_whole: bool,
     #[serde(skip)]
     has_pinnable: bool,
 }
 
 pub(super) async fn run(here: &Invocation, Args { agents }: Args) -> Result<Exit, Failure> {
     let here = &with_config_near(here, &agents)?;
-    let mut report =
-        examine(here, agents).await.unwrap_or_else(|error| Report { errors: vec![error], ..Report::default() });
+    let (hooks, project) = Hooks::find(here);
+    let examined = match &project {
+        Some(project) => examine_with_hooks(here, agents, project).await,
+        None => examine(here, agents).await,
+    };
+    let mut report = examined.unwrap_or_else(|error| Report { errors: vec![error], ..Report::default() });
+    match &project {
+        Some(project) if report.errors.is_empty() && hooks.are_used_here() => {
+            report.errors.extend(check_project(here, project).await.err());
+        }
+        None if !has_file(here) && !here.json => terminal::note(&format!(
+            "No coding agent has Pawl's hooks here. To add them, run `{}`.",
+            here.command("hook install AGENT")
+        )),
+        _ => {}
+    }
+    report.hooks = hooks;
     let exit = if !report.errors.is_empty() {
         Exit::Usage
-    } else if !report.unavailable.is_empty() || !report.held_back.is_empty() {
+    } else if !report.unavailable.is_empty()
+        || !report.held_back.is_empty()
+        || report.tools_skipped
+        || report.hooks.are_blocked()
+    {
         Exit::NotDone
     } else {
         Exit::Done
@@ -53,6 +81,48 @@ pub(super) async fn run(here: &Invocation, Args { agents }: Args) -> Result<Exit
     report.unavailable.iter().for_each(Unavailable::report);
     here.print(&report, || show(here, &report))?;
     Ok(exit)
+}
+
+fn has_file(here: &Invocation) -> bool {
+    let holds_one = |folder: PathBuf| folder.ancestors().any(|at| at.join(FILE_NAME).symlink_metadata().is_ok());
+    here.config.is_some() || here.folder().is_ok_and(holds_one)
+}
+
+/// Hooks need no file. One that is not accepted may be an agent's or a stranger's, so nothing that it names is started.
+async fn examine_with_hooks(here: &Invocation, agents: Vec<PathBuf>, project: &Project) -> Result<Report, ConfigError> {
+    let (own, trust) = (project.folder().join(FILE_NAME), here.command("trust"));
+    if !has_file(here) {
+        let why = format!("It is gone, and what it forbade still holds. To accept that, run `{trust}`.");
+        let gone = (project.acceptance() == Acceptance::NotAccepted).then(|| ConfigError::new(&own, why));
+        return Ok(Report { warnings: Vec::from_iter(gone), ..Report::default() });
+    }
+    let config = Config::find(here.config.as_deref())?;
+    let is_own = config.path().canonicalize().is_ok_and(|file| own.canonicalize().is_ok_and(|own| own == file));
+    if here.journal == Some(Journal::Tools) || (is_own && project.acceptance() == Acceptance::Accepted) {
+        return examine(here, agents).await;
+    }
+    let (what, command) = match is_own {
+        true => ("It is not accepted", trust),
+        false => ("It is not at the root of the project", here.command("check --journal tools")),
+    };
+    let why = format!(
+        "{what}, so no server or program of it was started, and for coding agents it can only make the defaults \
+         stricter. Read it, and then run `{command}`."
+    );
+    Ok(Report {
+        config: config.path().display().to_string(),
+        warnings: vec![ConfigError::new(config.path(), why)],
+        tools_skipped: config.has_sources(),
+        ..Report::default()
+    })
+}
+
+/// What would make every hook in this project fail.
+async fn check_project(here: &Invocation, project: &Project) -> Result<(), ConfigError> {
+    let config = Rules::read(project, &here.folder().unwrap_or_default())?.config(project)?;
+    let unusable = |why| ConfigError::new(project.folder(), why);
+    project.check_size().map_err(unusable)?;
+    check_store(&config).await.map(drop).map_err(unusable)
 }
 
 async fn examine(here: &Invocation, agents: Vec<PathBuf>) -> Result<Report, ConfigError> {
@@ -70,8 +140,6 @@ async fn examine(here: &Invocation, agents: Vec<PathBuf>) -> Result<Report, Conf
     }
     warnings.sort_by_key(ConfigError::line);
     let mut report = Report {
-        ok: false,
-        agents: Vec::new(),
         config: config.path().display().to_string(),
         tools: offers.iter().flat_map(SourceOffer::offered).count(),
         errors,
@@ -80,6 +148,8 @@ async fn examine(here: &Invocation, agents: Vec<PathBuf>) -> Result<Report, Conf
         pinned: lock.is_some(),
         held_back: lock.map(|lock| lock.held_back(&offers)).unwrap_or_default(),
         has_pinnable: offers.iter().any(|offer| offer.is_pinned),
+        is_whole: true,
+        ..Report::default()
     };
     for file in if agents.is_empty() { agents_in(config.folder()) } else { agents } {
         if let Err(error) = check_agent(&locate(&file), &config, &offers, &mut report) {
@@ -159,12 +229,13 @@ fn uncompilable(offer: &SourceOffer) -> impl Iterator<Item = Unavailable> {
 fn show(here: &Invocation, report: &Report) -> String {
     let warning = |warning: &ConfigError| format!("{} {warning}\n", paint(WAITS.bold(), "warning:"));
     let mut text: String = report.held_back.iter().map(show_drift).chain(report.warnings.iter().map(warning)).collect();
+    text.insert_str(0, &report.hooks.show());
     let mut next = Vec::new();
     if !report.held_back.is_empty() {
         text += &format!("Held back: {}.\n", count(report.held_back.len(), "tool"));
         next.push((here.command("pin"), "accept the definitions above"));
     }
-    if report.ok {
+    if report.ok && report.is_whole {
         let config = terminal::escape(&report.config);
         let agents = Some(report.agents.len()).filter(|agents| *agents > 0);
         let agents = agents.map(|agents| format!(" and {}", count(agents, "agent"))).unwrap_or_default();

@@ -17,7 +17,7 @@ use super::terminal::{self, BOLD, WAITS, paint};
 pub(crate) enum Command {
     /// Draft a pawl.toml. Nothing is overwritten
     Init(init::Args),
-    /// Validate the set-up, its store and its agents, starting each server
+    /// Validate the set-up, its store and its agents, starting each server. Tell whether coding agents' hooks fire
     Check(check::Args),
     /// List the tools and their tiers
     Tools,

@@ -35,6 +35,7 @@ pub enum Change {
 pub struct Installation {
     pub agent: Agent,
     pub scope: Scope,
+    #[serde(serialize_with = "lossy")]
     pub file: PathBuf,
     /// The `pawl` that the hooks run, unless the file cannot be read.
     pub program: Option<PathBuf>,
@@ -143,6 +144,10 @@ impl Places<'_> {
             .filter_map(|(agent, scope)| self.installation(agent, scope, program))
             .collect()
     }
+}
+
+fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
 }
 
 fn capitalised(sentence: &str) -> String {
