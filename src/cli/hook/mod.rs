@@ -14,7 +14,11 @@ use super::failure::Failure;
 use super::invocation::Invocation;
 
 #[derive(clap::Args)]
-#[command(subcommand_negates_reqs = true, arg_required_else_help = true)]
+#[command(
+    subcommand_negates_reqs = true,
+    arg_required_else_help = true,
+    override_usage = "pawl hook <COMMAND> [--user] <AGENT>\n       pawl hook [--user] <AGENT>"
+)]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
