@@ -6,6 +6,7 @@
 mod actors;
 mod agents;
 mod boundary;
+mod coding;
 mod limits;
 mod manifests;
 mod mcp;
