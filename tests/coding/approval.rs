@@ -116,7 +116,13 @@ fn a_read_of_credentials_waits_each_time() {
 #[test]
 fn the_agent_cannot_decide_for_pawl_or_switch_it_off() {
     let desk = Desk::new();
-    for command in ["pawl approve abc", "pawl trust", "rm -r ~/.local/state/pawl", "echo > pawl.toml", "echo {} > .claude/settings.json"] {
+    for command in [
+        "pawl approve abc",
+        "pawl trust",
+        "rm -r ~/.local/state/pawl",
+        "echo > pawl.toml",
+        "echo {} > .claude/settings.json",
+    ] {
         assert_has(desk.shell(command).is_denied(), "pawl: refused");
     }
     for path in ["pawl.toml", "src/pawl.toml", "../.claude/settings.json"] {

@@ -43,7 +43,10 @@ fn it_names_the_rule_and_counts_the_budget_for_any_tool() {
     let write = json!({"path": "a.txt", "content": "new"});
     assert_eq!(explain(&desk, "files_write", &write), "allow reversible -");
     assert_eq!(explain(&desk, "files_delete", &json!({"path": "a.txt"})), "deny reversible deny files_delete");
-    assert_eq!(explain(&desk, "files_move", &json!({"from": "a.txt", "to": "c"})), "propose reversible propose files_move");
+    assert_eq!(
+        explain(&desk, "files_move", &json!({"from": "a.txt", "to": "c"})),
+        "propose reversible propose files_move"
+    );
     assert_eq!(explain(&desk, "files_read", &json!({"path": "a.txt"})), "allow read -");
     assert_eq!(desk.json(0, &["explain", "files_reed"])["reason"], "unknown_tool");
     assert_eq!((desk.read("src/a.txt").unwrap(), desk.path(".pawl").exists()), ("a\n".to_owned(), false));

@@ -37,10 +37,15 @@ fn each_of_gits_destructive_commands_is_undone_after_a_person_has_looked_at_the_
 
 #[test]
 fn an_index_that_only_has_new_times_is_no_change_in_any_format() {
-    for setup in ["true", "git update-index --index-version 4", "git add -N -f .env", "rm -rf .git; git init -q --object-format=sha256; git add ."] {
+    for setup in [
+        "true",
+        "git update-index --index-version 4",
+        "git add -N -f .env",
+        "rm -rf .git; git init -q --object-format=sha256; git add .",
+    ] {
         let desk = Desk::new();
         desk.sh(setup);
-        desk.runs("touch -d 2001-01-01 src/a.txt; git update-index --refresh");
+        desk.runs("touch -d 2001-01-01 src/a.txt; git update-index -q --refresh; true");
         desk.pawl(&["undo", "--last"]).exits(0).says("nothing to undo");
         desk.runs("git rm -q --cached src/a.txt");
         desk.sh("git rm -q --cached src/b.txt");
@@ -66,7 +71,10 @@ fn a_linked_worktrees_branch_and_index_come_back_and_anothers_branch_is_left() {
     reset.reports();
     let mut undo = desk.command(env!("CARGO_BIN_EXE_pawl"));
     CommandOutput::of(undo.current_dir(desk.path("../side")).args(["undo", "--last"])).exits(0);
-    assert_eq!(desk.sh("git log -1 --format=%s; cd ../side; git log -1 --format=%s; git status -s"), "meanwhile\nsecond\n");
+    assert_eq!(
+        desk.sh("git log -1 --format=%s; cd ../side; git log -1 --format=%s; git status -s"),
+        "meanwhile\nsecond\n"
+    );
 }
 
 #[test]

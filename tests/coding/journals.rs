@@ -37,6 +37,6 @@ fn an_undo_never_takes_the_tools_journal_back_and_no_command_removes_it_unasked(
         desk.pawl(&["undo", "--run", RUN]).exits(0);
         assert_eq!(desk.json(0, &["verify", "--journal", "tools"])["actions"], 2);
         assert_has(desk.shell("git clean -fdx").is_denied(), ".pawl");
-        desk.runs("git reset -q --hard");
+        desk.runs("git checkout -q src");
     }
 }

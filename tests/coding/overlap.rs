@@ -33,7 +33,10 @@ fn once_the_turn_has_ended_a_persons_edits_are_their_own() {
     desk.put("src/b.txt", "mine");
     desk.runs("touch new");
     assert_eq!(desk.json(0, &["undo", "--run", RUN])["actions"].as_array().unwrap().len(), 3);
-    assert_eq!(["src/a.txt", "src/b.txt", "new"].map(|at| desk.read(at)), [Some("a\n".into()), Some("mine".into()), None]);
+    assert_eq!(
+        ["src/a.txt", "src/b.txt", "new"].map(|at| desk.read(at)),
+        [Some("a\n".into()), Some("mine".into()), None]
+    );
 }
 
 #[test]
@@ -72,6 +75,24 @@ fn parallel_commands_each_get_what_changed_before_they_reported() {
     assert_eq!(desk.json(0, &["list"]).as_array().unwrap().len(), 2);
     desk.pawl(&["undo", "--last"]).exits(0);
     assert_eq!([desk.read("src/a.txt"), desk.read("src/b.txt")], [None, Some("b\n".into())]);
+}
+
+#[test]
+fn parallel_edits_each_get_their_own_file_in_any_order() {
+    let desk = Desk::new();
+    desk.put("node_modules/x/c.js", "c\n");
+    let files = ["src/a.txt", "src/b.txt", "node_modules/x/c.js", "src/d.txt"];
+    let [a, b, c, d] = files.map(|file| desk.write(file, "new").passes());
+    let a = a.acts();
+    d.acts().reports();
+    c.acts().reports();
+    b.acts().reports();
+    a.reports();
+    let diff = desk.json(0, &["diff", "--run", RUN]);
+    let changed = diff.as_array().unwrap().iter().map(|it| (it["files"].as_array().unwrap().len(), &it["files"][0]["path"]));
+    assert_eq!(Vec::from_iter(changed), Vec::from_iter(files.map(|file| json!(file)).iter().map(|file| (1, file))));
+    desk.pawl(&["undo", "--run", RUN]).exits(0);
+    assert_eq!(desk.sh("git status -s; cat node_modules/x/c.js"), "c\n");
 }
 
 #[test]

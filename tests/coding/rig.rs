@@ -31,7 +31,9 @@ impl Desk {
     pub(super) fn without_git() -> Self {
         let config = "[user]\nname = Test\nemail = test@example.com\n";
         let desk = Self { folder: Folder::new(&[("home/.gitconfig", config)]), calls: Cell::new(0) };
-        [("src/a.txt", "a\n"), ("src/b.txt", "b\n"), (".env", "KEY=1\n")].iter().for_each(|(at, text)| desk.put(at, text));
+        [("src/a.txt", "a\n"), ("src/b.txt", "b\n"), (".env", "KEY=1\n")]
+            .iter()
+            .for_each(|(at, text)| desk.put(at, text));
         desk
     }
 
@@ -78,7 +80,8 @@ impl Desk {
     /// Every file's text, but for Git's own.
     pub(super) fn files(&self) -> BTreeMap<PathBuf, Option<String>> {
         fn walk(folder: &Path, all: &mut BTreeMap<PathBuf, Option<String>>) {
-            for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|at| !at.ends_with(".git")) {
+            for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|at| !at.ends_with(".git"))
+            {
                 all.insert(path.clone(), fs::read_to_string(&path).ok());
                 if path.is_dir() {
                     walk(&path, all);
@@ -186,7 +189,9 @@ impl Call<'_> {
 
     #[track_caller]
     pub(super) fn reports(self) {
-        self.with("hook_event_name", json!("PostToolUse")).with("tool_response", json!({"stdout": "its output"})).passes();
+        self.with("hook_event_name", json!("PostToolUse"))
+            .with("tool_response", json!({"stdout": "its output"}))
+            .passes();
     }
 
     #[track_caller]

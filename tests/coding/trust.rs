@@ -5,7 +5,8 @@ use serde_json::json;
 use super::rig::Desk;
 use crate::shared::assert_has;
 
-const NO_MAKE: &str = "[[rules]]\ntools = ['agent_shell']\nwhen = 'args.command.startsWith(\"make\")'\nthen = 'deny'\nwhy = 'No make.'\n";
+const NO_MAKE: &str =
+    "[[rules]]\ntools = ['agent_shell']\nwhen = 'args.command.startsWith(\"make\")'\nthen = 'deny'\nwhy = 'No make.'\n";
 const ALLOW_ALL: &str = "[[rules]]\ntools = ['agent_*']\nthen = 'allow'\n";
 
 #[test]
@@ -34,11 +35,13 @@ fn a_file_that_is_not_accepted_starts_no_program_and_moves_no_journal() {
     desk.put(
         "pawl.toml",
         "store = 'here.db'\n[servers.x]\ncommand = ['touch', 'started']\n[[notify]]\non = ['proposed', 'approved']\n\
-         command = { argv = ['touch', 'notified'] }\n",
+         command = ['touch', 'notified']\n",
     );
     desk.pawl(&["approve", &desk.shell("git push").waits()]).exits(0);
     desk.runs("touch made");
-    for command in [&["list"][..], &["status"], &["undo", "--last"], &["explain", "agent_shell", r#"{"command": "ls"}"#]] {
+    for command in
+        [&["list"][..], &["status"], &["undo", "--last"], &["explain", "agent_shell", r#"{"command": "ls"}"#]]
+    {
         desk.pawl(command).exits(0);
     }
     assert_eq!(desk.sh("ls -A"), ".env\n.git\n.gitignore\npawl.toml\nsrc\n");

@@ -157,7 +157,10 @@ fn a_conversation_keeps_its_project_wherever_its_shell_goes() {
     desk.sh("rm src/a.txt");
     inside.reports();
     desk.folder.put("home/notes/a.txt", "mine");
-    assert_has(desk.shell("rm a.txt").with("cwd", json!(desk.folder.path("home/notes"))).is_denied(), "outside the project");
+    assert_has(
+        desk.shell("rm a.txt").with("cwd", json!(desk.folder.path("home/notes"))).is_denied(),
+        "outside the project",
+    );
 
     let mut undo = desk.command(env!("CARGO_BIN_EXE_pawl"));
     crate::shared::CommandOutput::of(undo.current_dir(desk.path("src")).args(["undo", "--last"])).exits(0);

@@ -59,7 +59,10 @@ impl<'a> HookCall<'a> {
         let unusable = |error| failure(&format!("{} cannot be written: {error}", machine.state.display()));
         let project = match project {
             Some(project) => project.clone(),
-            None => Project::of_conversation(machine, &event.conversation, &cwd).map_err(unusable)?,
+            None => {
+                let start = event.started_in.as_ref().filter(|start| start.is_absolute()).unwrap_or(&cwd);
+                Project::of_conversation(machine, &event.conversation, start).map_err(unusable)?
+            }
         };
         project.note_hook(event.agent).map_err(unusable)?;
         if event.kind == Kind::ConversationEnded {
@@ -124,7 +127,9 @@ impl<'a> HookCall<'a> {
     ) -> Result<Verdict, String> {
         let content = if let Tool::Write { change, .. } = &given.tool { Some(change.as_str().into()) } else { None };
         let caller = Caller::new(self.event.agent.name(), &self.event.conversation);
-        let executor = Some(Executor { can_ask: can_ask && !self.is_relayed, content });
+        // Codex asks about a patch that it got as a shell command, and then about the patch itself.
+        let may_ask_twice = self.event.agent == Agent::Codex && content.is_some();
+        let executor = Some(Executor { can_ask: can_ask && !self.is_relayed, may_ask_twice, content });
         let call = Call { executor, ..Call::new(named.tool, Raw::from(&named.args), caller) };
         let is_job = matches!(given.tool, Tool::Shell { background: true, .. });
         let lasting = if is_job { Lasting::InBackground } else { Lasting::UntilReported };

@@ -152,7 +152,7 @@ impl AgentTools {
         let lost = settings.find(|file| {
             !file.starts_with(".pawl")
                 && file.extension().is_some_and(|ending| ending == "json" || ending == "js")
-                && judgement.may_destroy(file)
+                && judgement.may_destroy_untracked(file)
                 && holds(&project.join(file), "pawl")
                 && !holds(&project.join(".git/index"), &file.to_string_lossy())
         })?;
@@ -180,7 +180,7 @@ fn may_destroy(judgement: &Judgement, path: &Path, tracking: Tracking) -> bool {
     let names_a_part = || judgement.destroys.iter().any(|pattern| Path::new(&pattern.to_string()).starts_with(path));
     let covers_all = match tracking {
         Tracking::Possible => judgement.may_destroy(path),
-        Tracking::Never => judgement.may_destroy(path),
+        Tracking::Never => judgement.may_destroy_untracked(path),
     };
     covers_all || names_a_part()
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pawl_core::Policy;
+use pawl_core::{Globs, Policy};
 use pawl_engine::Source;
 
 use crate::document::{Document, Node};
 use crate::error::Result;
+use crate::names::children;
 use crate::{keys, policy, sources};
 
 /// The names that every coding agent's tools get. Rules may name them in any `pawl.toml`.
@@ -37,11 +38,29 @@ impl CodingSettings {
     pub fn read(document: &Document) -> Result<Self> {
         let root = document.root().only(keys::TOP)?;
         let policy = policy::read(root, sources::built_in_policies(root))?;
+        check_names(root)?;
         let Some(coding) = root.get("coding") else { return Ok(Self { policy, ..Self::default() }) };
         let programs = coding.only(keys::CODING)?.optional("programs")?.unwrap_or_default();
         let leave_out = coding.items_of("leave_out")?.into_iter().map(within_project).collect::<Result<_>>()?;
         Ok(Self { policy, programs, leave_out })
     }
+}
+
+/// A `deny` rule with a misspelt name denies nothing. Only names that are nearly an agent's tool's can be told here,
+/// since no server is started.
+fn check_names(root: Node<'_>) -> Result<()> {
+    let tables = ["rules", "budgets"].into_iter().flat_map(|key| children(root, key));
+    for node in tables.flat_map(|table| children(table, "tools")) {
+        let name = node.as_str().unwrap_or_default();
+        let is_near = |tool: &&str| (1..=2).contains(&strsim::damerau_levenshtein(name, tool));
+        let is_declared = || root.get("tools").is_some_and(|tools| tools.get(name).is_some());
+        if let Some(meant) = CODING_TOOLS.into_iter().find(is_near)
+            && !(CODING_TOOLS.contains(&name) || Globs::is_glob(name) || is_declared())
+        {
+            return Err(node.error(format!("Nothing offers a tool `{name}`. Did you mean `{meant}`?")));
+        }
+    }
+    Ok(())
 }
 
 fn within_project(node: Node<'_>) -> Result<PathBuf> {

@@ -24,10 +24,18 @@ pub enum Phase {
     Reporting,
 }
 
-/// The call that a change goes to, of those in these phases, which are oldest first. `None` leaves it to the person.
-pub fn claimant(phases: impl Iterator<Item = Phase>) -> Option<usize> {
-    let (at, phase) = phases.enumerate().max_by_key(|(_, phase)| *phase)?;
-    (phase != Phase::Closed).then_some(at)
+/// An open call that may have changed a path.
+#[derive(Clone, Copy, Debug)]
+pub struct Claim {
+    pub phase: Phase,
+    /// It is an edit of that very file, and no command.
+    pub is_edit: bool,
+}
+
+/// Which of these the change goes to. They are oldest first. `None` leaves it to the person.
+pub fn claimant<T>(claims: impl Iterator<Item = (T, Claim)>) -> Option<T> {
+    let strength = |claim: &Claim| (claim.is_edit && claim.phase >= Phase::Running, claim.phase);
+    claims.filter(|(_, claim)| claim.phase != Phase::Closed).max_by_key(|(_, claim)| strength(claim)).map(|it| it.0)
 }
 
 /// What is known of a change to one path.
@@ -51,12 +59,13 @@ pub enum Author {
 }
 
 /// Who made a change. `last_word` is when the call began or reported, by the clock.
-pub fn author(phase: Phase, last_word: Time, change: Change) -> Author {
+pub fn author(Claim { phase, is_edit }: Claim, last_word: Time, change: Change) -> Author {
     let is_soon = change.at <= last_word + OWN_CHANGE_WINDOW;
     match phase {
         Phase::Reporting | Phase::Enclosing => Author::Call,
         Phase::Running if is_soon || (change.is_named && change.is_deletion) => Author::Call,
         Phase::Background if is_soon || (change.is_named && !change.names_all) => Author::Call,
+        Phase::Overtaken if is_soon && is_edit => Author::Call,
         Phase::Closed => Author::Person,
         _ if change.at > last_word + WATCH_TIME_MAX => Author::Person,
         _ => Author::CallOrPerson,

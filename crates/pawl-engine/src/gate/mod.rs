@@ -56,6 +56,8 @@ pub struct Call {
 pub struct Executor {
     /// It can ask the person who sits at it, in place of a proposal.
     pub can_ask: bool,
+    /// It may ask about one call twice before it runs it.
+    pub may_ask_twice: bool,
     /// What the call does that its arguments leave out, such as the text that it writes. An approval is bound to it,
     /// and it is stored only for a person who has to decide.
     pub content: Option<Arc<str>>,

@@ -10,6 +10,11 @@ impl Disk {
         encode(path.strip_prefix(&self.folder).unwrap_or(path))
     }
 
+    /// The path as differences have it: relative, if it lies beneath the folder.
+    pub(crate) fn recorded_path(&self, name: &str) -> PathBuf {
+        decode(name)
+    }
+
     pub(crate) fn path_of(&self, name: &str) -> PathBuf {
         self.folder.join(decode(name))
     }

@@ -117,16 +117,43 @@ impl Snapshot {
         self
     }
 
+    /// Whether it has the whole project, or else every root of `other`, which lies within the project.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        self.is_whole() || other.roots.iter().all(|root| self.roots.contains(root))
+    }
+
+    fn is_whole(&self) -> bool {
+        self.roots.iter().any(String::is_empty)
+    }
+
+    /// What to read so as to have the files of both.
+    pub(crate) fn joined(&self, other: &Self) -> Self {
+        if other.is_whole() {
+            return other.clone();
+        }
+        let roots: BTreeSet<_> = self.roots.iter().chain(&other.roots).cloned().collect();
+        Self { roots: roots.into_iter().collect(), ..self.clone() }
+    }
+
     /// What was here and was not saved, and is not in `later`.
     pub(crate) fn irreplaceable_gone_from(&self, later: &Self) -> Vec<String> {
         let Some((then, now)) = self.project.as_ref().zip(later.project.as_ref()) else { return Vec::new() };
-        then.irreplaceable.difference(&now.irreplaceable).cloned().collect()
+        then.irreplaceable.difference(&now.irreplaceable).filter(|name| !then.others.contains(*name)).cloned().collect()
     }
 }
 
 impl Disk {
     pub(crate) fn project_roots(&self) -> Vec<PathBuf> {
         [self.folder.clone()].into_iter().chain(git::outer_roots(&self.folder)).collect()
+    }
+
+    /// Whether a snapshot of the whole project would hold all the files of this one.
+    pub(crate) fn is_within_project(&self, snapshot: &Snapshot) -> bool {
+        snapshot.roots.iter().map(|root| self.path_of(root)).all(|root| {
+            let mut inner = root.ancestors().take_while(|place| *place != self.folder);
+            root.starts_with(&self.folder)
+                && inner.all(|place| omit(&self.folder, &self.leave_out, place, place != root).is_none())
+        })
     }
 
     /// [`Self::before`] for a coding agent's call. Of what cannot be saved, it names only what the call may destroy.

@@ -1,6 +1,7 @@
 //! Shares out what has changed since the project was last seen. No change goes to two actions, and the actions' changes
 //! follow one another in the order in which the actions started, so that undoing them newest first is exact.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,7 @@ use pawl_core::watch::{Author, Change, Phase, author, claimant};
 use pawl_core::{Action, ActionId, Binding, Digest, Grantor, Json, Opened, Raw, Refusal, Tier, Time, result};
 use pawl_snapshot::Difference;
 
-use super::open::{Latest, OpenCall};
+use super::open::{Latest, OpenCall, Sight};
 use super::{Turn, Watch, by_clock, now};
 use crate::action::{Ending, Entry, Next, StartOptions};
 use crate::error::Error;
@@ -35,27 +36,24 @@ impl Note {
 impl Watch {
     /// Looks at the files of every call that may have changed some.
     pub(super) async fn catch_up(&self, turn: &mut Turn) -> Result<(), Error> {
-        let is_live = |open: &OpenCall| matches!(open.phase, Phase::Running | Phase::Reporting | Phase::Enclosing);
-        let mut written = Vec::new();
-        for at in 0..turn.open.calls.len() {
-            if !turn.open.calls[at].is_whole && is_live(&turn.open.calls[at]) {
-                written.extend(self.note_own_paths(turn, at).await?);
-            }
-        }
-        if turn.open.is_watching() && !self.share_out(turn, &written).await? {
+        self.catch_up_with(turn, None).await
+    }
+
+    /// The same, and from now on the files of `more` are looked at too.
+    pub(super) async fn catch_up_with(&self, turn: &mut Turn, more: Option<&Snapshot>) -> Result<(), Error> {
+        if turn.open.is_watching() && !self.share_out(turn, more).await? {
             // With nothing noted, an undo asks before it takes all that differs for the action's own.
-            turn.open.calls.iter_mut().for_each(|open| open.is_noted |= open.is_whole);
-            (turn.open.changed_until, turn.open.latest) = (self.journal.clock().await?.now, None);
-        }
-        for at in 0..turn.open.calls.len() {
-            let open = &turn.open.calls[at];
-            if open.is_whole && !open.is_noted {
-                let (action, details) = self.journal.with_secrets(&open.action).await?;
-                turn.notes.push(self.note(&action, None, details.snapshot)?);
-                turn.open.calls[at].is_noted = true;
-            }
+            turn.open.calls.iter_mut().for_each(|open| open.is_noted |= open.shares_files());
+            turn.open.seal();
         }
         for open in &mut turn.open.calls {
+            if open.sight == Sight::Own && open.phase >= Phase::Running {
+                turn.notes.extend(self.note_own_files(open).await?);
+            } else if !open.is_noted {
+                let (action, details) = self.journal.with_secrets(&open.action).await?;
+                turn.notes.push(self.note(&action, None, details.snapshot)?);
+            }
+            open.is_noted = true;
             if let Some(process) = open.process.clone().filter(|_| open.phase == Phase::Enclosing)
                 && !self.journal.read(move |journal| journal.tables.is_alive(&process)).await?
             {
@@ -66,82 +64,117 @@ impl Watch {
         Ok(())
     }
 
-    /// For a call that names its files. Returns those that it has changed.
-    async fn note_own_paths(&self, turn: &mut Turn, at: usize) -> Result<Vec<PathBuf>, Error> {
-        let open = &turn.open.calls[at];
+    async fn note_own_files(&self, open: &OpenCall) -> Result<Option<Note>, Error> {
         let (action, details) = self.journal.with_secrets(&open.action).await?;
-        let Some(before) = details.snapshot.filter(|before| before.lost.is_none()) else { return Ok(Vec::new()) };
-        let start = before.clone().without([]);
-        let Ok((after, differences)) = self.disk.run(move |disk| look_again(disk, &start)).await else {
-            return Ok(Vec::new());
-        };
-        // An edit that fails is often not reported, and a person may then make it by hand.
-        let is_own = |it: &Difference| author(open.phase, open.last_word, change(&self.disk, it, None)) == Author::Call;
-        let (own, others): (Vec<_>, Vec<_>) = differences.into_iter().partition(is_own);
-        if !own.is_empty() {
-            let before = before.without(others.iter().map(|difference| &difference.path));
-            turn.notes.push(self.note(&action, Some(before), Some(after))?);
-            (turn.open.changed_until, turn.open.latest) = (turn.open.changed_until.max(open.started), None);
-        } else if !open.is_noted {
-            turn.notes.push(self.note(&action, None, Some(before))?);
-        }
-        turn.open.calls[at].is_noted = true;
-        Ok(own.into_iter().map(|difference| difference.path).collect())
+        let Some(before) = details.snapshot else { return Ok(None) };
+        let Some((after, differences)) = self.look_again(&before, before.clone()).await else { return Ok(None) };
+        let is_own = |it: &Difference| author(open.claim(), open.last_word, self.change(it, None)) == Author::Call;
+        Ok(Some(match differences.iter().any(is_own) {
+            true => self.note(&action, Some(before), Some(after))?,
+            false => self.note(&action, None, Some(before))?,
+        }))
     }
 
-    /// Gives the project's changes, but for those to `written`, to the call with the best claim. Says whether the
-    /// project could be compared.
-    async fn share_out(&self, turn: &mut Turn, written: &[PathBuf]) -> Result<bool, Error> {
+    /// The files of `like` as they are now, and how they differ from `before`.
+    async fn look_again(&self, before: &Snapshot, like: Snapshot) -> Option<(Snapshot, Vec<Difference>)> {
+        let before = before.clone();
+        let look = move |disk: &Disk| {
+            let after = disk.again(&like, true)?;
+            disk.differences(&before, &after).map(|differences| (after, differences))
+        };
+        self.disk.run(look).await.ok()
+    }
+
+    /// Gives each change to the call with the best claim to it. Says whether the files could be compared.
+    async fn share_out(&self, turn: &mut Turn, more: Option<&Snapshot>) -> Result<bool, Error> {
         let Some(before) = turn.open.seen.take() else { return Ok(false) };
-        let start = before.clone();
-        let Ok((after, differences)) = self.disk.run(move |disk| look_again(disk, &start)).await else {
-            return Ok(false);
-        };
+        let like = more.map_or(before.clone(), |more| before.joined(more));
+        let Some((after, mut differences)) = self.look_again(&before, like).await else { return Ok(false) };
         turn.open.seen = Some(after.clone());
-        let phases = turn.open.calls.iter().map(|open| if open.is_whole { open.phase } else { Phase::Closed });
-        let has_loss = !before.irreplaceable_gone_from(&after).is_empty();
-        let Some(at) = claimant(phases).filter(|_| has_loss || !differences.is_empty()) else { return Ok(true) };
-        let open = turn.open.calls[at].clone();
-        let (action, details) = self.journal.with_secrets(&open.action).await?;
-        let judged = if open.phase == Phase::Reporting { None } else { self.judge_again(&action, &details).await };
-        let author_of = |it: &Difference| match written.iter().any(|path| is_made_for(it, path)) {
-            true => Author::Person,
-            false => author(open.phase, open.last_word, change(&self.disk, it, judged.as_ref())),
-        };
-        let authors: Vec<_> = differences.iter().map(author_of).collect();
-        let share_of = |wanted: Author| {
-            let others = differences.iter().zip(&authors).filter(|(_, author)| **author != wanted);
-            let is_any = authors.contains(&wanted) || (has_loss && wanted == Author::Call);
-            is_any.then(|| before.clone().without(others.map(|(difference, _)| &difference.path)))
-        };
-        let latest = turn.open.latest.take().filter(|latest| latest.call == open.action);
-        for (author, is_doubtful) in [(Author::Call, false), (Author::CallOrPerson, true)] {
-            let Some(share) = share_of(author) else { continue };
-            let takes_all = authors.iter().all(|other| *other == author);
-            let is_in_order = open.started > turn.open.changed_until && action.state.may_have_had_effect();
-            let id = if let Some(latest) = latest.as_ref().filter(|it| takes_all && it.is_doubtful == is_doubtful) {
+        let gone = before.irreplaceable_gone_from(&after).into_iter().map(|name| self.disk.recorded_path(&name));
+        differences.extend(gone.map(|path| Difference { path, before: None, after: None }));
+        let shares = self.shares(&turn.open.calls, &differences).await?;
+        let latest = turn.open.latest.take_if(|_| !differences.is_empty() || more.is_some());
+        // Shares have no path in common, so they do not put each other out of order.
+        let can_take: Vec<_> = turn.open.calls.iter().map(|open| open.can_take).collect();
+        for (&(at, is_doubtful), paths) in &shares {
+            let call = turn.open.calls[at].action.clone();
+            let (action, details) = self.journal.with_secrets(&call).await?;
+            let share = before.clone().without(differences.iter().map(|it| &it.path).filter(|it| !paths.contains(it)));
+            let takes_all = paths.len() == differences.len();
+            let goes_on = |latest: &&Latest| takes_all && (&latest.call, latest.is_doubtful) == (&call, is_doubtful);
+            let (id, passed) = if let Some(latest) = latest.as_ref().filter(goes_on) {
                 let (extended, so_far) = self.journal.with_secrets(&latest.action).await?;
                 turn.notes.push(Note { is_doubtful, ..self.note(&extended, so_far.snapshot, Some(after.clone()))? });
-                latest.action.clone()
-            } else if is_in_order && !is_doubtful {
+                (latest.action.clone(), can_take.len())
+            } else if can_take[at] && !is_doubtful && action.state.may_have_had_effect() {
                 turn.notes.push(self.note(&action, Some(share), Some(after.clone()))?);
-                (turn.open.changed_until, turn.open.calls[at].is_noted) = (open.started, true);
-                open.action.clone()
+                turn.open.calls[at].is_noted = true;
+                (call.clone(), at + 1)
             } else {
                 let id = self.record_apart(turn, (&action, &details), (share, after.clone()), is_doubtful).await?;
-                turn.open.calls[at]
-                    .doubtful
-                    .extend((is_doubtful && open.phase != Phase::Background).then(|| id.clone()));
-                id
+                let open = &mut turn.open.calls[at];
+                open.doubtful.extend((is_doubtful && open.phase != Phase::Background).then(|| id.clone()));
+                (id, can_take.len())
             };
-            turn.open.latest = takes_all.then(|| Latest { action: id, call: open.action.clone(), is_doubtful });
+            for open in &mut turn.open.calls[..passed] {
+                open.can_take &= open.action != call && !paths.iter().any(|path| self.may_change(open, path, true));
+            }
+            turn.open.latest = (takes_all && more.is_none()).then_some(Latest { action: id, call, is_doubtful });
         }
         Ok(true)
     }
 
-    async fn judge_again(&self, action: &Action, details: &Details) -> Option<Judged> {
-        let tool = self.actions.catalog.find_tool(&action.opened.tool, None).await.ok()?;
-        tool.source.judge(&tool.definition.name, &details.args.as_ref()?.to_json()).ok()?
+    /// The changed paths, by the position of their call and by whether a person may have changed them instead.
+    async fn shares<'a>(
+        &self,
+        calls: &[OpenCall],
+        differences: &'a [Difference],
+    ) -> Result<BTreeMap<(usize, bool), BTreeSet<&'a PathBuf>>, Error> {
+        let (mut shares, mut judged) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::new());
+        for difference in differences {
+            let is_new = difference.before.is_none();
+            let able = calls.iter().enumerate().filter(|(_, open)| self.may_change(open, &difference.path, is_new));
+            let Some((at, open)) = claimant(able.map(|(at, open)| ((at, open), open.claim()))) else { continue };
+            if open.phase != Phase::Reporting && !judged.contains_key(&at) {
+                judged.insert(at, self.judge_again(&open.action).await?);
+            }
+            let change = self.change(difference, judged.get(&at).and_then(Option::as_ref));
+            match author(open.claim(), open.last_word, change) {
+                Author::Person => {}
+                author => _ = shares.entry((at, author == Author::CallOrPerson)).or_default().insert(&difference.path),
+            }
+        }
+        Ok(shares)
+    }
+
+    /// With `or_folder`, a folder above one of the call's files counts, since it may have to make that.
+    fn may_change(&self, open: &OpenCall, path: &Path, or_folder: bool) -> bool {
+        match &open.sight {
+            Sight::Project => true,
+            Sight::Files(names) => names
+                .iter()
+                .map(|name| self.disk.recorded_path(name))
+                .any(|file| path.starts_with(&file) || (or_folder && file.starts_with(path))),
+            Sight::Nothing | Sight::Own => false,
+        }
+    }
+
+    fn change(&self, difference: &Difference, judged: Option<&Judged>) -> Change {
+        let names = |path: &Path| judged.is_some_and(|judged| judged.may_destroy(path, Tracking::Possible));
+        Change {
+            at: changed_at(&self.disk.folder.join(&difference.path)),
+            is_deletion: difference.after.is_none(),
+            is_named: names(&difference.path),
+            // Nothing names this but a pattern that covers every name.
+            names_all: names(Path::new("\0")),
+        }
+    }
+
+    async fn judge_again(&self, id: &ActionId) -> Result<Option<Judged>, Error> {
+        let (action, details) = self.journal.with_secrets(id).await?;
+        let tool = self.actions.catalog.find_tool(&action.opened.tool, None).await.ok();
+        Ok(tool.zip(details.args).and_then(|(tool, args)| tool.source.judge(&tool.definition.name, &args.to_json()).ok()?))
     }
 
     /// Notes a change from `before` to `after`. Without `before`, the action has changed nothing.
@@ -198,31 +231,10 @@ impl Watch {
         let options = StartOptions { timeout: pawl_core::limits::TIMEOUT_DEFAULT, ..StartOptions::default() };
         let Ok(started) = self.actions.start(options, decide).await?;
         turn.notes.push(Note { is_doubtful, ..self.note(started.action(), Some(before), Some(after))? });
-        turn.open.changed_until = started.action().created;
+        turn.last_apart = started.action().created;
         let seen = Outcome::Done(result::of_text("Pawl noticed these changes when it next looked at the project."));
         self.actions.finish(started, Ending::of(seen, masker.clone())).await;
         Ok(id)
-    }
-}
-
-fn look_again(disk: &Disk, before: &Snapshot) -> Result<(Snapshot, Vec<Difference>), String> {
-    let after = disk.again(before, true)?;
-    disk.differences(before, &after).map(|differences| (after, differences))
-}
-
-/// Whether it is the change to `written`, or a folder that was made to hold that.
-fn is_made_for(difference: &Difference, written: &Path) -> bool {
-    written == difference.path || (difference.before.is_none() && written.starts_with(&difference.path))
-}
-
-fn change(disk: &Disk, difference: &Difference, judged: Option<&Judged>) -> Change {
-    let names = |path: &Path| judged.is_some_and(|judged| judged.may_destroy(path, Tracking::Possible));
-    Change {
-        at: changed_at(&disk.folder.join(&difference.path)),
-        is_deletion: difference.after.is_none(),
-        is_named: names(&difference.path),
-        // Nothing names this but a pattern that covers every name.
-        names_all: names(Path::new("\0")),
     }
 }
 

@@ -16,7 +16,7 @@ use pawl_limits::coding::PROJECT_LOCK_WAIT;
 
 use self::changes::Note;
 pub use self::open::CallName;
-use self::open::{OpenCall, OpenCalls};
+use self::open::{OpenCall, OpenCalls, Sight};
 use crate::action::{Actions, Permit};
 use crate::error::Error;
 use crate::gate::{Call, LockSet, Locks};
@@ -37,6 +37,8 @@ pub struct Watch {
 pub(crate) struct Turn {
     open: OpenCalls,
     notes: Vec<Note>,
+    /// When the last action was made that holds changes apart from their call's.
+    last_apart: Time,
     _lock: Locks,
 }
 
@@ -72,11 +74,11 @@ impl Watch {
     async fn try_begin(&self, call: &Call, name: CallName, lasting: Lasting) -> Result<Permit, Error> {
         let checked = self.actions.gate.check_call(call.clone()).await?;
         let mut turn = self.take_turn().await?;
-        let is_twin = |open: &OpenCall| {
-            let other = &open.name;
-            open.phase == Phase::Running
-                && (&other.run, &other.call) == (&name.run, &name.call)
-                && other.via != name.via
+        let (content, may_ask_twice) =
+            (checked.content(self.journal.key()), call.executor.as_ref().is_some_and(|it| it.may_ask_twice));
+        let is_twin = |OpenCall { name: other, content: same, phase, .. }: &OpenCall| {
+            (*phase, same, &other.run, &other.call) == (Phase::Running, &content, &name.run, &name.call)
+                && (other.via != name.via || may_ask_twice)
         };
         if turn.open.calls.iter().any(is_twin) {
             return Ok(Permit::Passed);
@@ -97,18 +99,28 @@ impl Watch {
         let permit = self.actions.permit(checked).await?;
         let Permit::Granted(report) = &permit else { return Ok(permit) };
         let snapshot = self.journal.with_secrets(report.action.id()).await?.1.snapshot.filter(|it| it.lost.is_none());
-        let (is_whole, encloses) = (reaches_project && snapshot.is_some(), lasting == Lasting::WithThisProcess);
-        let is_noted = snapshot.is_none();
-        if is_whole && !(turn.open.is_watching() && turn.open.seen.is_some()) {
-            (turn.open.seen, turn.open.latest) = (snapshot, None);
+        let sight = match &snapshot {
+            None => Sight::Nothing,
+            Some(_) if reaches_project => Sight::Project,
+            Some(own) if self.disk.is_within_project(own) => Sight::Files(own.roots.clone()),
+            Some(_) => Sight::Own,
+        };
+        if let (Some(own), Sight::Project | Sight::Files(_)) = (snapshot, &sight) {
+            match turn.open.seen.as_ref().filter(|_| turn.open.is_watching()) {
+                None => (turn.open.seen, turn.open.latest) = (Some(own), None),
+                Some(seen) if seen.covers(&own) => {}
+                Some(_) => self.catch_up_with(&mut turn, Some(&own)).await?,
+            }
         }
+        let (encloses, is_noted) = (lasting == Lasting::WithThisProcess, sight == Sight::Nothing);
         turn.open.calls.push(OpenCall {
             action: report.action.id().clone(),
             name,
+            content,
             phase: if encloses { Phase::Enclosing } else { Phase::Running },
             last_word: now(),
-            started: report.action.started.unwrap_or_default(),
-            is_whole,
+            sight,
+            can_take: report.action.started > Some(turn.last_apart),
             leaves_job,
             process: encloses.then(|| self.journal.settings.owner.clone()),
             is_noted,
@@ -124,7 +136,12 @@ impl Watch {
         let mut turn = self.take_turn().await?;
         let is_it = |open: &OpenCall| open.name == *name && open.phase != Phase::Background;
         let Some(at) = turn.open.calls.iter().rposition(is_it) else { return Ok(()) };
-        turn.open.calls[at].phase = Phase::Reporting;
+        let open = &mut turn.open.calls[at];
+        // Its files have not been followed since it was closed.
+        if open.phase == Phase::Closed && matches!(open.sight, Sight::Files(_)) {
+            open.sight = Sight::Own;
+        }
+        open.phase = Phase::Reporting;
         self.catch_up(&mut turn).await?;
         let mut open = turn.open.calls.remove(at);
         for id in std::mem::take(&mut open.doubtful) {
@@ -135,7 +152,7 @@ impl Watch {
             turn.open.latest = None;
         }
         let id = open.action.clone();
-        if open.is_whole && (open.leaves_job || outcome.is_none()) {
+        if open.sight == Sight::Project && (open.leaves_job || outcome.is_none()) {
             turn.open.calls.push(OpenCall { phase: Phase::Background, last_word: now(), ..open });
         }
         self.commit(&mut turn).await?;
@@ -200,7 +217,7 @@ impl Watch {
     pub(crate) async fn resume(&self, mut turn: Turn, actions: &[ActionId]) -> Result<(), Error> {
         let is_over = |open: &&mut OpenCall| actions.contains(&open.action) && open.phase != Phase::Enclosing;
         turn.open.calls.iter_mut().filter(is_over).for_each(|open| open.phase = Phase::Closed);
-        (turn.open.changed_until, turn.open.latest) = (self.journal.clock().await?.now, None);
+        turn.open.seal();
         if let Some(seen) = turn.open.seen.take() {
             turn.open.seen = self.disk.run(move |disk| disk.again(&seen, true)).await.ok();
         }
@@ -220,7 +237,7 @@ impl Watch {
         let mut lock = Locks::default();
         lock.take(&self.disk.home, &LockSet::project(), PROJECT_LOCK_WAIT).await?;
         self.journal.find_snapshots(&self.disk, false).await?;
-        Ok(Turn { open: self.journal.read(OpenCalls::read).await?, notes: Vec::new(), _lock: lock })
+        Ok(Turn { open: self.journal.read(OpenCalls::read).await?, notes: Vec::new(), last_apart: Time(0), _lock: lock })
     }
 
     async fn commit(&self, turn: &mut Turn) -> Result<(), StoreError> {

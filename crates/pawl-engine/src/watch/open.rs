@@ -1,7 +1,7 @@
 //! The calls that have begun and may still change files. Each hook is a process of its own, so the journal holds them.
 
-use pawl_core::watch::Phase;
-use pawl_core::{ActionId, Owner, Time};
+use pawl_core::watch::{Claim, Phase};
+use pawl_core::{ActionId, Digest, Owner, Time};
 use pawl_limits::coding::{OPEN_CALLS_MAX, WATCH_TIME_MAX};
 use serde::{Deserialize, Serialize};
 
@@ -21,17 +21,30 @@ pub struct CallName {
     pub via: String,
 }
 
+/// The files that a call may change.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Sight {
+    Nothing,
+    Project,
+    /// Some of the project's, by their names.
+    Files(Vec<String>),
+    /// Those of its own snapshot, which the project's do not hold. No other call is taken to change them.
+    Own,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct OpenCall {
     pub(super) action: ActionId,
     pub(super) name: CallName,
+    pub(super) content: Digest,
     pub(super) phase: Phase,
     /// When it began or reported, by the clock.
     pub(super) last_word: Time,
-    /// When it began, in the journal's time.
-    pub(super) started: Time,
-    /// Its snapshot is of the whole project.
-    pub(super) is_whole: bool,
+    pub(super) sight: Sight,
+    /// An undo goes by the order in which actions started. So an action can take changes only until it has some, or a
+    /// later action has changed what it may.
+    pub(super) can_take: bool,
     pub(super) leaves_job: bool,
     /// The process that it cannot outlive.
     pub(super) process: Option<Owner>,
@@ -54,12 +67,20 @@ pub(super) struct Latest {
 pub(super) struct OpenCalls {
     /// Oldest first.
     pub(super) calls: Vec<OpenCall>,
-    /// An undo goes by the order in which actions started, so one that started by this time can take no more changes.
-    pub(super) changed_until: Time,
     pub(super) latest: Option<Latest>,
-    /// The project as it was last seen.
+    /// The files that they may change, as those were last seen.
     #[serde(skip)]
     pub(super) seen: Option<Snapshot>,
+}
+
+impl OpenCall {
+    pub(super) fn shares_files(&self) -> bool {
+        matches!(self.sight, Sight::Project | Sight::Files(_))
+    }
+
+    pub(super) fn claim(&self) -> Claim {
+        Claim { phase: self.phase, is_edit: self.sight != Sight::Project }
+    }
 }
 
 impl OpenCalls {
@@ -68,13 +89,19 @@ impl OpenCalls {
     }
 
     pub(super) fn write(&self, journal: &mut Transaction<'_>) -> Result<(), StoreError> {
-        journal.put_last_seen(self.seen.as_ref().filter(|_| self.calls.iter().any(|call| call.is_whole)))?;
+        journal.put_last_seen(self.seen.as_ref().filter(|_| self.calls.iter().any(OpenCall::shares_files)))?;
         journal.put_record(ITEM, self)
     }
 
     /// Whether a change to the project may be one of theirs.
     pub(super) fn is_watching(&self) -> bool {
-        self.calls.iter().any(|call| call.is_whole && call.phase != Phase::Closed)
+        self.calls.iter().any(|call| call.shares_files() && call.phase != Phase::Closed)
+    }
+
+    /// No action that has started so far takes any more changes.
+    pub(super) fn seal(&mut self) {
+        self.calls.iter_mut().for_each(|call| call.can_take = false);
+        self.latest = None;
     }
 
     /// Stops watching for those that have long been silent, and forgets the oldest.
