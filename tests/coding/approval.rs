@@ -144,9 +144,10 @@ fn hooks_that_are_installed_twice_make_one_action() {
     let desk = with_remote();
     desk.pawl(&["approve", &desk.shell(PUSH).waits()]).exits(0);
     let push = desk.shell(PUSH).passes();
+    desk.runs("touch meanwhile");
     let mut of_user = desk.hook_command();
     of_user.arg("--user");
     assert_eq!(push.ask_through(of_user).exits(0).all(), "");
     push.reports();
-    assert_eq!(desk.states(), ["done"]);
+    assert_eq!(desk.states(), ["done", "done"]);
 }

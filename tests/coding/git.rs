@@ -95,6 +95,24 @@ fn objects_are_not_saved_so_destroying_them_waits_and_is_never_called_undone() {
 }
 
 #[test]
+fn a_ref_whose_commit_a_script_has_pruned_is_not_called_restored() {
+    for (script, code) in [
+        ("git reset -q --hard HEAD~1; git stash clear; git gc -q", 0),
+        (
+            "git reset -q --hard HEAD~1; git tag -d v1; git branch -D side; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now",
+            1,
+        ),
+    ] {
+        let desk = Desk::new();
+        with_work_in_progress(&desk);
+        desk.put("tidy.sh", script);
+        desk.runs("sh tidy.sh");
+        let undo = desk.pawl(&["undo", "--last"]).exits(code);
+        assert_eq!(undo.all().contains("which Git has pruned"), code == 1, "{}", undo.all());
+    }
+}
+
+#[test]
 fn a_clean_that_would_take_the_hooks_along_waits() {
     let desk = Desk::new();
     desk.put(".claude/settings.json", r#"{"hooks": {"PreToolUse": [{"hooks": [{"command": "pawl hook claude"}]}]}}"#);

@@ -89,7 +89,8 @@ fn parallel_edits_each_get_their_own_file_in_any_order() {
     b.acts().reports();
     a.reports();
     let diff = desk.json(0, &["diff", "--run", RUN]);
-    let changed = diff.as_array().unwrap().iter().map(|it| (it["files"].as_array().unwrap().len(), &it["files"][0]["path"]));
+    let changed =
+        diff.as_array().unwrap().iter().map(|it| (it["files"].as_array().unwrap().len(), &it["files"][0]["path"]));
     assert_eq!(Vec::from_iter(changed), Vec::from_iter(files.map(|file| json!(file)).iter().map(|file| (1, file))));
     desk.pawl(&["undo", "--run", RUN]).exits(0);
     assert_eq!(desk.sh("git status -s; cat node_modules/x/c.js"), "c\n");

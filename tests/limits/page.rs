@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pawl_limits::{actors, agent, audit, config, context, drill, engine, mcp, route, shell, tools, units, web};
+use pawl_limits::{actors, agent, audit, coding, config, context, drill, engine, mcp, route, shell, tools, units, web};
 
 const SHELL_TRIAL: &str = "crates/pawl-shell/tests/judging::what_passes_a_limit_waits";
 
@@ -124,6 +124,13 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("Statements", SHELL_TRIAL, vec![count(shell::STEPS_MAX)]),
         ("Words that one word", SHELL_TRIAL, vec![count(shell::WORDS_MAX)]),
         ("Text that variables", SHELL_TRIAL, vec![size(shell::EXPANDED_BYTES_MAX)]),
+
+        ("A hook's payload", "tests/coding/failures::a_payload_that_cannot_be_read_stops_the_call", vec![size(coding::PAYLOAD_BYTES_MAX)]),
+        ("A hook's time", "tests/coding/failures::a_hook_that_is_stuck_answers_by_itself", vec![time(coding::HOOK_TIME_MAX)]),
+        ("One file in a project", "tests/coding/undo::a_command_waits_only_if_it_could_destroy_a_file_that_is_too_large_to_save",
+            vec![size(engine::SNAPSHOT_BYTES_DEFAULT / coding::FILE_SHARE_OF_SNAPSHOT)]),
+        ("Calls that may still", "tests/coding/overlap::the_oldest_unreported_calls_are_forgotten_and_can_still_be_undone",
+            vec![count(coding::OPEN_CALLS_MAX)]),
 
         ("`pawl.toml`", "files::settings", vec![size(config::SETTINGS_BYTES_MAX)]),
         ("`pawl.lock`", "files::lock", vec![size(config::DATA_BYTES_MAX)]),

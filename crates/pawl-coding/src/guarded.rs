@@ -27,9 +27,12 @@ impl Guarded {
         let engine = engine.map_err(|error| error.to_string())?;
         let run = format!("guard-{:.8}", engine.journal.new_name());
         let args = Raw::from(&Json::object([("command", command.into())]));
-        let call = Call { executor: Some(Executor::default()), ..Call::new(GUARD, args, Caller::new(CALLER, &run)) };
+        let call = Call {
+            executor: Some(Executor { lasting: Lasting::WithThisProcess, ..Executor::default() }),
+            ..Call::new(GUARD, args, Caller::new(CALLER, &run))
+        };
         let name = CallName { run, call: String::new(), via: CALLER.to_owned() };
-        let why = match engine.watch.begin(&call, name.clone(), Lasting::WithThisProcess).await {
+        let why = match engine.watch.begin(&call, name.clone()).await {
             Ok(Permit::Withheld(report)) => words::withheld(&report),
             Ok(_) => return Ok(Self { engine, name }),
             Err(error) => error.to_string(),

@@ -129,11 +129,11 @@ impl<'a> HookCall<'a> {
         let caller = Caller::new(self.event.agent.name(), &self.event.conversation);
         // Codex asks about a patch that it got as a shell command, and then about the patch itself.
         let may_ask_twice = self.event.agent == Agent::Codex && content.is_some();
-        let executor = Some(Executor { can_ask: can_ask && !self.is_relayed, may_ask_twice, content });
-        let call = Call { executor, ..Call::new(named.tool, Raw::from(&named.args), caller) };
         let is_job = matches!(given.tool, Tool::Shell { background: true, .. });
         let lasting = if is_job { Lasting::InBackground } else { Lasting::UntilReported };
-        words::verdict(engine.watch.begin(&call, self.name_of(given), lasting).await)
+        let executor = Some(Executor { can_ask: can_ask && !self.is_relayed, lasting, may_ask_twice, content });
+        let call = Call { executor, ..Call::new(named.tool, Raw::from(&named.args), caller) };
+        words::verdict(engine.watch.begin(&call, self.name_of(given)).await)
     }
 
     fn name_of(&self, call: &ToolCall) -> CallName {

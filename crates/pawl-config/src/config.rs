@@ -271,7 +271,7 @@ impl Config {
             file.as_mut_os_string().push(suffix);
             file
         };
-        ["", "-wal", "-shm", "-journal"].map(beside).into()
+        ["", "-wal", "-shm", "-journal", "-owners"].map(beside).into()
     }
 
     fn store(&self, resolver: &mut Resolver<'_>) -> Result<StoreAt> {

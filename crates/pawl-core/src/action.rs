@@ -313,9 +313,8 @@ impl Action {
         match (self.state, &self.waits, &self.attempt) {
             (Proposed | Approved, ..) if self.opened.epoch < epoch => closed(Stale, Reason::PolicyEpochRevoked),
             (Proposed | Approved, Some(waits), _) if now >= waits.expires => closed(Expired, Reason::NobodyAnswered),
-            // The process that recorded its start is not the one that runs it.
             (Started, _, Some(attempt)) if self.opened.binding.by_caller => {
-                (now > attempt.deadline).then(|| self.unreported())
+                (!owner_alive || now > attempt.deadline).then(|| self.unreported())
             }
             (Started, ..) if !owner_alive => unknown(Reason::ProcessDied),
             (Started, _, Some(attempt)) if now > attempt.deadline + OVERDUE_GRACE => unknown(Reason::TimedOut),

@@ -92,3 +92,8 @@ name! {
     /// One life of one process. The store can tell whether it is over.
     Owner
 }
+
+impl Owner {
+    /// Stands for a process that Pawl cannot watch, such as a coding agent.
+    pub const NONE: Self = Self(String::new());
+}

@@ -32,7 +32,7 @@ pub use audit::{Progress, Verdict};
 pub use caller::{Caller, Fence};
 pub use engine::{Engine, OnLoss, Setup};
 pub use error::Error;
-pub use gate::{Call, Executor};
+pub use gate::{Call, Executor, Lasting};
 pub use journal::{Anchor, Journal, Notice, Page, Refused};
 pub use kill::kill_point;
 pub use query::{RefusalSearch, RunSummary};
@@ -47,4 +47,4 @@ pub use tools::{
     git_settings_add_no_code, paths,
 };
 pub use undo::{Changes, Conflict, Selection, Undo, UndoOptions, UndoOutcome, UndoResult, Undoer, Undoing, Undos};
-pub use watch::{CallName, Lasting, Watch};
+pub use watch::{CallName, Watch};

@@ -23,3 +23,5 @@ fn seeded() -> Config {
 fn parse(text: &str) -> pawl_core::Json {
     pawl_core::Json::parse(text, 128).unwrap()
 }
+
+mod watch;

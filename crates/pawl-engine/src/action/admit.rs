@@ -85,7 +85,7 @@ impl Actions {
         let outgoing = Outgoing::of(call, &details, self.deadline(timeout));
         let can_ask = call.can_ask();
         let intent = Box::new(Intent { opened, identity, origin, decision, observed, details, masker, can_ask });
-        let options = StartOptions { timeout, draws, probed, fence, scopes };
+        let options = StartOptions { timeout, draws, probed, fence, scopes, runs_elsewhere: call.runs_elsewhere() };
         let decide = move |journal: &mut Transaction<'_>, options: &StartOptions, allowed| {
             intent.decide(journal, &options.draws, allowed)
         };

@@ -170,7 +170,7 @@ impl Actions {
                 Decision::Refuse(why) | Decision::Propose { why, .. } => Next::Refuse(why),
             })
         };
-        let options = StartOptions { timeout, draws, probed, fence, scopes };
+        let options = StartOptions { timeout, draws, probed, fence, scopes, runs_elsewhere: call.runs_elsewhere() };
         self.tasks
             .detached(self, |this| async move { this.run(options, decide, outgoing, locks).await.map(Result::ok) })
             .await

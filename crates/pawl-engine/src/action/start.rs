@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use pawl_core::gate::Draw;
-use pawl_core::{Action, ActionId, Attempt, Digest, Event, Grantor, Opened, Probed, Reason, Refusal, Time};
+use pawl_core::{Action, ActionId, Attempt, Digest, Event, Grantor, Opened, Owner, Probed, Reason, Refusal, Time};
 
 use super::Actions;
 use super::finish::Ending;
@@ -24,6 +24,8 @@ pub(crate) struct StartOptions {
     pub(crate) draws: Vec<Draw>,
     pub(crate) probed: Option<Probed>,
     pub(crate) fence: Option<Fence>,
+    /// Its caller runs it, in a process that Pawl cannot watch.
+    pub(crate) runs_elsewhere: bool,
     /// What the transaction locks, besides the budgets and the lease.
     pub(crate) scopes: Vec<Digest>,
 }
@@ -131,7 +133,8 @@ impl Actions {
 }
 
 fn write_start(journal: &mut Transaction<'_>, entry: Entry, options: &StartOptions) -> Result<Started, StoreError> {
-    let (owner, deadline) = (journal.settings.owner.clone(), journal.now + options.timeout);
+    let owner = if options.runs_elsewhere { Owner::NONE } else { journal.settings.owner.clone() };
+    let deadline = journal.now + options.timeout;
     let attempt = |grantor| {
         let mut charges: Vec<_> = options.draws.iter().map(|draw| draw.charge.clone()).collect();
         // Two budgets that differ only in `max` or `then` share an account.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pawl_core::{Digest, Json, Masker, Mode, Policy, Raw, Reason, Refusal, Scope, Tier, ToolPolicy, gate, identity};
 
-use super::{Call, Executor, Gate};
+use super::{Call, Executor, Gate, Lasting};
 use crate::caller::{Caller, check_name};
 use crate::error::masked;
 use crate::tools::{Context, Judged, Reach, Tool, check_pin};
@@ -44,6 +44,11 @@ impl Checked {
     /// See [`Executor::content`].
     pub(crate) fn unstated(&self) -> Option<&str> {
         self.executor.as_ref()?.content.as_deref()
+    }
+
+    /// Whether another process runs it, so that this one's end says nothing of it.
+    pub(crate) fn runs_elsewhere(&self) -> bool {
+        self.executor.as_ref().is_some_and(|executor| executor.lasting != Lasting::WithThisProcess)
     }
 
     pub(crate) fn can_ask(&self) -> bool {

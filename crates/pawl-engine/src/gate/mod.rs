@@ -56,11 +56,23 @@ pub struct Call {
 pub struct Executor {
     /// It can ask the person who sits at it, in place of a proposal.
     pub can_ask: bool,
+    pub lasting: Lasting,
     /// It may ask about one call twice before it runs it.
     pub may_ask_twice: bool,
     /// What the call does that its arguments leave out, such as the text that it writes. An approval is bound to it,
     /// and it is stored only for a person who has to decide.
     pub content: Option<Arc<str>>,
+}
+
+/// How long a call goes on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lasting {
+    #[default]
+    UntilReported,
+    /// Its caller reports it as soon as it has begun.
+    InBackground,
+    /// It is a whole program, which this process runs. Other calls may be made within it.
+    WithThisProcess,
 }
 
 impl Call {

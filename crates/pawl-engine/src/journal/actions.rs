@@ -1,7 +1,7 @@
 //! Reads actions, and moves them on by events, keeping all that is derived in step.
 
 use pawl_core::limits::{EDITS_IN_A_ROW_MAX, ROWS_PER_PAGE};
-use pawl_core::{Action, ActionId, Event, IllegalEvent, Key, Settler, State};
+use pawl_core::{Action, ActionId, Event, IllegalEvent, Key, Owner, Settler, State};
 
 use super::payload::{Payload, Reveal};
 use super::{Transaction, decode, encode};
@@ -88,7 +88,7 @@ impl Transaction<'_> {
             return Ok(None);
         }
         let alive = match action.attempt.as_ref().filter(|_| action.state == State::Started) {
-            Some(attempt) => self.tables.is_alive(&attempt.owner)?,
+            Some(attempt) => attempt.owner == Owner::NONE || self.tables.is_alive(&attempt.owner)?,
             None => true,
         };
         let now = if action.state.is_waiting() { self.clock.at_most_since(action.created) } else { self.now };

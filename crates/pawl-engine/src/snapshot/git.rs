@@ -10,7 +10,7 @@ use pawl_snapshot::Snapshot as Tree;
 use super::Disk;
 
 /// The part of a recorded path that lies in a repository's own folder. One outside the project may be bare.
-fn inside(path: &Path) -> Option<&Path> {
+pub(super) fn inside(path: &Path) -> Option<&Path> {
     let is_repository = |folder: &&Path| {
         folder.ends_with(".git") || (folder.is_absolute() && folder.extension() == Some(OsStr::new("git")))
     };

@@ -8,6 +8,7 @@ mod diff;
 mod edits;
 mod format_1;
 mod git;
+mod git_objects;
 mod name;
 mod preview;
 mod project;

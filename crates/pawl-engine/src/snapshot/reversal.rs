@@ -9,7 +9,7 @@ use pawl_core::Digest;
 use pawl_snapshot::{Difference, Entry, GapKind, Kind, RestoreOptions, Snapshot as Tree};
 
 use super::format_1::Manifest;
-use super::{Disk, Snapshot, format_1, git, name, words};
+use super::{Disk, Snapshot, format_1, git, git_objects, name, words};
 
 /// What one action, or one step of an undo, did to its files.
 #[derive(Clone)]
@@ -294,6 +294,9 @@ impl Disk {
         let mut failures: Vec<_> = failures.chain(reversal.known_failures.iter().cloned()).collect();
         let gone = reversal.irreplaceable.iter().filter(|name| !self.path_of(name).exists());
         failures.extend(gone.map(|name| format!("{name} is gone, and snapshots do not hold it")));
+        if reversal.now.is_of_project() {
+            failures.extend(git_objects::dangling(&self.folder, reversal.paths.iter().map(|path| name::decode(path))));
+        }
         failures
     }
 

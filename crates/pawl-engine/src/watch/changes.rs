@@ -113,8 +113,12 @@ impl Watch {
                 (call.clone(), at + 1)
             } else {
                 let id = self.record_apart(turn, (&action, &details), (share, after.clone()), is_doubtful).await?;
-                let open = &mut turn.open.calls[at];
-                open.doubtful.extend((is_doubtful && open.phase != Phase::Background).then(|| id.clone()));
+                let may_report = |(other, open): &(usize, &mut OpenCall)| {
+                    matches!(open.phase, Phase::Running | Phase::Overtaken)
+                        && (*other == at || open.sight == Sight::Project)
+                };
+                let authors = turn.open.calls.iter_mut().enumerate().filter(may_report).filter(|_| is_doubtful);
+                authors.for_each(|(_, open)| open.doubtful.push(id.clone()));
                 (id, can_take.len())
             };
             for open in &mut turn.open.calls[..passed] {
@@ -174,7 +178,9 @@ impl Watch {
     async fn judge_again(&self, id: &ActionId) -> Result<Option<Judged>, Error> {
         let (action, details) = self.journal.with_secrets(id).await?;
         let tool = self.actions.catalog.find_tool(&action.opened.tool, None).await.ok();
-        Ok(tool.zip(details.args).and_then(|(tool, args)| tool.source.judge(&tool.definition.name, &args.to_json()).ok()?))
+        Ok(tool
+            .zip(details.args)
+            .and_then(|(tool, args)| tool.source.judge(&tool.definition.name, &args.to_json()).ok()?))
     }
 
     /// Notes a change from `before` to `after`. Without `before`, the action has changed nothing.

@@ -19,7 +19,7 @@ pub use self::open::CallName;
 use self::open::{OpenCall, OpenCalls, Sight};
 use crate::action::{Actions, Permit};
 use crate::error::Error;
-use crate::gate::{Call, LockSet, Locks};
+use crate::gate::{Call, Executor, Lasting, LockSet, Locks};
 use crate::journal::{Journal, Transaction};
 use crate::snapshot::Disk;
 use crate::store::StoreError;
@@ -42,16 +42,6 @@ pub(crate) struct Turn {
     _lock: Locks,
 }
 
-/// How long a call goes on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lasting {
-    UntilReported,
-    /// Its caller reports it as soon as it has begun.
-    InBackground,
-    /// It is a whole program, which this process runs. Other calls may be made within it.
-    WithThisProcess,
-}
-
 /// Files have the clock's times, and not the journal's.
 fn by_clock(time: SystemTime) -> Time {
     Time(time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64))
@@ -63,21 +53,22 @@ fn now() -> Time {
 
 impl Watch {
     /// Decides on a call that its caller is about to execute. If it may, its start is on disk when this returns.
-    pub async fn begin(&self, call: &Call, name: CallName, lasting: Lasting) -> Result<Permit, Error> {
-        let permit = Box::pin(self.try_begin(call, name, lasting)).await;
+    pub async fn begin(&self, call: &Call, name: CallName) -> Result<Permit, Error> {
+        let permit = Box::pin(self.try_begin(call, name)).await;
         if let Err(Error::Refused(refusal)) = &permit {
             self.actions.note_refusal(call, refusal);
         }
         permit
     }
 
-    async fn try_begin(&self, call: &Call, name: CallName, lasting: Lasting) -> Result<Permit, Error> {
+    async fn try_begin(&self, call: &Call, name: CallName) -> Result<Permit, Error> {
         let checked = self.actions.gate.check_call(call.clone()).await?;
         let mut turn = self.take_turn().await?;
-        let (content, may_ask_twice) =
-            (checked.content(self.journal.key()), call.executor.as_ref().is_some_and(|it| it.may_ask_twice));
+        let Executor { lasting, may_ask_twice, .. } = call.executor.clone().unwrap_or_default();
+        let content = checked.content(self.journal.key());
         let is_twin = |OpenCall { name: other, content: same, phase, .. }: &OpenCall| {
-            (*phase, same, &other.run, &other.call) == (Phase::Running, &content, &name.run, &name.call)
+            matches!(phase, Phase::Running | Phase::Overtaken)
+                && (same, &other.run, &other.call) == (&content, &name.run, &name.call)
                 && (other.via != name.via || may_ask_twice)
         };
         if turn.open.calls.iter().any(is_twin) {
@@ -237,7 +228,12 @@ impl Watch {
         let mut lock = Locks::default();
         lock.take(&self.disk.home, &LockSet::project(), PROJECT_LOCK_WAIT).await?;
         self.journal.find_snapshots(&self.disk, false).await?;
-        Ok(Turn { open: self.journal.read(OpenCalls::read).await?, notes: Vec::new(), last_apart: Time(0), _lock: lock })
+        Ok(Turn {
+            open: self.journal.read(OpenCalls::read).await?,
+            notes: Vec::new(),
+            last_apart: Time(0),
+            _lock: lock,
+        })
     }
 
     async fn commit(&self, turn: &mut Turn) -> Result<(), StoreError> {
