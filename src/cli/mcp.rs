@@ -13,8 +13,10 @@ use super::signals::Signals;
 
 pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
     let config = here.config()?;
+    config.started_by_client();
     let Assembled { setup, upstreams } = config.setup()?;
     let (mut signals, engine) = (Signals::new()?, Engine::open(setup).await?);
+    _ = config.remember_client().map_err(|error| super::terminal::error(&error.to_string()));
     let gateway = Gateway::new(engine.clone(), upstreams, engine.policy().limits);
     let telemetry = Telemetry::start(&engine, &|name| config.variable(name), false);
     let (keeper, mut chores) = (engine.clone(), JoinSet::new());

@@ -3,11 +3,12 @@
 //! `pawl-hooks` reads what an agent says. `project` finds where it works and where that project's journal is, `rules`
 //! what policy holds there, and `tools` what a call would do. `hook` takes it to the engine, and `words` answers.
 
+use pawl_config::machine;
+
 mod calls;
 pub mod guard;
 mod guarded;
 mod hook;
-mod machine;
 mod project;
 mod rules;
 mod tools;
@@ -15,6 +16,6 @@ mod words;
 
 pub use guarded::Guarded;
 pub use hook::{HookCall, answer_hook};
-pub use machine::Machine;
+pub use pawl_config::Machine;
 pub use project::Project;
 pub use rules::{Acceptance, Rules};

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use pawl_config::terminal::{NOT_COVERED, may_destroy};
 use pawl_config::{CODING_TOOLS, FILE_NAME};
 use pawl_core::{Definition, Json, Reason, Refusal, Tier, cut};
-use pawl_engine::{Grant, Judged, Outcome, Reach, Read, Source, SourceSettings, Tracking};
+use pawl_engine::{Grant, Judged, Outcome, Reach, Read, Source, SourceSettings};
 use pawl_limits::coding::REPORT_WAIT_DEFAULT;
 use pawl_shell::{Judgement, Kind, Places, Programs};
 
@@ -18,8 +19,6 @@ pub(crate) const READ: &str = CODING_TOOLS[2];
 pub(crate) const FETCH: &str = CODING_TOOLS[3];
 pub(crate) const OTHER: &str = CODING_TOOLS[4];
 pub(crate) const GUARD: &str = CODING_TOOLS[5];
-
-const NOT_COVERED: &str = "It ran a program that Pawl does not know. What that did outside the project is not covered.";
 
 pub(crate) struct AgentTools {
     project: Project,
@@ -119,6 +118,7 @@ impl AgentTools {
             waits: (kind == Kind::ChangesOutside).then(|| Refusal::new(Reason::OutsideProject, &reason)),
             ask: question(tool, &subjects, args.get("cwd").and_then(Json::as_str)),
             reach,
+            project: None,
             destroys: None,
             background: judgement.background,
             beyond_undo: (tier == Tier::Irreversible).then(|| reason.clone()),
@@ -174,15 +174,6 @@ fn unknown_program() -> Judgement {
         background: false,
         destroys: Vec::new(),
     }
-}
-
-fn may_destroy(judgement: &Judgement, path: &Path, tracking: Tracking) -> bool {
-    let names_a_part = || judgement.destroys.iter().any(|pattern| Path::new(&pattern.to_string()).starts_with(path));
-    let covers_all = match tracking {
-        Tracking::Possible => judgement.may_destroy(path),
-        Tracking::Never => judgement.may_destroy_untracked(path),
-    };
-    covers_all || names_a_part()
 }
 
 fn question(tool: &str, subjects: &[&str], cwd: Option<&str>) -> String {

@@ -10,7 +10,7 @@ use pawl_engine::Source;
 use crate::document::{Document, Node};
 use crate::error::Result;
 use crate::names::children;
-use crate::{keys, policy, sources};
+use crate::{keys, policy, presets, sources};
 
 /// The names that every coding agent's tools get. Rules may name them in any `pawl.toml`.
 pub const CODING_TOOLS: [&str; 6] =
@@ -37,13 +37,19 @@ impl CodingSettings {
     /// It opens no other file, so it is safe on one that nobody has looked at.
     pub fn read(document: &Document) -> Result<Self> {
         let root = document.root().only(keys::TOP)?;
-        let policy = policy::read(root, sources::built_in_policies(root))?;
+        // A hook has no time to read presets, unless a tool's table may build on one.
+        let presets = if root.get("tools").is_some() { presets::of_servers(root)? } else { Vec::new() };
+        let policy = policy::read(root, sources::built_in_policies(root), &presets)?;
         check_names(root)?;
         let Some(coding) = root.get("coding") else { return Ok(Self { policy, ..Self::default() }) };
         let programs = coding.only(keys::CODING)?.optional("programs")?.unwrap_or_default();
-        let leave_out = coding.items_of("leave_out")?.into_iter().map(within_project).collect::<Result<_>>()?;
-        Ok(Self { policy, programs, leave_out })
+        Ok(Self { policy, programs, leave_out: leave_out(root)? })
     }
+}
+
+pub(crate) fn leave_out(root: Node<'_>) -> Result<Vec<PathBuf>> {
+    let listed = root.get("coding").map_or(Ok(Vec::new()), |coding| coding.items_of("leave_out"))?;
+    listed.into_iter().map(within_project).collect()
 }
 
 /// A `deny` rule with a misspelt name denies nothing. Only names that are nearly an agent's tool's can be told here,

@@ -17,7 +17,7 @@ use crate::offer::SourceOffer;
 use crate::people::{self, Notification, Principal};
 use crate::sources::{self, Sources};
 use crate::variables::{Resolver, Variables};
-use crate::{keys, path, policy};
+use crate::{keys, path, policy, presets};
 
 pub const FILE_NAME: &str = "pawl.toml";
 const LOCK_NAME: &str = "pawl.lock";
@@ -97,7 +97,8 @@ impl Config {
     ) -> Result<Self> {
         let root = document.root().only(keys::TOP)?;
         let has_given = !given.is_empty();
-        let policy = policy::read(root, sources::built_in_policies(root).into_iter().chain(given))?;
+        let policy =
+            policy::read(root, sources::built_in_policies(root).into_iter().chain(given), &presets::of_servers(root)?)?;
         let folder = path.parent().unwrap_or(path).to_owned();
         let (document, variables, policy) = (document.into(), variables.into(), policy.into());
         Ok(Self {
@@ -194,6 +195,8 @@ impl Config {
         setup.confirm = (!self.has_given).then(|| self.confirmation(all.as_slice().into()));
         setup.sources = all;
         setup.own_files = self.own_files();
+        // Undoing a terminal's command must not put back an old policy or journal.
+        setup.leave_out = [self.guarded_files(), crate::coding::leave_out(self.root())?].concat();
         setup.pins = self.lock()?.map(digests);
         Ok(Assembled { setup, upstreams })
     }
@@ -232,7 +235,7 @@ impl Config {
     }
 
     pub fn has_notifications(&self) -> bool {
-        self.root().get("notify").is_some_and(|list| !list.children().is_empty())
+        children(self.root(), "notify").into_iter().any(people::can_be_sent)
     }
 
     /// Every `[[notify]]`, in the order written. Their variables must be set.

@@ -35,6 +35,9 @@ pub(crate) const SERVER: &[&str] = &[
     "start_timeout",
     "include_tools",
     "exclude_tools",
+    "preset",
+    "snapshots",
+    "follow_client",
 ];
 pub(crate) const FOLDER: &[&str] = &["root"];
 pub(crate) const TOOL: &[&str] = &[
@@ -53,10 +56,32 @@ pub(crate) const TOOL: &[&str] = &[
     "probe",
     "idempotent",
     "timeout",
+    "shell",
+    "allow_when",
+    "cases",
     "description",
     "schema",
     "http",
     "command",
+];
+pub(crate) const CASE: &[&str] = &[
+    "when",
+    "tier",
+    "ask",
+    "slots",
+    "key",
+    "ignore",
+    "secret",
+    "repeat",
+    "before",
+    "undo",
+    "snapshot",
+    "writes",
+    "probe",
+    "idempotent",
+    "timeout",
+    "shell",
+    "allow_when",
 ];
 pub(crate) const BEFORE: &[&str] = &["call", "args", "keep"];
 pub(crate) const UNDO: &[&str] = &["call", "args"];
@@ -64,6 +89,6 @@ pub(crate) const PROBE: &[&str] = &["call", "args", "found", "quiet"];
 pub(crate) const RULE: &[&str] = &["tools", "when", "then", "why", "approvals"];
 pub(crate) const BUDGET: &[&str] = &["tools", "sum", "by", "max", "per", "then"];
 pub(crate) const PRINCIPAL: &[&str] = &["token", "role", "tools"];
-pub(crate) const NOTIFY: &[&str] = &["on", "http", "command"];
+pub(crate) const NOTIFY: &[&str] = &["on", "http", "command", "desktop"];
 /// A word of a server's `command` that holds a variable.
 pub(crate) const WORD: &[&str] = &["expand"];

@@ -5,22 +5,29 @@
 
 mod coding;
 mod config;
+mod desktop;
 mod document;
 mod draft;
 mod env_file;
 mod error;
 mod keys;
 mod lock;
+pub mod machine;
 mod names;
 mod offer;
 mod path;
 mod people;
 mod policy;
+mod presets;
 mod reach;
 mod secrecy;
 mod servers;
 mod sources;
+mod start_folder;
+#[cfg(feature = "terminal")]
+pub mod terminal;
 mod text;
+mod tool;
 mod variables;
 mod warnings;
 
@@ -29,8 +36,11 @@ use pawl_limits::config as limits;
 pub use coding::{CODING_TOOLS, CodingSettings, HookJournal};
 pub use config::{Assembled, Config, FILE_NAME};
 pub use document::{Document, Node};
-pub use draft::{ClientEntry, Draft, DraftedServer, NewFile, save_new};
+#[cfg(feature = "rewrite")]
+pub use draft::rewrite::{Restored, Rewrite, restore_client};
+pub use draft::{ClaimedReads, ClientEntry, Draft, DraftOptions, DraftedServer, NewFile, save_new};
 pub use error::ConfigError;
 pub use lock::{Drift, Lock};
+pub use machine::Machine;
 pub use offer::{Offered, SourceOffer};
 pub use people::{Channel, Notification, Principal, Role};

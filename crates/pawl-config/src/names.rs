@@ -16,7 +16,8 @@ use crate::error::ConfigError;
 use crate::limits::{CONFIRM_WAIT, CONFIRM_WAIT_MAX, FINDINGS_MAX};
 use crate::lock::Lock;
 use crate::offer::{Offered, SourceOffer, prefix_for};
-use crate::{policy, servers, sources};
+use crate::tool::undo_calls;
+use crate::{servers, sources};
 
 /// The tools on offer, by name.
 pub(crate) struct Names<'a> {
@@ -143,7 +144,11 @@ impl Config {
             .tools
             .get(name)
             .and_then(|tool| tool.tier))?;
+        // Which case the call matches is known only when it is made.
+        let cases = self.policy.tools.get(name).map_or(&[][..], |tool| &tool.cases);
+        let fits = |tier: Tier| (tier == Tier::Read) != (key == "undo");
         match (key, tier) {
+            _ if cases.iter().filter_map(|case| case.settings.tier).any(fits) => None,
             ("undo", Tier::Read) => Some(call.error(format!("`{name}` is a read, so it cannot undo anything."))),
             ("undo", _) | (_, Tier::Read) => None,
             _ => Some(call.error(format!(
@@ -190,8 +195,9 @@ pub(crate) fn children<'a>(table: Node<'a>, key: &str) -> Vec<Node<'a>> {
     table.get(key).map(Node::children).unwrap_or_default()
 }
 
-/// The `call` of each of a tool's `before`, `probe` and `undo`.
+/// The `call` of each `before`, `probe` and `undo` of a tool and its cases.
 fn calls(tool: Node<'_>) -> impl Iterator<Item = (&str, Node<'_>)> {
-    let plans = tool.get("before").into_iter().chain(tool.get("probe")).chain(policy::undo_calls(tool));
+    let tables = [tool].into_iter().chain(children(tool, "cases"));
+    let plans = tables.flat_map(|it| it.get("before").into_iter().chain(it.get("probe")).chain(undo_calls(it)));
     plans.filter_map(|plan| Some((plan.key(), plan.get("call")?)))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pawl_core::{Definition, Policy, Tier};
+use pawl_core::{Definition, Policy, Tier, ToolPolicy};
 use pawl_engine::{Source, SourceSettings};
 
 /// What one source offers, or why that is not known.
@@ -63,7 +63,16 @@ impl SourceOffer {
 
 impl Offered<'_> {
     pub fn tier(&self, policy: &Policy) -> Tier {
-        self.offer.settings.tier_of(self.definition, policy.tools.get(&self.name).and_then(|tool| tool.tier))
+        self.offer.settings.tier_of(self.definition, self.settings(policy).tier)
+    }
+
+    pub fn settings(&self, policy: &Policy) -> Arc<ToolPolicy> {
+        policy.tool_of(&self.offer.settings.label, &self.name)
+    }
+
+    /// Whether some of its calls are changes.
+    pub(crate) fn may_change(&self, policy: &Policy) -> bool {
+        self.settings(policy).tier_of_any_call(self.tier(policy)) != Tier::Read
     }
 }
 

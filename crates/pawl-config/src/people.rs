@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::document::Node;
 use crate::error::Result;
 use crate::variables::Resolver;
-use crate::{keys, sources};
+use crate::{desktop, keys, sources};
 
 const NOTIFIED: &[&str] = &["action", "vars"];
 
@@ -89,14 +89,20 @@ pub(crate) fn approvers(root: Node<'_>) -> Result<Vec<String>> {
 
 /// The states that anybody is told of. A notification that lacks a variable counts, for another process may have it.
 pub(crate) fn notified(config: &Config, resolver: &mut Resolver<'_>) -> Result<Vec<State>> {
-    let each =
-        config.root().items_of("notify")?.into_iter().map(|node| channel(node, config, resolver).and(states(node)));
+    let each = config.root().items_of("notify")?.into_iter().map(|node| {
+        let states = channel(node, config, resolver).and(states(node))?;
+        Ok(if can_be_sent(node) { states } else { Vec::new() })
+    });
     Ok(each.collect::<Result<Vec<_>>>()?.concat())
 }
 
 pub(crate) fn notifications(config: &Config, resolver: &mut Resolver<'_>) -> Result<Vec<Notification>> {
-    let each = config.root().items_of("notify")?.into_iter();
+    let each = config.root().items_of("notify")?.into_iter().filter(|node| can_be_sent(*node));
     each.map(|node| Ok(Notification { channel: channel(node, config, resolver)??, on: states(node)? })).collect()
+}
+
+pub(crate) fn can_be_sent(notify: Node<'_>) -> bool {
+    notify.get("desktop").is_none_or(|desktop| desktop.parse() == Ok(true) && desktop::is_available())
 }
 
 fn states(node: Node<'_>) -> Result<Vec<State>> {
@@ -109,7 +115,17 @@ fn states(node: Node<'_>) -> Result<Vec<State>> {
 
 /// The inner error is a variable that it lacks.
 fn channel(node: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Result<Result<Channel>> {
+    let wrong = || node.error("A notification needs either `http` or `command`, or else `desktop = true`.");
+    let program = |at: Node<'_>, words: Vec<Template>, resolver: &mut Resolver<'_>| {
+        sources::build(at, config, resolver, |around| {
+            Program::unconfined(&words, NOTIFIED, around).map(Channel::Command)
+        })
+    };
     match (node.only(keys::NOTIFY)?.get("http"), node.get("command")) {
+        (None, None) if node.optional::<bool>("desktop")?.is_some() => {
+            program(node, desktop::command().map_err(|error| node.error(error))?, resolver)
+        }
+        _ if node.get("desktop").is_some() => Err(wrong()),
         #[cfg(feature = "http")]
         (Some(http), None) => {
             let settings = http.parse()?;
@@ -119,12 +135,7 @@ fn channel(node: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Resu
         }
         #[cfg(not(feature = "http"))]
         (Some(http), None) => Err(sources::needs_feature(http, "http")),
-        (None, Some(command)) => {
-            let words: Vec<Template> = command.parse()?;
-            sources::build(command, config, resolver, |around| {
-                Program::unconfined(&words, NOTIFIED, around).map(Channel::Command)
-            })
-        }
-        _ => Err(node.error("A notification needs either `http` or `command`.")),
+        (None, Some(command)) => program(command, command.parse()?, resolver),
+        _ => Err(wrong()),
     }
 }

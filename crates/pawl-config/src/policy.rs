@@ -3,34 +3,37 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use pawl_core::limits::{DEPTH_CEILING, NAME_BYTES_MAX};
-use pawl_core::{
-    Budget, CallPlan, Expr, Globs, Json, Limits, Policy, Probe, Rule, Span, Template, Then, Tier, ToolPolicy,
-};
+use pawl_core::limits::DEPTH_CEILING;
+use pawl_core::{Budget, Expr, Globs, Json, Limits, Policy, Rule, Span, Then, ToolPolicy};
 
 use crate::document::Node;
 use crate::error::Result;
 use crate::keys;
+use crate::presets::{self, Applied};
+use crate::tool::{self, READ};
 
-// What an expression can name, as a call goes on.
-const CALL: &[&str] = &["args", "caller", "vars"];
-const KEPT: &[&str] = &["args", "vars", "result"];
-const READ: &[&str] = &["args", "caller", "vars", "before"];
-const ACTION: &[&str] = &["args", "caller", "vars", "before", "action"];
-const ANSWER: &[&str] = &["args", "caller", "vars", "before", "action", "result"];
-
-/// Settings that mean nothing for a tool that changes nothing.
-const FOR_CHANGES: [&str; 5] = ["undo", "snapshot", "writes", "probe", "idempotent"];
-
-/// `built_in` are the policies of Pawl's own tools, which the user's settings are laid over.
-pub(crate) fn read(root: Node<'_>, built_in: impl IntoIterator<Item = (String, ToolPolicy)>) -> Result<Policy> {
+/// `built_in` are the policies of Pawl's own tools. The user's settings are laid over them, and over `presets`.
+pub(crate) fn read(
+    root: Node<'_>,
+    built_in: impl IntoIterator<Item = (String, ToolPolicy)>,
+    presets: &[Applied],
+) -> Result<Policy> {
     let default = Policy::default();
     let vars =
         root.get("vars").map(|vars| vars.entries().and_then(|_| vars.json())).transpose()?.unwrap_or(default.vars);
     let mut tools: BTreeMap<_, _> = built_in.into_iter().collect();
+    let mut known = presets::tools(presets, &vars)?;
+    known.retain(|name, _| !tools.contains_key(name));
     for node in root.entries_of("tools")? {
-        let base = tools.remove(node.key()).unwrap_or_default();
-        tools.insert(node.key().to_owned(), tool(node, base, &vars)?);
+        let is_declared = node.get("http").or(node.get("command")).is_some();
+        let tool = match known.remove(node.key()).filter(|_| !is_declared) {
+            Some(known) => known.overridden(Some(node), &vars)?,
+            None => tool::read(node, tools.remove(node.key()).unwrap_or_default(), &vars)?,
+        };
+        tools.insert(node.key().to_owned(), tool);
+    }
+    for (name, known) in known {
+        tools.insert(name, known.overridden(None, &vars)?);
     }
     Ok(Policy {
         mode: root.optional("mode")?.unwrap_or(default.mode),
@@ -66,7 +69,7 @@ fn limits(node: Node<'_>) -> Result<Limits> {
 }
 
 /// Refuses an expression, written under `key`, that names what does not exist there.
-fn check<'a>(
+pub(crate) fn check<'a>(
     table: Node<'_>,
     key: &str,
     expressions: impl IntoIterator<Item = &'a Expr>,
@@ -75,121 +78,6 @@ fn check<'a>(
 ) -> Result<()> {
     let wrong = |error| table.get(key).unwrap_or(table).error(format!("`{key}`: {error}"));
     expressions.into_iter().try_for_each(|expr| expr.check(known, vars).map_err(wrong))
-}
-
-/// Reads the expressions of one tool.
-struct Expressions<'a> {
-    vars: &'a Json,
-    has_before: bool,
-}
-
-impl Expressions<'_> {
-    fn check<'a>(
-        &self,
-        table: Node<'_>,
-        key: &str,
-        all: impl IntoIterator<Item = &'a Expr>,
-        known: &[&str],
-    ) -> Result<()> {
-        all.into_iter().try_for_each(|expr| {
-            if expr.names("before") && !self.has_before {
-                return Err(table
-                    .need(key)?
-                    .error(format!("`{key}` uses `before`, but the tool has no `before` read. Add one.")));
-            }
-            check(table, key, [expr], known, self.vars)
-        })
-    }
-
-    fn expr(&self, table: Node<'_>, key: &str, known: &[&str]) -> Result<Option<Expr>> {
-        let expr = table.optional(key)?;
-        self.check(table, key, &expr, known).map(|()| expr)
-    }
-
-    fn before(&self, node: Node<'_>) -> Result<CallPlan> {
-        Ok(CallPlan { call: node.only(keys::BEFORE)?.required("call")?, args: self.expr(node, "args", CALL)? })
-    }
-
-    fn undo(&self, node: Node<'_>) -> Result<CallPlan> {
-        let plan: CallPlan = node.only(keys::UNDO)?.parse()?;
-        self.check(node, "args", &plan.args, ANSWER).map(|()| plan)
-    }
-
-    fn probe(&self, node: Node<'_>) -> Result<Probe> {
-        let probe: Probe = node.only(keys::PROBE)?.parse()?;
-        self.check(node, "args", &probe.args, ACTION)?;
-        self.check(node, "found", [&probe.found], ANSWER).map(|()| probe)
-    }
-}
-
-/// The calls of an `undo`, which is one or a list.
-pub(crate) fn undo_calls(tool: Node<'_>) -> Vec<Node<'_>> {
-    tool.get("undo").map_or(Vec::new(), |undo| if undo.is_list() { undo.children() } else { vec![undo] })
-}
-
-fn tool(node: Node<'_>, base: ToolPolicy, vars: &Json) -> Result<ToolPolicy> {
-    if let Some(inner) = node.entries()?.into_iter().find(|entry| entry.get("tier").is_some()) {
-        let name = format!("{}.{}", node.key(), inner.key());
-        if !keys::TOOL.contains(&inner.key()) {
-            return Err(inner.error(format!("A tool's name with a dot goes in quotes: [tools.\"{name}\"].")));
-        }
-    }
-    node.only(keys::TOOL)?;
-    if !(1..=NAME_BYTES_MAX).contains(&node.key().len()) {
-        return Err(node.error(format!("A tool's name has 1 to {NAME_BYTES_MAX} bytes.")));
-    }
-    let read = Expressions { vars, has_before: node.get("before").is_some() || base.before.is_some() };
-    let ask: Option<Template> = node.optional("ask")?;
-    read.check(node, "ask", ask.iter().flat_map(Template::expressions), READ)?;
-    let tool = ToolPolicy {
-        tier: node.optional("tier")?.or(base.tier),
-        hidden: node.optional("hidden")?.unwrap_or(base.hidden),
-        ask: ask.or(base.ask),
-        key: read.expr(node, "key", READ)?.or(base.key),
-        ignore: node.optional("ignore")?.unwrap_or(base.ignore),
-        secret: node.optional("secret")?.unwrap_or(base.secret),
-        repeat: node.optional("repeat")?.or(base.repeat),
-        before: node.get("before").map(|plan| read.before(plan)).transpose()?.or(base.before),
-        keep: node.get("before").map_or(Ok(base.keep), |before| read.expr(before, "keep", KEPT))?,
-        slots: node.optional("slots")?.unwrap_or(base.slots),
-        undo: match node.get("undo") {
-            Some(_) => undo_calls(node).into_iter().map(|plan| read.undo(plan)).collect::<Result<_>>()?,
-            None => base.undo,
-        },
-        snapshot: read.expr(node, "snapshot", READ)?.or(base.snapshot),
-        writes: read.expr(node, "writes", READ)?.or(base.writes),
-        probe: node.get("probe").map(|probe| read.probe(probe)).transpose()?.or(base.probe),
-        idempotent: positive(node, "idempotent")?.or(base.idempotent),
-        timeout: positive(node, "timeout")?.or(base.timeout),
-    };
-    check_consistent(node, &tool, base.tier).map(|()| tool)
-}
-
-fn check_consistent(node: Node<'_>, tool: &ToolPolicy, built_in: Option<Tier>) -> Result<()> {
-    let (name, tier) = (node.key(), node.get("tier").unwrap_or(node));
-    if tool.tier == Some(Tier::Read) {
-        if built_in.is_some_and(|tier| tier != Tier::Read) {
-            return Err(tier.error(format!("`{name}` changes things, so it cannot be a read.")));
-        }
-        if let Some(setting) = FOR_CHANGES.iter().find_map(|key| node.get(key)) {
-            let key = setting.key();
-            return Err(
-                setting.error(format!("`{name}` is a read, so `{key}` does nothing. Remove it, or change the tier."))
-            );
-        }
-    }
-    if tool.tier == Some(Tier::Reversible) && tool.undo.is_empty() && tool.snapshot.is_none() {
-        return Err(tier.error(format!(
-            "`{name}` is reversible, but has no `undo` or `snapshot`. Add one; or make it irreversible, and let it run \
-             unasked by a rule with then = \"allow\"."
-        )));
-    }
-    match node.get("writes") {
-        Some(writes) if tool.snapshot.is_none() => {
-            Err(writes.error("`writes` needs a `snapshot`, which names the file."))
-        }
-        _ => Ok(()),
-    }
 }
 
 fn some_tools(node: Node<'_>, tools: &Globs) -> Result<()> {

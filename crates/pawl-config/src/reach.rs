@@ -69,8 +69,7 @@ impl Config {
                 };
                 list.into_iter().flat_map(Node::children).filter_map(word).collect()
             };
-            let start =
-                |table: Node<'_>| path::resolve(self.folder(), table.get("cwd").and_then(Node::as_str).unwrap_or("."));
+            let start = |table: Node<'_>| crate::start_folder::of(table, self).unwrap_or_else(|_| self.folder().into());
             let mut all = Vec::new();
             for server in children(self.root(), "servers") {
                 let (words, start) = (words(server.get("command")), start(server));

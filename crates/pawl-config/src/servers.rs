@@ -9,7 +9,7 @@ use crate::document::Node;
 use crate::error::Result;
 use crate::secrecy::Place;
 use crate::variables::Resolver;
-use crate::{keys, path, policy};
+use crate::{keys, path, policy, presets, start_folder};
 
 pub(crate) fn label(name: &str) -> String {
     format!("server {}", Json::from(name))
@@ -29,9 +29,18 @@ pub(crate) fn read(node: Node<'_>, config: &Config, outer: &mut Resolver<'_>) ->
     let mut settings = SourceSettings::new(label(node.key()));
     settings.prefix = prefix(node)?;
     settings.root = node.get("root").map(|root| path::read(root, config.folder())).transpose()?;
+    if let Transport::Stdio { folder, env: _env, .. } = &transport
+        && presets::takes_snapshots(node)?
+    {
+        let works_there = presets::named(node)?.is_some_and(|preset| preset.works_in_folder());
+        settings.root = settings.root.or_else(|| works_there.then(|| folder.clone()));
+        #[cfg(feature = "terminal")]
+        if config.policy.tools.values().any(|tool| tool.with_cases().any(|case| case.shell.is_some())) {
+            settings.shell = crate::terminal::judge(config, folder, settings.root.as_deref(), _env)?;
+        }
+    }
     settings.folders = crate::reach::folders_of(&transport, config);
-    settings.filter =
-        pawl_core::ToolFilter { include: node.optional("include_tools")?, exclude: node.optional("exclude_tools")? };
+    settings.filter = filter(node)?;
     settings.start_timeout = policy::positive(node, "start_timeout")?.map(|span| span.0);
     settings.trust_annotations = node.optional("trust_annotations")?.unwrap_or(false);
     settings.timeout = policy::positive(node, "timeout")?.map_or(settings.timeout, |span| span.0);
@@ -57,6 +66,10 @@ fn address(server: Node<'_>, config: &Config, recipient: &Json) -> Result<Addres
         words.for_each(|word| address.add(setting, word));
     }
     Ok(address)
+}
+
+pub(crate) fn filter(server: Node<'_>) -> Result<pawl_core::ToolFilter> {
+    Ok(pawl_core::ToolFilter { include: server.optional("include_tools")?, exclude: server.optional("exclude_tools")? })
 }
 
 pub(crate) fn prefix(server: Node<'_>) -> Result<String> {
@@ -90,17 +103,21 @@ fn stdio(server: Node<'_>, words: Node<'_>, config: &Config, resolver: &mut Reso
         return Err(wrong.error("A variable's name cannot be empty or hold `=`."));
     }
     let env = resolver.table(server, "env")?;
-    let folder = server.get("cwd").map_or(Ok(config.folder().to_owned()), |cwd| path::read(cwd, config.folder()))?;
+    let folder = start_folder::of(server, config)?;
+    let cwd = match start_folder::follows(server)? && folder != config.folder() {
+        true => folder.to_string_lossy().as_ref().into(),
+        false => server.get("cwd").map_or(Ok(Json::Null), Node::json)?,
+    };
     let recipient = Json::object([
         ("command", Json::Array(command.iter().map(|word| word.as_str().into()).collect())),
         ("env", object(&env)),
-        ("cwd", server.get("cwd").map_or(Ok(Json::Null), Node::json)?),
+        ("cwd", cwd),
     ]);
     Ok((Transport::Stdio { command, env, folder }, recipient))
 }
 
 fn http(server: Node<'_>, url: Node<'_>, resolver: &mut Resolver<'_>) -> Result<(Transport, Json)> {
-    if let Some(setting) = server.get("env").or(server.get("cwd")) {
+    if let Some(setting) = server.get("env").or(server.get("cwd")).or(server.get("follow_client")) {
         let key = setting.key();
         return Err(
             setting.error(format!("`{key}` is for a server with a `command`. One with a `url` takes `headers`."))

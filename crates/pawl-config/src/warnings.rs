@@ -1,6 +1,6 @@
 //! Settings that are allowed, but most likely do not do what was meant.
 
-use pawl_core::{Expr, Globs, Json, Mode, Span, Template, Tier, ToolPolicy, did_you_mean};
+use pawl_core::{Expr, Globs, Json, Mode, Span, Template, ToolPolicy, did_you_mean};
 
 use crate::coding::CODING_TOOLS;
 use crate::config::Config;
@@ -37,9 +37,15 @@ impl Config {
         }
         for node in children(root, "tools") {
             if let Some(policy) = self.policy.tools.get(node.key()) {
-                warnings.extend(of_ask(node, policy));
-                warnings
-                    .extend(names.tools.get(node.key()).map(|tool| of_tool(node, policy, tool)).unwrap_or_default());
+                let (tool, cases) = (names.tools.get(node.key()), children(node, "cases"));
+                for (table, settings) in [node].into_iter().chain(cases.iter().copied()).zip(policy.with_cases()) {
+                    warnings.extend(of_ask(table, settings));
+                    warnings.extend(tool.map(|tool| of_tool(table, settings, tool)).unwrap_or_default());
+                }
+                for (table, case) in cases.iter().zip(&policy.cases) {
+                    let fields = case.when.fields_of("args");
+                    warnings.extend(fields.iter().find_map(|field| undeclared(table.get("when")?, field, tool?)));
+                }
             }
         }
         if names.unavailable.is_empty() {
@@ -55,7 +61,7 @@ impl Config {
             warnings.extend(self.of_condition(node, "sum", budget.sum.as_ref(), &budget.tools, &names));
             warnings.extend(self.of_condition(node, "by", budget.by.as_ref(), &budget.tools, &names));
             let mut counted = matching(&budget.tools, &names).peekable();
-            if counted.peek().is_some() && counted.all(|tool| tool.tier(&self.policy) == Tier::Read) {
+            if counted.peek().is_some() && counted.all(|tool| !tool.may_change(&self.policy)) {
                 warnings.push(node.error("This budget names only reads, and a budget counts only changes."));
             }
         }
@@ -87,7 +93,7 @@ impl Config {
         let (node, expr) = (table.get(key)?, expr?);
         let fields = expr.fields_of("args");
         matching(tools, names).find_map(|tool| {
-            if expr.names("before") && self.policy.tools.get(&tool.name).is_none_or(|policy| policy.before.is_none()) {
+            if expr.names("before") && tool.settings(&self.policy).with_cases().all(|case| case.before.is_none()) {
                 return Some(node.error(format!("`{key}` uses `before`, but `{}` has no `before` read.", tool.name)));
             }
             fields.iter().find_map(|field| undeclared(node, field, tool))
@@ -117,7 +123,9 @@ fn of_ask(node: Node<'_>, policy: &ToolPolicy) -> Option<ConfigError> {
 }
 
 fn of_tool(node: Node<'_>, policy: &ToolPolicy, tool: &Offered<'_>) -> Vec<ConfigError> {
-    let expressions: [(&str, Vec<&Expr>); 7] = [
+    let expressions: [(&str, Vec<&Expr>); 9] = [
+        ("shell", policy.shell.iter().collect()),
+        ("allow_when", policy.allow_when.iter().collect()),
         ("ask", policy.ask.iter().flat_map(Template::expressions).collect()),
         ("key", policy.key.iter().collect()),
         ("before", policy.before.iter().flat_map(|plan| &plan.args).chain(&policy.keep).collect()),

@@ -50,7 +50,9 @@ pub use key::Key;
 pub use mask::{MASK, Masker};
 pub use nearest::{cut, did_you_mean};
 pub use pawl_limits::engine as limits;
-pub use policy::{CallPlan, Globs, Limits, Mode, Policy, Probe, Repeat, Rule, Then, Tier, ToolPolicy};
+pub use policy::{
+    CallPlan, Case, FromPreset, Globs, Limits, Mode, Policy, Probe, Repeat, Rule, Then, Tier, ToolPolicy,
+};
 pub use refusal::{Reason, Refusal};
 pub use schema::Schema;
 pub use status::Status;

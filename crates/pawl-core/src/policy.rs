@@ -145,9 +145,79 @@ pub struct ToolPolicy {
     pub idempotent: Option<Span>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Span>,
+    /// The shell command that a call runs. What that would do stands in for `tier` and `snapshot`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shell: Option<Expr>,
+    /// Acts as an `allow` rule for this tool.
+    #[serde(skip)]
+    pub allow_when: Option<Expr>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<Case>,
+    #[serde(skip)]
+    pub preset: Option<FromPreset>,
+}
+
+/// The settings for some of a tool's calls.
+#[derive(Clone, Debug, Serialize)]
+pub struct Case {
+    pub when: Expr,
+    /// They are whole: what the case does not set is as its tool has it.
+    pub settings: Arc<ToolPolicy>,
+}
+
+/// A preset speaks only for its own server. Another source may have a tool of the same name that does anything.
+#[derive(Clone, Debug)]
+pub struct FromPreset {
+    /// The server's label.
+    pub source: String,
+    /// The tool's settings without the preset.
+    pub without: Arc<ToolPolicy>,
+}
+
+impl Policy {
+    /// The settings of the tool `name`, as the source with this label offers it.
+    pub fn tool_of(&self, source: &str, name: &str) -> Arc<ToolPolicy> {
+        let tool = self.tools.get(name).cloned().unwrap_or_default();
+        tool.preset.as_ref().filter(|preset| preset.source != source).map_or(tool.clone(), |it| it.without.clone())
+    }
+
+    /// The settings for one call of the tool `name`, where its source is not at hand.
+    pub fn settings_for(&self, name: &str, scope: &Scope<'_>) -> Arc<ToolPolicy> {
+        self.tools.get(name).map(|tool| tool.for_call(scope).0).unwrap_or_default()
+    }
 }
 
 impl ToolPolicy {
+    /// The settings of the first case that matches, or else its own. If it cannot be told whether a case matches, the
+    /// call is irreversible, and the error says why.
+    pub fn for_call(self: &Arc<Self>, scope: &Scope<'_>) -> (Arc<Self>, Option<ExprError>) {
+        for case in &self.cases {
+            match case.when.holds(scope) {
+                Ok(false) => {}
+                Ok(true) => return (case.settings.clone(), None),
+                Err(error) => return (self.in_doubt().into(), Some(error)),
+            }
+        }
+        (self.clone(), None)
+    }
+
+    /// The same, with nothing left that would let a call run unasked.
+    #[must_use]
+    pub fn in_doubt(&self) -> Self {
+        Self { tier: Some(Tier::Irreversible), repeat: None, shell: None, allow_when: None, ..self.clone() }
+    }
+
+    /// Its own settings, and then each case's.
+    pub fn with_cases(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.cases.iter().map(|case| &*case.settings))
+    }
+
+    /// The tier to expect of a call whose arguments are not known: `own`, unless that is a read and some calls are not.
+    pub fn tier_of_any_call(&self, own: Tier) -> Tier {
+        let tiers = self.with_cases().map(|it| it.shell.as_ref().and(Some(Tier::Irreversible)).or(it.tier));
+        tiers.flatten().find(|tier| own == Tier::Read && *tier != Tier::Read).unwrap_or(own)
+    }
+
     pub fn repeat_for(&self, tier: Tier) -> Repeat {
         self.repeat.unwrap_or(match tier {
             Tier::Read => Repeat::Always,
@@ -203,6 +273,14 @@ pub struct Rule {
     pub why: Option<String>,
     /// How many different people must approve, for `Then::Propose`.
     pub approvals: Option<NonZeroU8>,
+}
+
+impl Rule {
+    /// Lets the calls of one tool run for which `when` holds.
+    pub fn allowing(tool: &str, when: Expr) -> Self {
+        let tools = Globs { patterns: [tool.to_owned()].into(), set: GlobSet::empty().into() };
+        Self { tools, when: Some(when), then: Then::Allow, why: None, approvals: None }
+    }
 }
 
 /// As in `allow refund when args.amount <= 20 (Small refunds need nobody.)`.

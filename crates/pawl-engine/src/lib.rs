@@ -43,7 +43,7 @@ pub use snapshot::{FileChange, FileEffect, FileRestore, RestoreEffect, check_pro
 pub use store::{Listing, StoreAt, StoreError};
 pub use tools::{
     Catalog, CodeFiles, Confirm, Contents, Context, Deadline, Destroys, Grant, Judged, NOTICED, OWN_TOOLS, Offer,
-    Outcome, OwnFiles, PlannedCall, RESTORE, Reach, Read, Source, SourceSettings, Tool, Trace, Tracking,
+    Outcome, OwnFiles, PlannedCall, RESTORE, Reach, Read, ShellJudge, Source, SourceSettings, Tool, Trace, Tracking,
     git_settings_add_no_code, paths,
 };
 pub use undo::{Changes, Conflict, Selection, Undo, UndoOptions, UndoOutcome, UndoResult, Undoer, Undoing, Undos};

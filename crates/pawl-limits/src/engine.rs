@@ -45,6 +45,8 @@ pub const SYSTEM_PATH_BYTES_MAX: usize = 4096;
 pub const EXPRESSION_BYTES_MAX: usize = 16 << 10;
 /// It is parsed and evaluated recursively.
 pub const EXPRESSION_DEPTH_MAX: u16 = 64;
+/// The longest text that `sql_only_reads` parses.
+pub const SQL_BYTES_MAX: usize = 16 << 10;
 pub const EXPRESSION_STEPS_MAX: u64 = 10_000_000;
 pub const EXPRESSION_BUILT_BYTES_MAX: u64 = 256 << 20;
 /// Loops within loops in one expression: the cost is the input's size to this power.

@@ -24,6 +24,17 @@ struct Row {
     held_back: bool,
     /// The rules that name it, counted from 1.
     rules: Vec<usize>,
+    /// The calls that are treated otherwise, in the order in which they are tried.
+    cases: Vec<CaseRow>,
+    /// Its tier is decided for each command.
+    shell: bool,
+    allow_when: Option<String>,
+}
+
+#[derive(Serialize)]
+struct CaseRow {
+    when: String,
+    tier: Tier,
 }
 
 pub(super) async fn run(here: &Invocation) -> Result<Exit, Failure> {
@@ -45,7 +56,7 @@ pub(super) async fn run(here: &Invocation) -> Result<Exit, Failure> {
 }
 
 fn row(tool: &Offered<'_>, policy: &Policy, lock: Option<&Lock>) -> Row {
-    let (tier, settings) = (tool.tier(policy), policy.tools.get(&tool.name).cloned().unwrap_or_default());
+    let (tier, settings) = (tool.tier(policy), tool.settings(policy));
     let rules: Vec<_> = (1..).zip(&policy.rules).filter(|(_, rule)| rule.tools.matches(&tool.name)).collect();
     let undo = [settings.snapshot.as_ref().map(|_| "snapshot"), settings.undo.first().map(|_| "calls")];
     Row {
@@ -59,6 +70,11 @@ fn row(tool: &Offered<'_>, policy: &Policy, lock: Option<&Lock>) -> Row {
         denied: rules.iter().any(|(_, rule)| rule.then == Then::Deny && rule.when.is_none()),
         held_back: tool.offer.is_pinned && lock.is_some_and(|lock| lock.drift(&tool.name, tool.definition).is_some()),
         rules: rules.into_iter().map(|(number, _)| number).collect(),
+        cases: (settings.cases.iter())
+            .map(|case| CaseRow { when: case.when.source().to_owned(), tier: case.settings.tier.unwrap_or(tier) })
+            .collect(),
+        shell: settings.shell.is_some(),
+        allow_when: settings.allow_when.as_ref().map(|when| when.source().to_owned()),
     }
 }
 
@@ -74,7 +90,15 @@ fn show(here: &Invocation, rows: &[Row]) -> String {
             Tier::External | Tier::Irreversible => WAITS,
         };
         let rules = terminal::count(row.rules.len(), "rule");
+        let mut tiers: Vec<_> =
+            row.cases.iter().filter(|it| it.tier != row.tier).map(|it| it.tier.to_string()).collect();
+        tiers.dedup();
+        let cases = format!("some calls are {}", tiers.join(" or "));
+        let allowed = format!("runs when {}", terminal::clip(row.allow_when.as_deref().unwrap_or_default(), 40));
         let notes = [
+            (row.shell, "each command is judged"),
+            (!row.shell && !tiers.is_empty(), &cases),
+            (row.allow_when.is_some(), &allowed),
             (row.held_back, "held back"),
             (row.denied, "denied"),
             (row.hidden, "hidden"),

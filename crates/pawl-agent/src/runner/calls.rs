@@ -134,8 +134,9 @@ impl Session<'_> {
     }
 
     fn content(&self, call: &Call) -> Digest {
-        let ignore = self.engine.policy().tools.get(&call.tool).map_or(&[][..], |tool| &tool.ignore);
-        identity::content(self.engine.journal.key(), &call.tool, &call.args.to_json(), ignore)
+        let (policy, args) = (self.engine.policy(), call.args.to_json());
+        let settings = policy.settings_for(&call.tool, &Scope::of_call(&args, &self.caller.name, &policy.vars));
+        identity::content(self.engine.journal.key(), &call.tool, &args, &settings.ignore)
     }
 
     /// What has become of an action. One that is approved is run if this `claims` it, and one that is unknown is probed.

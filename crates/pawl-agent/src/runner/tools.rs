@@ -78,12 +78,13 @@ fn describe(tool: &Tool) -> Offered {
     if !tool.policy.slots.is_empty() {
         description += &format!(" You may leave out {} for a person to fill in.", tool.policy.slots.join(", "));
     }
+    let tier = tool.policy.tier_of_any_call(tool.tier);
     Offered {
         name: tool.name.clone(),
         description,
         schema: tool.listing().to_json().get("inputSchema").cloned().unwrap_or_default(),
-        tier: tool.tier,
-        repeat: tool.policy.repeat_for(tool.tier),
+        tier,
+        repeat: tool.policy.repeat_for(tier),
         ignore: tool.policy.ignore.clone(),
         secret: tool.policy.secret.clone(),
     }

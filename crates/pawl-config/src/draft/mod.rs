@@ -2,31 +2,33 @@
 
 mod client;
 mod clients;
-mod known;
 mod placeholders;
+#[cfg(feature = "rewrite")]
+pub(crate) mod rewrite;
 mod save;
 mod secrets;
 mod tool_rules;
 mod write;
+mod writer;
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use pawl_core::Definition;
 use serde::Serialize;
 
 pub use self::client::ClientEntry;
 pub use self::save::{NewFile, save_new};
 
 use self::client::{Imported, Launch, Server};
-use self::known::KnownServer;
 use self::secrets::Secrets;
 use self::tool_rules::Verdict;
+use self::writer::Writer;
 use crate::config::{Config, FILE_NAME};
 use crate::document::Document;
 use crate::env_file;
 use crate::error::{ConfigError, Result};
 use crate::offer::SourceOffer;
+use crate::presets::Preset;
 use crate::secrecy::Place;
 use crate::variables::Variables;
 
@@ -40,11 +42,26 @@ pub struct Draft {
     imported: Option<Imported>,
 }
 
+/// How to draft from a client's file.
+pub struct DraftOptions<'a> {
+    /// Where the client is started, if the user has said.
+    pub project: Option<&'a Path>,
+    pub observe: bool,
+    /// Asked once, if there are any, whether to believe these tools.
+    pub accept_reads: &'a dyn Fn(&[ClaimedReads]) -> bool,
+}
+
+/// The tools that say that they only read, of a server that has no preset.
+pub struct ClaimedReads {
+    pub server: String,
+    pub tools: Vec<String>,
+}
+
 /// What was learnt of one server.
 #[derive(Serialize)]
 pub struct DraftedServer {
     pub name: String,
-    /// Which reference server it is.
+    /// The name of its preset.
     pub known_as: Option<&'static str>,
     pub prefix: String,
     /// How many of its tools are switched on.
@@ -52,6 +69,8 @@ pub struct DraftedServer {
     pub switched_off: usize,
     /// How many of those that are on have settings that are known.
     pub known_tools: usize,
+    /// How many others are reads on the server's word.
+    pub accepted_reads: usize,
     /// Why its tools could not be listed.
     pub error: Option<String>,
 }
@@ -69,13 +88,14 @@ impl Draft {
 
     /// The file tools, and comments that show the rest. `path` is where it will be saved.
     pub fn plain(path: &Path, observe: bool) -> Self {
-        let text = write::head(observe, None) + write::SAMPLE_SOURCES + write::SAMPLE_RULES;
+        let text = write::head(observe, None) + write::SAMPLE_SOURCES + write::NOTIFICATION + write::SAMPLE_RULES;
         Self::of(vec![NewFile::Text(path.to_owned(), text), NewFile::Folder(path.with_file_name("work"))])
     }
 
     /// Starts each server that `client_file` lists, and stops it again once it has listed its tools. `path`
-    /// is absolute, and its folder exists. `project` is where the client is started, if the user has said.
-    pub async fn from_client(client_file: &Path, project: Option<&Path>, path: &Path, observe: bool) -> Result<Self> {
+    /// is absolute, and its folder exists.
+    pub async fn from_client(client_file: &Path, path: &Path, options: DraftOptions<'_>) -> Result<Self> {
+        let DraftOptions { project, observe, accept_reads } = options;
         if path.symlink_metadata().is_ok() {
             return Err(ConfigError::new(path, save::EXISTS));
         }
@@ -96,9 +116,14 @@ impl Draft {
         let offers = load(bare)?.offers().await?;
 
         let notes = std::mem::take(&mut client.notes);
-        let mut writer = Writer { folder, observe, text: head, names: HashSet::new(), notes };
-        let servers = client.servers.iter().zip(&offers).map(|(entry, offer)| writer.server(entry, offer)).collect();
-        let (text, mut notes) = (writer.text + write::SAMPLE_RULES, writer.notes);
+        let listed = || client.servers.iter().zip(&offers);
+        let claimed: Vec<_> = listed().filter_map(|(entry, offer)| claimed_reads(entry, offer)).collect();
+        let (accepts_reads, is_for_any_project) =
+            (!claimed.is_empty() && accept_reads(&claimed), client.is_for_any_project);
+        let mut writer =
+            Writer { folder, observe, is_for_any_project, accepts_reads, text: head, names: HashSet::new(), notes };
+        let servers = listed().map(|(entry, offer)| writer.server(entry, offer)).collect::<Result<_>>()?;
+        let (text, mut notes) = (writer.text + write::NOTIFICATION + write::SAMPLE_RULES, writer.notes);
         load(text.clone())?;
 
         let mut env_text = "# Secrets for pawl.toml. Keep this file out of version control.\n".to_owned();
@@ -113,6 +138,14 @@ impl Draft {
         notes.retain(|note| seen.insert(note.clone()));
         Ok(Self { files, servers, notes, imported: Some(client) })
     }
+}
+
+fn claimed_reads(entry: &Server, offer: &SourceOffer) -> Option<ClaimedReads> {
+    let listed = offer.tools.as_deref().ok().filter(|listed| Preset::among(listed).is_none())?;
+    let claiming =
+        listed.iter().filter(|tool| tool.read_only_hint() && entry.tools.verdict(&tool.name) != Verdict::Off);
+    let tools: Vec<_> = claiming.map(|tool| tool.name.clone()).collect();
+    (!tools.is_empty()).then(|| ClaimedReads { server: entry.name.clone(), tools })
 }
 
 fn move_secrets(server: &mut Server, secrets: &mut Secrets) {
@@ -136,124 +169,4 @@ fn free_env_name(folder: &Path) -> String {
     let numbered = (2..).map(|n| format!(".env.pawl{n}"));
     let mut names = [".env", ".env.pawl"].map(String::from).into_iter().chain(numbered);
     names.find(|name| folder.join(name).symlink_metadata().is_err()).unwrap_or_default()
-}
-
-struct Writer<'a> {
-    folder: &'a Path,
-    observe: bool,
-    text: String,
-    /// The names of the tools so far.
-    names: HashSet<String>,
-    notes: Vec<String>,
-}
-
-impl Writer<'_> {
-    fn server(&mut self, entry: &Server, offer: &SourceOffer) -> DraftedServer {
-        let listed = offer.tools.as_deref().unwrap_or(&[]);
-        let (off, tools): (Vec<_>, Vec<_>) =
-            listed.iter().partition(|tool| entry.tools.verdict(&tool.name) == Verdict::Off);
-        let (known, prefix) = (KnownServer::among(listed), self.prefix(&entry.name, &tools));
-        let folders = known.map(|known| known.folders(&entry.launch, self.folder));
-        let error = offer.tools.as_ref().err().cloned();
-
-        self.text += "\n\n";
-        self.text.extend(known.map(|known| format!("# The reference {} server.\n", known.name())));
-        if let Some(error) = &error {
-            self.text += &write::comment(&format!("Its tools could not be listed, so they have no tier yet: {error}"));
-        }
-        self.text += &write::server(entry, self.folder);
-        let (include, exclude) = entry.tools.lists(&listed.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>());
-        self.text += &write::tool_lists(include.as_deref(), &exclude);
-        if !prefix.is_empty() {
-            self.text += &format!("prefix = \"{prefix}\"   # another server has tools of the same names\n");
-        }
-        if let Some(Ok(folders)) = &folders {
-            self.root(&entry.name, known, folders);
-        }
-
-        let mut known_tools = 0;
-        for tool in &tools {
-            let name = format!("{prefix}{}", tool.name);
-            if !self.names.insert(name.clone()) {
-                continue;
-            }
-            let settings = known.and_then(|known| known.settings(tool, &prefix));
-            let obstacle = settings.as_ref().and_then(|settings| match &folders {
-                Some(Err(why)) if settings.contains("\nsnapshot = ") => Some(why.to_string()),
-                _ => {
-                    let needed = off.iter().find(|off| settings.contains(&format!("call = \"{prefix}{}\"", off.name)));
-                    needed.map(|off| format!("that takes `{}`, which is switched off", off.name))
-                }
-            });
-            let settings = match (settings, obstacle) {
-                (Some(settings), Some(why)) => {
-                    let repeat = settings.lines().find(|line| line.starts_with("repeat = "));
-                    let repeat = repeat.unwrap_or("repeat = \"after_change\"");
-                    format!("# It cannot be undone: {why}.\ntier = \"irreversible\"\n{repeat}\n")
-                }
-                (Some(settings), _) => {
-                    known_tools += 1;
-                    settings
-                }
-                (None, _) => write::unknown(tool),
-            };
-            self.text += &write::tool(&name, &settings);
-        }
-        let asked = tools.iter().filter(|tool| entry.tools.verdict(&tool.name) == Verdict::Ask);
-        self.ask_first(&entry.name, &asked.map(|tool| format!("{prefix}{}", tool.name)).collect::<Vec<_>>());
-        let known_as = known.map(KnownServer::name);
-        DraftedServer {
-            name: entry.name.clone(),
-            known_as,
-            prefix,
-            tools: tools.len(),
-            switched_off: off.len(),
-            known_tools,
-            error,
-        }
-    }
-
-    fn prefix(&self, server: &str, tools: &[&Definition]) -> String {
-        let stem = crate::offer::prefix_for(server);
-        let mut prefixes = [String::new(), stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}{n}_")));
-        let free = |prefix: &String| {
-            let mut names = tools.iter().map(|tool| format!("{prefix}{}", tool.name));
-            names.all(|name| !self.names.contains(&name) && !pawl_engine::OWN_TOOLS.contains(&name.as_str()))
-        };
-        prefixes.find(free).unwrap_or_default()
-    }
-
-    fn root(&mut self, server: &str, known: Option<KnownServer>, folders: &[PathBuf]) {
-        if let Some(root) = folders.first() {
-            self.text += &format!("root = {}   # where it resolves relative paths\n", write::path(root, self.folder));
-        }
-        if known != Some(KnownServer::Filesystem) {
-            return;
-        }
-        if folders.is_empty() {
-            self.notes.push(format!(
-                "`{server}` names no folder in its command, so its changes need absolute paths until you give it a `root`."
-            ));
-        }
-        if folders.iter().any(|reached| self.folder.starts_with(reached.canonicalize().as_ref().unwrap_or(reached))) {
-            self.notes.push(format!(
-                "`{server}` can read this folder, where Pawl keeps its key and your secrets. Keep the set-up outside \
-                 its reach, with `pawl init --config FOLDER`."
-            ));
-        }
-    }
-
-    /// The client no longer knows these tools as this server's, so Pawl asks in its place.
-    fn ask_first(&mut self, server: &str, tools: &[String]) {
-        if tools.is_empty() {
-            return;
-        }
-        self.text += &write::propose_rule(tools);
-        if self.observe {
-            self.notes.push(format!(
-                "The client was set to ask before some tools of `{server}`. Pawl asks nobody while it observes, so have \
-                 the client ask before the tools of `pawl`."
-            ));
-        }
-    }
 }

@@ -50,6 +50,17 @@ root = "work"
 # tier = "read"
 "#;
 
+pub(super) const NOTIFICATION: &str = r#"
+# Tells you on your desktop when something waits for you.
+[[notify]]
+on = ["proposed", "unknown"]
+desktop = true
+"#;
+
+pub(super) const ACCEPTED_READ: &str = "tier = \"read\"   # its server says that it changes nothing\n";
+pub(super) const OTHER_ANSWERS: &str =
+    "# The preset's undo needs a newer version of this server.\ntier = \"irreversible\"\nundo = []\n";
+
 pub(super) const SAMPLE_RULES: &str = r#"
 # A standing decision: "allow", "deny" or "propose".
 # [[rules]]
@@ -109,7 +120,7 @@ pub(super) fn server(entry: &Server, folder: &Path) -> String {
     };
     let launch = match &entry.launch {
         Launch::Url { url, headers } => format!("url = {}\n{}", string(&url.written()), table("headers", headers)),
-        Launch::Command { words, env, cwd } => {
+        Launch::Command { words, env, cwd, .. } => {
             let words = words.iter().map(|word| match word.plain() {
                 Some(word) => string(word),
                 None => format!("{{ expand = {} }}", string(&word.written())),

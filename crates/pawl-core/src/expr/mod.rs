@@ -8,15 +8,18 @@ mod functions;
 mod literals;
 mod meter;
 mod number;
+#[cfg(feature = "sql")]
+mod sql;
 mod stack;
 mod template;
 mod time;
+mod url;
 mod value;
 
 use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
-use cel::common::types::CelString;
+use cel::common::types::{CelBool, CelString};
 use cel::common::value::{CowVal, Val};
 use cel::{Context, Env, ExecutionError, FunctionContext, IdedExpr};
 use serde::{Deserialize, Serialize};
@@ -25,6 +28,8 @@ use crate::limits::{EXPRESSION_BYTES_MAX, EXPRESSION_DEPTH_MAX};
 use crate::nearest::cut;
 use crate::{ActionId, Amount, Json};
 
+#[cfg(feature = "sql")]
+use sql::only_reads as sql_only_reads;
 pub use template::Template;
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -39,6 +44,8 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
 static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
     let mut context = Context::with_env(ENV.clone());
     cost::declare(&mut context, "json", json);
+    cost::declare(&mut context, "sql_only_reads", |call| test_text(call, "sql_only_reads", sql_only_reads));
+    cost::declare(&mut context, "url_is_local", |call| test_text(call, "url_is_local", |url| Ok(url::is_local(url))));
     cost::declare(&mut context, functions::OWN, functions::own);
     cost::declare_meter(&mut context);
     context
@@ -51,6 +58,23 @@ fn json<'b, 'v>(call: &mut FunctionContext<'b, 'v>) -> Result<CowVal<'b, 'v>, Ex
             .map_err(|error| ExecutionError::function_error("json", error)),
         other => Err(ExecutionError::invalid_argument_count(1, other.len())),
     }
+}
+
+/// A function from one string to a boolean.
+fn test_text<'b, 'v>(
+    call: &mut FunctionContext<'b, 'v>,
+    name: &str,
+    test: fn(&str) -> Result<bool, String>,
+) -> Result<CowVal<'b, 'v>, ExecutionError> {
+    let [value] = call.args.as_slice() else { return Err(ExecutionError::invalid_argument_count(1, call.args.len())) };
+    let text = value.downcast_ref::<CelString>().ok_or_else(|| "it takes a string".to_owned());
+    let answer = text.and_then(|text| test(text.inner()));
+    answer.map(|it| CowVal::owned(CelBool::from(it))).map_err(|why| ExecutionError::function_error(name, why))
+}
+
+#[cfg(not(feature = "sql"))]
+fn sql_only_reads(_: &str) -> Result<bool, String> {
+    Err("it needs the feature `sql`, which this build of Pawl lacks".to_owned())
 }
 
 /// Why an expression could not be compiled or evaluated.

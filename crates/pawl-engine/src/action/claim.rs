@@ -143,6 +143,12 @@ impl Actions {
         }
         let args = recorded.args.clone().ok_or(Refusal::from(Reason::Pruned))?;
         let mut call = self.gate.check_against(tool.clone(), Call { executor, ..Call::of(action, args) }, false)?;
+        // A change to `vars` can move it to another case.
+        if !tool.policy.cases.is_empty() && call.judged.is_none() && call.tool.tier != action.opened.tier {
+            let why = format!("It was proposed as {}, and is now {}.", action.opened.tier, call.tool.tier);
+            return Err(Refusal::new(Reason::DefinitionDrift, why).into());
+        }
+        let tool = call.tool.clone();
         let examined = self.gate.examine(&mut call, &id, Purpose::Claim, tool.timeout()).await;
         let Examined { decision, draws, binding, probed, details, locks } =
             examined.map_err(|refusal| masked(refusal, &call.masker))?;

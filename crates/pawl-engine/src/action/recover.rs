@@ -73,13 +73,13 @@ impl Actions {
         Ok(report)
     }
 
-    /// Whether its tool has a probe, or deduplicates.
+    /// Whether its tool has a probe, or deduplicates, in any of its cases.
     pub fn can_settle(&self, action: &Action) -> bool {
         self.journal
             .policy()
             .tools
             .get(&action.opened.tool)
-            .is_some_and(|tool| tool.probe.is_some() || tool.idempotent.is_some())
+            .is_some_and(|tool| tool.with_cases().any(|case| case.probe.is_some() || case.idempotent.is_some()))
     }
 
     /// Tries to settle an unknown action on Pawl's own account.
@@ -114,6 +114,10 @@ impl Actions {
             _ => return note(Finding::SettingsChanged, None).await,
         };
         let scope = details.scope(&action.opened, self.journal.policy());
+        let (tool, _) = tool.for_call(&scope, &self.journal.settings);
+        if tool.policy.probe.is_none() && tool.policy.idempotent.is_none() {
+            return note(Finding::NoWay, None).await;
+        }
         let mut probed = None;
         if let Some(probe) = &tool.policy.probe {
             let masker = self.journal.masker_for(&probe.call, &args).with_secrets(&tool.policy.secret, &args);

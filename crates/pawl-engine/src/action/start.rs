@@ -113,8 +113,8 @@ impl Actions {
             return Ok(committed??);
         };
         // A commit that reports an error may be on disk all the same. Nothing was sent, so that is recorded.
-        let may_be_resent =
-            self.journal.policy().tools.get(&action.opened.tool).is_some_and(|tool| tool.idempotent.is_some());
+        let tool = self.journal.policy().tools.get(&action.opened.tool);
+        let may_be_resent = tool.is_some_and(|tool| tool.with_cases().any(|case| case.idempotent.is_some()));
         let mut unsent =
             Ending::of(Outcome::Unsent(format!("It was not sent, because {error}.")), self.journal.masker().clone());
         unsent.answer.is_resend = is_resend;

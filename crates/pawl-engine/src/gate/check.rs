@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use pawl_core::{Digest, Json, Masker, Mode, Policy, Raw, Reason, Refusal, Scope, Tier, ToolPolicy, gate, identity};
 
+use super::view::View;
 use super::{Call, Executor, Gate, Lasting};
 use crate::caller::{Caller, check_name};
 use crate::error::masked;
@@ -27,6 +28,8 @@ pub(crate) struct Checked {
     pub(crate) step: bool,
     pub(crate) labels: Vec<(String, String)>,
     pub(crate) judged: Option<Arc<Judged>>,
+    /// See [`View::doubt`].
+    pub(crate) doubt: Option<Refusal>,
     pub(crate) executor: Option<Executor>,
 }
 
@@ -55,9 +58,9 @@ impl Checked {
         self.executor.as_ref().is_some_and(|executor| executor.can_ask)
     }
 
-    /// Why its source would have it wait.
+    /// Why it would wait, where there is more to say than its tier.
     pub(crate) fn waits(&self) -> Option<&Refusal> {
-        self.judged.as_ref()?.waits.as_ref()
+        self.doubt.as_ref().or_else(|| self.judged.as_ref()?.waits.as_ref())
     }
 
     pub(crate) fn reaches_project(&self) -> bool {
@@ -114,12 +117,14 @@ impl Gate {
             },
         };
         gate::check_secrets(&tool.policy.secret, &args)?;
-        let judged = tool.source.judge(&tool.definition.name, &args)?.map(Arc::new);
-        let tool = judged.as_ref().map_or(tool.clone(), |it| tool.with_tier(it.tier, &self.journal.settings).into());
+        let masker = self.journal.masker().with_secrets(&tool.policy.secret, &args);
+        let view = View::of(&tool, &args, &caller.name, &self.journal.settings);
+        let View { tool, judged, doubt } = view.map_err(|refusal| masked(refusal, &masker))?;
         let may_wait = slots && policy.mode != Mode::Observe;
         let mut checked = Checked {
             open_slots: tool.policy.slots.iter().filter(|slot| may_wait && args.get(slot).is_none()).cloned().collect(),
-            masker: self.journal.masker().with_secrets(&tool.policy.secret, &args),
+            doubt: doubt.map(|why| masked(why, &masker)),
+            masker,
             args: Arc::new(args),
             tool: tool.clone(),
             observed: None,
@@ -140,8 +145,8 @@ impl Gate {
             unreadable,
             tool.check(&checked.args, strict, &checked.open_slots),
             match checked.judged {
-                Some(_) => Ok(()),
-                None => self.catalog.own_files.check_arguments(&tool, &checked.args, changes),
+                Some(_) if tool.policy.shell.is_none() => Ok(()),
+                _ => self.catalog.own_files.check_arguments(&tool, &checked.args, changes),
             },
         ];
         for step in steps {

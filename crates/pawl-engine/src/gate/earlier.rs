@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pawl_core::identity::{self, Match};
 use pawl_core::limits::SAME_CONTENT_MAX;
-use pawl_core::{Action, ActionId, Digest, Reason, Refusal, Repeat, State, Tier, Time, gate};
+use pawl_core::{Action, ActionId, Digest, Reason, Refusal, Repeat, Scope, State, Tier, Time, gate};
 
 use super::check::{Checked, key_of};
 use super::hand_overs::PendingHandOvers;
@@ -180,8 +180,8 @@ impl Gate {
     /// schema may have changed, since it was first sent, so this needs nothing of the tool but the policy's word.
     pub(crate) async fn recorded_answer_unchecked(&self, call: &Call, refusal: &Refusal) -> Option<Earlier> {
         let (policy, caller) = (self.journal.policy(), call.caller.name.clone());
-        let tool = policy.tools.get(&call.tool).cloned().unwrap_or_default();
         let args = gate::parse_arguments(policy, &call.args).ok()?;
+        let tool = policy.settings_for(&call.tool, &Scope::of_call(&args, &caller, &policy.vars));
         let key = key_of(&tool, &args, &caller, policy).ok()?.or(call.key.as_deref().map(Into::into));
         let identity = Identity {
             content: identity::content(self.journal.key(), &call.tool, &args, &tool.ignore),

@@ -15,8 +15,9 @@ impl Gate {
     /// Where the snapshot's paths lead. Those of the first path come first.
     pub(super) fn places(&self, call: &Checked, scope: &Scope<'_>) -> Result<Option<Vec<PathBuf>>, Refusal> {
         let (tool, mut places) = (&call.tool, Vec::new());
+        let project = call.judged.as_ref().and_then(|judged| judged.project.as_deref());
         let snapshot = match (call.judged.as_ref().map(|judged| &judged.reach), &tool.policy.snapshot) {
-            (Some(Reach::Project), _) => return Ok(Some(self.disk.project_roots())),
+            (Some(Reach::Project), _) => return Ok(Some(self.disk.roots_of(project.unwrap_or(&self.disk.folder)))),
             (Some(Reach::Paths(paths)), _) => {
                 paths.iter().try_for_each(|path| paths::resolve(None, path).map(|found| places.extend(found)))?;
                 return self.catalog.own_files.check(&places, true).map(|()| Some(places));

@@ -7,6 +7,7 @@ mod examine;
 mod files;
 mod hand_overs;
 mod locks;
+mod view;
 
 use std::sync::Arc;
 

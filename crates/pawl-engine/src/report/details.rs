@@ -94,6 +94,11 @@ impl Details {
         scope.with_owned("args", args).with_owned("before", before)
     }
 
+    /// Its tool's settings, as the case that it matches has them.
+    pub(crate) fn settings(&self, opened: &Opened, policy: &Policy) -> std::sync::Arc<ToolPolicy> {
+        policy.settings_for(&opened.tool, &self.scope(opened, policy))
+    }
+
     /// How its target is read again.
     pub(crate) fn state_read(&self, tool: Option<&ToolPolicy>) -> Option<StateRead> {
         let keep = tool.and_then(|tool| tool.keep.clone());

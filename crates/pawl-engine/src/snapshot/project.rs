@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use pawl_core::Limits;
+use pawl_core::{Digest, Limits};
 use pawl_limits::coding::FILE_SHARE_OF_SNAPSHOT;
 use pawl_limits::snapshot::GAPS_PER_KIND_MAX;
 use pawl_snapshot::{Difference, Error, GapKind, Options, Snapshot as Tree};
@@ -42,6 +42,9 @@ const BUILD_FILES: &[&str] = &["Cargo.toml", "pom.xml", "build.sbt"];
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Omissions {
+    /// The project's folder, where a server works in one of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    folder: Option<String>,
     /// Folders that were marked as rebuildable then. A command may add or remove the mark.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     marked: BTreeSet<String>,
@@ -143,8 +146,13 @@ impl Snapshot {
 }
 
 impl Disk {
-    pub(crate) fn project_roots(&self) -> Vec<PathBuf> {
-        [self.folder.clone()].into_iter().chain(git::outer_roots(&self.folder)).collect()
+    pub(crate) fn roots_of(&self, project: &Path) -> Vec<PathBuf> {
+        [project.to_owned()].into_iter().chain(git::outer_roots(project)).collect()
+    }
+
+    fn project_of(&self, snapshot: &Snapshot) -> PathBuf {
+        let own = snapshot.project.as_ref().and_then(|project| project.folder.as_ref());
+        own.map_or_else(|| self.folder.clone(), |name| self.path_of(name))
     }
 
     /// Whether a snapshot of the whole project would hold all the files of this one.
@@ -156,15 +164,22 @@ impl Disk {
         })
     }
 
-    /// [`Self::before`] for a coding agent's call. Of what cannot be saved, it names only what the call may destroy.
+    /// [`Self::before`] for a call that was judged. Of what cannot be saved, it names only what the call may destroy.
     pub(super) fn project_before(
         &self,
         mut snapshot: Snapshot,
         judged: &Judged,
         save: bool,
     ) -> Result<(Snapshot, Vec<String>), String> {
-        snapshot.project = Some(Omissions::default());
-        let (is_whole, fits) = (judged.reach == Reach::Project, self.home.path.join(FITS));
+        let own = judged.project.as_ref().filter(|own| **own != self.folder).map(|own| self.name_of(own));
+        let mark = own.as_ref().map_or(FITS.to_owned(), |own| format!("{FITS}-{}", Digest::of(&[own.as_bytes()])));
+        snapshot.project = Some(Omissions { folder: own, ..Omissions::default() });
+        let (is_whole, fits) = (judged.reach == Reach::Project, self.home.path.join(mark));
+        let folder = self.project_of(&snapshot);
+        let within = |recorded: &Path| {
+            let place = self.folder.join(recorded);
+            place.strip_prefix(&folder).unwrap_or(&place).to_owned()
+        };
         let lost = |why: String| {
             _ = fs::remove_file(&fits);
             Ok((
@@ -174,7 +189,7 @@ impl Disk {
         };
         // Saving would find out too, but only after it had copied as much as the limits allow.
         let is_new = is_whole && !fits.exists();
-        if is_new && let Err(why) = check_project_size(&self.folder, &self.limits, &self.leave_out) {
+        if is_new && let Err(why) = check_project_size(&folder, &self.limits, &self.leave_out) {
             return lost(why);
         }
         if is_whole && !save && judged.destroys.is_none() {
@@ -189,17 +204,21 @@ impl Disk {
         }
         let mut losses = Vec::new();
         // Git's commands leave the project's own objects alone, and the source knows those that do not.
-        for name in project.iter().flat_map(|project| &project.irreplaceable).filter(|at| !at.starts_with(".git/")) {
-            let path = name::decode(name);
-            let is_listed = self.leave_out.contains(&self.folder.join(&path));
+        for name in project.iter().flat_map(|project| &project.irreplaceable) {
+            let path = within(&name::decode(name));
+            if path.starts_with(".git") {
+                continue;
+            }
+            let is_listed = self.leave_out.contains(&folder.join(&path));
             let at_risk = judged.may_destroy(&path, if is_listed { Tracking::Possible } else { Tracking::Never });
             losses.extend((at_risk && path.is_relative()).then(|| format!("{name} is left out of snapshots")));
         }
         for alike in tree.gaps().chunk_by(|one, other| one.kind == other.kind) {
             // A list that is full may not be whole.
             let is_full = alike.len() >= GAPS_PER_KIND_MAX && judged.may_destroy(Path::new(""), Tracking::Possible);
-            let at_risk =
-                alike.iter().filter(|gap| !is_whole || is_full || judged.may_destroy(&gap.path, Tracking::Possible));
+            let at_risk = alike
+                .iter()
+                .filter(|gap| !is_whole || is_full || judged.may_destroy(&within(&gap.path), Tracking::Possible));
             losses.extend(at_risk.filter(|gap| gap.kind != GapKind::HardLink).map(ToString::to_string));
         }
         Ok((self.holding(Snapshot { project, ..snapshot }, tree, save)?, losses))
@@ -212,12 +231,14 @@ impl Disk {
         options: Options<'_>,
         read: impl Fn(&Options<'_>) -> Result<Tree, Error>,
     ) -> Result<(Tree, Omissions), Error> {
-        let (earlier, found) = (self.open(like).ok(), Mutex::new(Omissions::default()));
+        let (earlier, project) = (self.open(like).ok(), self.project_of(like));
+        let folder = like.project.as_ref().and_then(|then| then.folder.clone());
+        let found = Mutex::new(Omissions { folder, ..Omissions::default() });
         let was_marked = |name: &String| like.project.as_ref().is_some_and(|then| then.marked.contains(name));
         let was_saved =
             |place: &Path| earlier.as_ref().is_some_and(|tree| tree.entries(place).is_ok_and(|all| all.len() > 1));
         let skip = |place: &Path, is_folder: bool| {
-            let omit = omit(&self.folder, &self.leave_out, place, is_folder);
+            let omit = omit(&project, &self.leave_out, place, is_folder);
             match (omit, is_folder.then(|| self.name_of(place))) {
                 (Some(Omit::ByName), _) => {}
                 (Some(Omit::Irreplaceable), _) => _ = found.lock().irreplaceable.insert(self.name_of(place)),
@@ -239,7 +260,8 @@ impl Disk {
         let mut differences = old.differences(&new).map_err(words)?;
         let Some(then) = &before.project else { return Ok(differences) };
         let omitted = [then].into_iter().chain(&after.project).flat_map(|it| it.marked.iter().chain(&it.irreplaceable));
-        let unseen: Vec<_> = omitted.map(|name| name::decode(name)).chain(git::others_branches(&self.folder)).collect();
+        let unseen: Vec<_> =
+            omitted.map(|name| name::decode(name)).chain(git::others_branches(&self.project_of(before))).collect();
         differences.retain(|Difference { path, after, .. }| {
             !(unseen.iter().any(|folder| path.starts_with(folder))
                 || then.others.contains(&name::encode(path))

@@ -1,6 +1,7 @@
 //! What a source makes of one call.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use pawl_core::{Refusal, Tier};
 
@@ -14,6 +15,8 @@ pub struct Judged {
     pub waits: Option<Refusal>,
     pub ask: String,
     pub reach: Reach,
+    /// The project's folder, if that may be another than the engine's.
+    pub project: Option<PathBuf>,
     /// `None` if it is not seen to delete or overwrite anything in the project.
     pub destroys: Option<Destroys>,
     /// It may go on after its caller has reported it.
@@ -26,6 +29,9 @@ pub struct Judged {
 
 /// Says whether a call may delete or overwrite something at or below a path, which is relative to the project.
 pub type Destroys = Box<dyn Fn(&Path, Tracking) -> bool + Send + Sync>;
+
+/// Judges a command that a server would run in its shell. A refusal holds in every mode.
+pub type ShellJudge = Arc<dyn Fn(&str) -> Result<Judged, Refusal> + Send + Sync>;
 
 impl Judged {
     pub(crate) fn may_destroy(&self, path: &Path, tracking: Tracking) -> bool {

@@ -17,7 +17,7 @@ pub(crate) use self::catalog::check_pin;
 pub use self::catalog::{Catalog, Confirm, NOTICED, OWN_TOOLS, Offer, RESTORE};
 pub use self::code_files::{CodeFiles, Contents, git_settings_add_no_code};
 pub use self::grant::{Deadline, Grant, Read};
-pub use self::judged::{Destroys, Judged, Reach, Tracking};
+pub use self::judged::{Destroys, Judged, Reach, ShellJudge, Tracking};
 pub use self::own_files::OwnFiles;
 pub use self::own_reads::PlannedCall;
 pub(crate) use self::own_reads::{ProbeAnswer, ReadFailure, StateRead, plan_calls};

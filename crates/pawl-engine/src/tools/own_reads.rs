@@ -59,11 +59,12 @@ pub(crate) struct ProbeAnswer {
 impl Catalog {
     async fn ask(&self, call: &PlannedCall, caller: &str) -> Result<Raw, ReadFailure> {
         let tool = self.own_tool(&call.call).await.map_err(|refusal| ReadFailure::Unanswered(refusal.why))?;
+        let args = call.args.to_json();
+        let (tool, _) = tool.for_call(&Scope::of_call(&args, caller, &self.settings.policy.vars), &self.settings);
         if tool.tier != Tier::Read {
             let why = format!("`{}` is {}. Give it `tier = \"read\"` if it changes nothing.", tool.name, tool.tier);
             return Err(ReadFailure::Unanswered(why));
         }
-        let args = call.args.to_json();
         let sound = tool.check(&args, false, &[]).and_then(|()| self.own_files.check_arguments(&tool, &args, false));
         sound.map_err(|refusal| ReadFailure::Unanswered(refusal.why))?;
         match tool.read(tool.permit(call.args.clone(), caller, Context::default())).await {

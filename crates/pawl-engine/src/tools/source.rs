@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use pawl_core::{Address, Definition, Json, Raw, Refusal, Tier};
 
 use super::grant::{Grant, Read};
-use super::judged::Judged;
+use super::judged::{Judged, ShellJudge};
 use super::paths;
 use super::trace::Trace;
 
@@ -91,6 +91,8 @@ pub struct SourceSettings {
     pub in_program: bool,
     /// Its tools are the caller's own, as a coding agent's are. Pawl only grants their calls, and never makes one.
     pub by_caller: bool,
+    /// For its tools that set `shell`. `None` if its commands run where Pawl cannot see.
+    pub shell: Option<ShellJudge>,
 }
 
 impl SourceSettings {
@@ -109,6 +111,7 @@ impl SourceSettings {
             address: Address::default(),
             in_program: false,
             by_caller: false,
+            shell: None,
         }
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use pawl_core::object::Object;
 use pawl_core::{Definition, Digest, Json, Policy, Raw, Reason, Refusal, Rule, Span, Then, Tier, ToolPolicy, gate};
+use pawl_core::{ExprError, Scope};
 
 use super::grant::Read;
 use super::source::{Context, Outcome, Source};
@@ -32,7 +33,7 @@ impl Tool {
     pub(crate) fn new(source: &Arc<dyn Source>, address: Digest, definition: &Definition, policy: &Policy) -> Self {
         let settings = source.settings();
         let name = settings.name_of(definition);
-        let policy = policy.tools.get(&name).cloned().unwrap_or_default();
+        let policy = policy.tool_of(&settings.label, &name);
         Self {
             tier: settings.tier_of(definition, policy.tier),
             name,
@@ -46,31 +47,41 @@ impl Tool {
         }
     }
 
-    /// The same tool, for one call that its source has judged.
-    pub(crate) fn with_tier(&self, tier: Tier, settings: &Settings) -> Self {
-        Self {
+    /// The tool as the case that matches this call has it, and why no case could be chosen, if so.
+    pub(crate) fn for_call(self: &Arc<Self>, scope: &Scope<'_>, settings: &Settings) -> (Arc<Self>, Option<ExprError>) {
+        let (policy, doubt) = self.policy.for_call(scope);
+        if Arc::ptr_eq(&policy, &self.policy) {
+            return (self.clone(), None);
+        }
+        (self.with_settings(policy.tier.unwrap_or(self.tier), policy, settings), doubt)
+    }
+
+    /// The same tool, for one call. An approval stays bound to the whole tool, with all its cases.
+    pub(crate) fn with_settings(&self, tier: Tier, policy: Arc<ToolPolicy>, settings: &Settings) -> Arc<Self> {
+        Arc::new(Self {
             name: self.name.clone(),
             tier,
             definition: self.definition.clone(),
-            policy: self.policy.clone(),
+            policy,
             held: self.held,
             source: self.source.clone(),
             address: self.address,
-            rules: self.rules.clone(),
+            rules: OnceLock::new(),
             binding: self.binding(settings).into(),
-        }
+        })
     }
 
     /// Its whole definition as a caller sees it: under its prefixed name, and not requiring its slots.
     pub fn listing(&self) -> Raw {
-        if self.name == self.definition.name && self.policy.slots.is_empty() {
+        let slots: Vec<_> = self.policy.with_cases().flat_map(|policy| &policy.slots).collect();
+        if self.name == self.definition.name && slots.is_empty() {
             return self.definition.offered().clone();
         }
         let mut whole = Object::lenient(self.definition.offered().get());
         whole.set("name", Raw::of(&self.name).get().to_owned());
         let mut schema = Object::lenient(whole.get("inputSchema").unwrap_or_default());
         if let Some(Ok(mut required)) = schema.get("required").map(serde_json::from_str::<Vec<String>>) {
-            required.retain(|name| !self.policy.slots.contains(name));
+            required.retain(|name| !slots.contains(&name));
             schema.set("required", Raw::of(&required).get().to_owned());
             let schema = schema.text();
             whole.set("inputSchema", schema);
@@ -82,9 +93,12 @@ impl Tool {
         self.policy.timeout.map_or(self.source.settings().timeout, |span| span.0)
     }
 
-    /// The rules that name it.
+    /// The rules that name it, and the one that its `allow_when` stands for.
     pub fn rules(&self, policy: &Policy) -> &[Rule] {
-        self.rules.get_or_init(|| policy.rules.iter().filter(|rule| rule.tools.matches(&self.name)).cloned().collect())
+        self.rules.get_or_init(|| {
+            let own = self.policy.allow_when.clone().map(|when| Rule::allowing(&self.name, when));
+            policy.rules.iter().filter(|rule| rule.tools.matches(&self.name)).cloned().chain(own).collect()
+        })
     }
 
     pub fn is_always_denied(&self, policy: &Policy) -> bool {

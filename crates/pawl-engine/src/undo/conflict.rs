@@ -89,7 +89,7 @@ impl Undoer {
     }
 
     pub(super) fn view_of(&self, action: &Action, details: &Details) -> Option<StateRead> {
-        details.state_read(self.journal.policy().tools.get(&action.opened.tool).map(|policy| &**policy))
+        details.state_read(Some(&details.settings(&action.opened, self.journal.policy())))
     }
 
     /// What putting the files back would do, and what is in the way. With `save`, they are saved as they are now.

@@ -197,7 +197,7 @@ impl Undoer {
     /// For a tool that is its own undo, the arguments that set its target to what the undo replaced.
     fn restoring_args(&self, action: &Action, details: &Details, history: &History) -> Option<Raw> {
         let (policy, replaced) = (self.journal.policy(), history.replaced_state()?.to_json());
-        let plans = &policy.tools.get(&action.opened.tool)?.undo;
+        let plans = &details.settings(&action.opened, policy).undo;
         let [plan] = plans.as_slice() else { return None };
         if plan.call != action.opened.tool || details.snapshot.is_some() || !plan.args.as_ref()?.names("before") {
             return None;

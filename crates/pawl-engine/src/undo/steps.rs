@@ -63,6 +63,8 @@ impl Undoer {
         for call in calls {
             let (tool, args) =
                 (self.catalog.own_tool(&call.call).await.map_err(|refusal| cannot(refusal.why))?, call.args.to_json());
+            let scope = Scope::of_call(&args, &request.options.by, &self.journal.policy().vars);
+            let (tool, _) = tool.for_call(&scope, &self.journal.settings);
             let sound =
                 tool.check(&args, false, &[]).and_then(|()| self.catalog.own_files.check_arguments(&tool, &args, true));
             sound.map_err(|refusal| cannot(format!("`{}` would not take the undo: {refusal}", call.call)))?;

@@ -38,6 +38,8 @@ pub use mode_watch::ModeWatch;
 
 /// What a command inherits: enough to find programs, a home and a locale, and no credentials.
 const BASE_ENV: [&str; 9] = ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SYSTEMROOT", "TZ", "USER"];
+/// What a notification needs to reach the desktop.
+const DESKTOP_ENV: [&str; 4] = ["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"];
 
 /// `command = { … }`.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -163,7 +165,8 @@ impl Program {
         let scope = &scope.clone().with("vars", &self.vars);
         let mut command = Command::new(&self.path);
         command.current_dir(&self.folder).env_clear();
-        command.envs(BASE_ENV.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        let names = BASE_ENV.iter().chain(DESKTOP_ENV.iter().filter(|_| self.confinement.is_none()));
+        command.envs(names.filter_map(|name| Some((name, std::env::var_os(name)?))));
         for (name, text) in &self.env {
             command.env(name, text.render(scope, |_, value| word(value, true))?);
         }

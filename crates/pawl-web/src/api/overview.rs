@@ -35,7 +35,7 @@ pub(super) struct Me {
 pub(super) async fn me(Asked { app, who, .. }: Asked) -> Answered<Me> {
     let policy = app.engine.policy();
     let tools = |has: fn(&ToolPolicy) -> bool| {
-        let tools = policy.tools.iter().filter(|(_, tool)| who.confined().is_none() && has(tool));
+        let tools = policy.tools.iter().filter(|(_, tool)| who.confined().is_none() && tool.with_cases().any(has));
         tools.map(|(name, _)| name.clone()).collect()
     };
     let me = Me {

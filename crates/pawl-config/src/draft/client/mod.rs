@@ -59,6 +59,14 @@ pub(super) struct Imported {
     pub client: &'static Client,
     /// Where the file lists its servers.
     pub list: &'static [&'static str],
+    /// The file, as an absolute path.
+    #[cfg_attr(not(feature = "rewrite"), allow(dead_code, reason = "only rewriting needs it"))]
+    pub file: PathBuf,
+    /// The key of the project under which that file has more servers, as Claude Code's may.
+    #[cfg_attr(not(feature = "rewrite"), allow(dead_code, reason = "only rewriting needs it"))]
+    pub project_key: Option<String>,
+    /// The file is the user's own, so its servers start in whichever project the client is working on.
+    pub is_for_any_project: bool,
     pub servers: Vec<Server>,
     pub notes: Vec<String>,
     /// Variables for values that the client asks for when it starts.
@@ -80,7 +88,7 @@ pub(super) struct Server {
 }
 
 pub(super) enum Launch {
-    Command { words: Vec<Text>, env: Vec<(String, Text)>, cwd: Option<PathBuf> },
+    Command { words: Vec<Text>, env: Vec<(String, Text)>, cwd: Option<PathBuf>, has_own_cwd: bool },
     Url { url: Text, headers: Vec<(String, Text)> },
 }
 
@@ -93,7 +101,8 @@ pub(super) fn read(path: &Path, project: Option<&Path>, folder: &Path) -> Result
     (client.restrict)(&mut survey)?;
     survey.name_unknown_keys(client);
 
-    let Survey { path: file, project, servers: listed, mut notes, loaded, timeout, .. } = survey;
+    let is_for_any_project = !survey.has_project && (is_by_path || survey.project == folder);
+    let Survey { path: file, project, project_key, servers: listed, mut notes, loaded, timeout, .. } = survey;
     let mut syntax = client.syntax.to_vec();
     // A file that only looks like one client's may be written for another.
     if !is_by_path && (syntax.contains(&Syntax::Braces) || syntax.contains(&Syntax::Editor)) {
@@ -116,5 +125,5 @@ pub(super) fn read(path: &Path, project: Option<&Path>, folder: &Path) -> Result
         return Err(ConfigError::new(path, format!("{why} {}", notes.join(" ")).trim_end()));
     }
     loaded.retain(|name, _| used.contains(name));
-    Ok(Imported { client, list, servers, notes, inputs, used, loaded })
+    Ok(Imported { client, list, file, project_key, is_for_any_project, servers, notes, inputs, used, loaded })
 }

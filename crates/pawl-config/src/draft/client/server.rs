@@ -157,8 +157,8 @@ impl Reader<'_> {
         let own: Vec<_> = env.iter().map(|(name, _)| name.as_str()).collect();
         let words = words.iter().map(|word| self.placeholders.convert(word, Within::Command(&own)));
         let words = words.collect::<Result<_>>()?;
-        let cwd = self.path(entry, "cwd")?.or_else(|| self.start.clone());
-        Ok(Some(Launch::Command { words, env, cwd }))
+        let own = self.path(entry, "cwd")?;
+        Ok(Some(Launch::Command { words, env, has_own_cwd: own.is_some(), cwd: own.or_else(|| self.start.clone()) }))
     }
 
     fn env(&mut self, entry: &Value) -> Result<Vec<(String, Text)>> {

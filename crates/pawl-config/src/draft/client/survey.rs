@@ -24,6 +24,10 @@ pub(crate) struct Survey {
     pub project: PathBuf,
     /// Whether the user named that folder.
     pub is_project_named: bool,
+    /// Whether the user or the file says that its servers are that project's.
+    pub has_project: bool,
+    /// See [`Imported::project_key`](super::Imported::project_key).
+    pub project_key: Option<String>,
     pub servers: Vec<Listed>,
     pub notes: Vec<String>,
     /// Variables that the client loads from files of its own.
@@ -103,7 +107,19 @@ impl Survey {
         let path = std::path::absolute(top.file()).unwrap_or_else(|_| top.file().to_owned());
         let (is_project_named, project) = (project.is_some(), canonicalize(project.unwrap_or(Path::new(".")))?);
         let (servers, notes, loaded) = Default::default();
-        Ok(Self { path, top, project, is_project_named, servers, notes, loaded, timeout: None })
+        let (has_project, project_key) = (is_project_named, None);
+        Ok(Self {
+            path,
+            top,
+            project,
+            is_project_named,
+            has_project,
+            project_key,
+            servers,
+            notes,
+            loaded,
+            timeout: None,
+        })
     }
 
     /// Finds the project and the servers. Returns where the file lists them.
@@ -111,7 +127,7 @@ impl Survey {
         let own_end = client.paths.iter().find(|end| end.starts_with('.') && self.path.ends_with(end));
         let owner = own_end.and_then(|end| self.path.ancestors().nth(end.split('/').count())?.canonicalize().ok());
         if let Some(owner) = owner.filter(|owner| !self.is_project_named && !same_file(owner, &self.home(""))) {
-            self.project = owner;
+            (self.project, self.has_project) = (owner, true);
         }
         let is_list =
             |member: &Value| client.lists.iter().any(|list| list.len() > 1 && list.ends_with(&[member.key.as_str()]));

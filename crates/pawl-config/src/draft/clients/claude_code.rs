@@ -115,6 +115,7 @@ fn choose_project<'a>(survey: &mut Survey, projects: &'a [Value]) -> Option<&'a 
         survey.notes.push(format!("These projects have servers of their own: {folders}. Draft one's with --project."));
     }
     let chosen = chosen?;
+    (survey.has_project, survey.project_key) = (true, Some(chosen.key.clone()));
     if Path::new(&chosen.key).is_dir() {
         survey.project = chosen.key.clone().into();
     }

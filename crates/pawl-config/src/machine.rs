@@ -36,7 +36,7 @@ impl Machine {
 }
 
 /// `path` with its links followed, as far as it exists.
-pub(crate) fn real(path: PathBuf) -> PathBuf {
+pub fn real(path: PathBuf) -> PathBuf {
     let follow = |above: &std::path::Path| {
         Some(above.canonicalize().ok()?.iter().chain(path.strip_prefix(above).ok()?).collect())
     };
