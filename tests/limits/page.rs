@@ -55,6 +55,8 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("Loops within loops", "expressions::loops", vec![count(engine::EXPRESSION_LOOPS_NESTED_MAX)]),
         ("Steps of one evaluation", "expressions::steps", vec![count(engine::EXPRESSION_STEPS_MAX)]),
         ("Values that it builds", "expressions::values_built", vec![size(engine::EXPRESSION_BUILT_BYTES_MAX)]),
+        ("The text for `sql_only_reads`", "crates/pawl-core/tests/core/texts::long_and_deep_sql_is_answered",
+            vec![size(engine::SQL_BYTES_MAX)]),
         ("Digits of a number", "expressions::digits", vec![count(engine::NUMBER_DIGITS_MAX)]),
         ("Schemas that lead", "expressions::schema_links", vec![count(engine::SCHEMA_LINKS_MAX)]),
         ("Backtracking", "expressions::backtracking", vec![count(engine::PATTERN_BACKTRACKS_MAX)]),

@@ -50,7 +50,7 @@ class Drafted(unittest.TestCase):
         self.assertTrue(self.pawl("undo", "--since", "1h")["complete"])
 
     def tools_of_tier(self, tier):
-        return {name for name, tool in self.settings["tools"].items() if tool["tier"] == tier}
+        return {tool["name"] for tool in self.pawl("tools") if tool["tier"] == tier}
 
     def assert_all_known(self):
         for server in self.drafted["servers"]:

@@ -84,7 +84,7 @@ class SwitchedOff(Drafted):
         file = self.folder / "memory.jsonl"
         server = {"command": MEMORY, "env": {"MEMORY_FILE_PATH": str(file)}, "disabledTools": ["delete_entities"]}
         self.draft({"memory": server})
-        tools = self.settings["tools"]
+        tools = {tool["name"]: tool for tool in self.pawl("tools")}
         self.assertNotIn("delete_entities", tools)
         self.assertEqual(tools["create_relations"]["tier"], "reversible")
         self.pawl("check")

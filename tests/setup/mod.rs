@@ -1,10 +1,13 @@
 //! `init`, `check`, `tools` and `pin`, through the binary.
 #![cfg(unix)]
 
+mod cases;
 mod check;
 mod clients;
 mod init;
 mod pins;
+mod presets;
+mod rewrite;
 mod secrets;
 
 use serde_json::{Value, json};
@@ -25,6 +28,11 @@ impl std::ops::Deref for Project {
 
 fn tool(name: &str) -> Value {
     json!({"name": name, "description": "Does it.", "inputSchema": {"type": "object", "properties": {"id": {}, "card": {}}}})
+}
+
+fn tool_taking(name: &str, arguments: &[&str]) -> Value {
+    let properties: serde_json::Map<_, _> = arguments.iter().map(|name| (name.to_string(), json!({}))).collect();
+    json!({"name": name, "inputSchema": {"type": "object", "properties": properties}})
 }
 
 impl Project {
@@ -54,6 +62,17 @@ impl Project {
         // `init` also reads a client's files in the home folder, which must not be that of whoever runs the tests.
         let home = self.path("home");
         self.pawl_with(&[("FROM_THE_SHELL", "shell value"), ("HOME", home.to_str().unwrap())], args).exits(exit)
+    }
+
+    /// What the gate would do with a call, and its tier: `allow read`.
+    fn explained(&self, tool: &str, args: Value) -> String {
+        let said = self.pawl(&["explain", tool, &args.to_string(), "--json"], 0).json();
+        format!("{} {}", said["decision"].as_str().unwrap(), said["tier"].as_str().unwrap())
+    }
+
+    /// How many calls a server has had.
+    fn calls(&self, server: &str) -> usize {
+        self.read(&format!("{server}.calls")).map_or(0, |calls| calls.lines().count())
     }
 
     /// Each tool's name and tier.

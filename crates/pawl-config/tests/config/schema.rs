@@ -20,6 +20,7 @@ const TABLES: &[(&str, &str)] = &[
     ("definitions.server", "servers.a.zzz = 1"),
     ("definitions.word", "servers.a.command = [{ zzz = 1 }]"),
     ("definitions.tool", "tools.a.zzz = 1"),
+    ("definitions.case", "tools.a.cases = [{ zzz = 1 }]"),
     ("definitions.before", "tools.a.before.zzz = 1"),
     ("definitions.undo", "tools.a.undo.zzz = 1"),
     ("definitions.probe", "tools.a.probe.zzz = 1"),

@@ -1,6 +1,9 @@
 //! `sql_only_reads`. The grammar is PostgreSQL's. Text that SQLite or MySQL would cut into other tokens is refused, so
 //! that neither can find a second statement where this parser sees a string or a comment.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 use squawk_parser::{EntryPoint, LexedStr, StrStep, SyntaxKind as Kind};
 
 use super::{cost, stack};
@@ -8,6 +11,8 @@ use crate::limits::SQL_BYTES_MAX;
 
 /// The parser recurses, at most a few times for each byte.
 const STACK_PER_BYTE: usize = 16 << 10;
+/// Its time grows with the square of an operator's length.
+const OPERATOR_BYTES_MAX: usize = 128;
 const STEPS_PER_BYTE: u64 = 16;
 
 const QUERIES: [Kind; 5] = [Kind::SELECT, Kind::COMPOUND_SELECT, Kind::PAREN_SELECT, Kind::VALUES, Kind::TABLE];
@@ -20,10 +25,14 @@ const REFUSED: [Kind; 16] = [
     Kind::DOLLAR_QUOTED_STRING, Kind::UNICODE_ESC_STRING,
 ];
 /// Built-in functions that change nothing, and the types that take arguments.
-const PURE: &str = include_str!("sql_functions.txt");
+static PURE: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    let lines = include_str!("sql_functions.txt").lines().filter(|line| !line.starts_with('#'));
+    lines.flat_map(str::split_whitespace).collect()
+});
 
 pub(super) fn only_reads(text: &str) -> Result<bool, String> {
-    if text.len() > SQL_BYTES_MAX || is_ambiguous(text) {
+    let mut operators = text.split(|c| !"+-*/<>=~!@#%^&|`?".contains(c));
+    if text.len() > SQL_BYTES_MAX || operators.any(|run| run.len() > OPERATOR_BYTES_MAX) || is_ambiguous(text) {
         return Ok(false);
     }
     cost::spend(text.len() as u64 * STEPS_PER_BYTE)?;
@@ -84,8 +93,7 @@ impl Walk {
     /// Whether the words that end here do. Another schema's function may have any name.
     fn names_pure_function(&self) -> bool {
         let mut back = self.words.iter().rev().map(String::as_str);
-        let mut listed = PURE.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
-        back.next().is_some_and(|name| listed.any(|pure| pure == name))
+        back.next().is_some_and(|name| PURE.contains(name))
             && (back.next() != Some(".") || back.next() == Some("pg_catalog"))
     }
 

@@ -12,6 +12,7 @@ mod masking;
 mod numbers;
 mod partial;
 mod secrets;
+mod texts;
 mod times;
 
 use proptest::test_runner::{Config, RngSeed};
