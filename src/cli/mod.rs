@@ -2,6 +2,7 @@
 
 mod accept_journal;
 mod actors;
+mod browser;
 mod call;
 mod copy_store;
 mod decide;
@@ -14,6 +15,7 @@ mod hook;
 mod invocation;
 mod journals;
 mod list;
+mod login;
 mod mcp;
 mod private_file;
 mod refusals;
@@ -73,6 +75,10 @@ enum Command {
     Trust(trust::Args),
     /// Say what the gate would do with a call, and by which rule
     Explain(explain::Args),
+    /// Sign in to a hosted server, in your browser
+    Login(login::LoginArgs),
+    /// Sign out of a hosted server, and revoke its tokens
+    Logout(login::LogoutArgs),
     /// Run the gateway on standard input and output
     Mcp,
     #[command(flatten)]
@@ -148,6 +154,8 @@ pub(crate) fn main() -> ExitCode {
         Command::GuardKeeper(args) => guard::keep(&args),
         Command::Trust(args) => trust::run(here, args),
         Command::Explain(args) => block_on(explain::run(here, args)),
+        Command::Login(args) => block_on(login::login(here, args)),
+        Command::Logout(args) => block_on(login::logout(here, args)),
         Command::Mcp => block_on(mcp::run(here)),
         Command::Serve(command) => {
             run_on(Builder::new_multi_thread().thread_stack_size(8 << 20), serve::run(here, command))

@@ -92,6 +92,7 @@ pub(crate) fn action(report: &Report, whole: bool) -> String {
         (whole || waiting, "tool", Some(format!("{} ({})", opened.tool, opened.tier))),
         (whole || waiting || report.edited, "args", details.args.as_ref().map(value)),
         (waiting, "to fill", details.slots.as_ref().map(Raw::to_string)),
+        (whole || waiting, "input", details.answers.as_ref().map(value)),
         (whole || waiting, "before", details.before.as_ref().map(value)),
         (whole, "files", (!report.paths().is_empty()).then(|| report.paths().join(", "))),
         (whole, "caller", Some(opened.caller.clone())),

@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
-use std::process::Stdio;
 
 use pawl_config::{Assembled, Config, Principal, Role};
 use pawl_engine::Engine;
@@ -256,22 +255,9 @@ impl Visitor {
         private_file::write(&page, &text).ok().map(|()| page.display().to_string())
     }
 
-    /// The link is printed too, so a failure here needs no word.
     fn open(&self, config: &Config, engine: &Engine, at: &Location, session: Option<&Session>) {
         let Some(link) = self.opens.then(|| Self::argument(config, engine, at, session)).flatten() else { return };
-        let usual = if cfg!(target_os = "macos") {
-            "open"
-        } else if cfg!(windows) {
-            "explorer"
-        } else {
-            "xdg-open"
-        };
-        let browser = std::env::var_os("BROWSER").filter(|browser| !browser.is_empty()).unwrap_or(usual.into());
-        let mut command = tokio::process::Command::new(browser);
-        // Its own group, so that stopping Pawl with Ctrl-C does not stop the browser.
-        #[cfg(unix)]
-        command.process_group(0);
-        _ = command.arg(link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        super::browser::open(&link);
     }
 }
 

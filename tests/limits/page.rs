@@ -76,6 +76,11 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("Requests that a server", "gateway::unanswered", vec![count(mcp::UNANSWERED_MAX)]),
         ("Pages of one list", "gateway::pages", vec![count(mcp::PAGES_MAX)]),
         ("Rounds of `input_required`", "gateway::input_rounds", vec![count(mcp::INPUT_ROUNDS_MAX)]),
+        ("Values that a change asks", "tests/mcp/input::what_is_denied_or_cannot_be_answered_is_not_sent_again", vec![
+            count(mcp::INPUT_SLOTS_MAX),
+        ]),
+        ("Cookies", "tests/mcp/hosted::every_request_carries_the_latest_cookies", vec![count(mcp::COOKIES_MAX)]),
+        ("OAuth metadata", "tests/mcp/hosted::oauth_metadata_is_bounded", vec![size(mcp::OAUTH_BYTES_MAX)]),
         ("Notes of reads", "gateway::notes_of_reads", vec![count(engine::READ_NOTES_QUEUED_MAX)]),
 
         ("Connections", "serve::connections", vec![count(web::CONNECTIONS_MAX)]),

@@ -125,7 +125,7 @@ fn only_a_clear_answer_settles_a_change() {
             r#""result":{"content":[{"type":"text","text":"Output validation error: no receipt"}],"isError":true}"#,
             "unknown",
         ),
-        (r#""result":{"resultType":"input_required","requestState":"s"}"#, "failed"),
+        (r#""result":{"resultType":"input_required","requestState":"s"}"#, "proposed"),
         (r#""error":{"code":-32603,"message":"oops"}"#, "unknown"),
         (r#""error":{"code":-32000,"message":"Connection closed"}"#, "unknown"),
         (r#""result":{"content":"ok"}"#, "unknown"),

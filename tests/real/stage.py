@@ -17,6 +17,9 @@ HERE = Path(__file__).resolve().parent
 PAWL = os.path.abspath(os.environ["PAWL"])
 FIXTURE = [sys.executable, str(HERE / "fixture.py")]
 PATIENCE_S = 120
+BROWSER = """import sys, urllib.request as web
+web.build_opener(web.ProxyHandler({})).open(sys.argv[1])
+"""
 CLIENTS = {
     "python": ([sys.executable, str(HERE / "driver.py")], {"stateless": False}),
     "python_stateless": ([sys.executable, str(HERE / "driver.py")], {"stateless": True}),
@@ -83,10 +86,22 @@ class Stage(contextlib.ExitStack):
     def door(self, transport):
         return {"command": [PAWL, "mcp"]} if transport == "stdio" else {"url": self.serve()}
 
+    def run(self, *args, **variables):
+        options = {"cwd": self.folder, "env": os.environ | variables, "stdin": subprocess.DEVNULL, "timeout": PATIENCE_S}
+        done = subprocess.run([PAWL, *args, "--json"], capture_output=True, text=True, check=False, **options)
+        self.log.write(done.stdout + done.stderr)
+        self.log.flush()
+        return done
+
+    def login(self, server):
+        """Signs in with a browser that follows redirects, and so agrees to whatever the issuer does not ask about."""
+        browser = self.folder / "browser"
+        browser.write_text(f"#!{sys.executable} -S\n{BROWSER}")
+        browser.chmod(0o700)
+        return self.run("login", server, BROWSER=str(browser))
+
     def pawl(self, *args):
-        done = subprocess.run(
-            [PAWL, *args, "--json"], cwd=self.folder, capture_output=True, timeout=PATIENCE_S, check=False
-        )
+        done = self.run(*args)
         assert done.returncode == 0, done
         return json.loads(done.stdout)
 

@@ -12,7 +12,7 @@ from stage import FIXTURE, HERE, PATIENCE_S, Client, Stage, until
 
 EXCEPTIONS = tomllib.loads((HERE / "exceptions.toml").read_text())["exceptions"]
 SESSION, STATELESS = "2025-11-25", "2026-07-28"
-# All that each revision requires of a client but OAuth, which Pawl does not do.
+# All that each revision requires of a client but OAuth, in which the client behind Pawl has no part.
 CLIENT_SCENARIOS = {
     SESSION: ["initialize", "tools_call", "elicitation-sep1034-client-defaults", "sse-retry"],
     STATELESS: [
@@ -24,6 +24,17 @@ CLIENT_SCENARIOS = {
         "http-invalid-tool-headers",
         "json-schema-ref-no-deref",
     ],
+}
+# Those of 2026-07-28 include all of 2025-11-25's.
+OAUTH_SCENARIOS = {
+    STATELESS: """metadata-default metadata-var1 metadata-var2 metadata-var3 basic-cimd pre-registration
+        scope-from-www-authenticate scope-from-scopes-supported scope-omitted-when-undefined scope-step-up
+        scope-retry-limit token-endpoint-auth-basic token-endpoint-auth-post token-endpoint-auth-none resource-mismatch
+        offline-access-scope offline-access-not-supported authorization-server-migration iss-supported
+        iss-not-advertised iss-supported-missing iss-wrong-issuer iss-unexpected iss-normalized
+        metadata-issuer-mismatch""",
+    SESSION: "metadata-default scope-step-up",
+    "2025-03-26": "2025-03-26-oauth-metadata-backcompat 2025-03-26-oauth-endpoint-fallback",
 }
 
 
@@ -103,3 +114,12 @@ class Conformance(unittest.TestCase):
 
     def test_as_a_client_of_2026_07_28(self):
         self.as_client(STATELESS, 27)
+
+    def test_signing_in(self):
+        client = f"{sys.executable} -B {HERE}/scenario_login.py"
+        for revision, names in OAUTH_SCENARIOS.items():
+            for name in names.split():
+                with self.subTest(revision=revision, scenario=name):
+                    checks = Checks(["client", "--command", client, "--spec-version", revision, "--scenario", f"auth/{name}"])
+                    self.assertEqual({name: checks.said[name] for name in checks if checks[name] & {"FAILURE", "WARNING"}}, {})
+                    self.assertIn({"SUCCESS"}, checks.values())

@@ -166,7 +166,7 @@ fn collisions_and_what_is_switched_off_or_down_are_carried_over() {
     let project = Project::new();
     let mut second = entry(&project, "second", &[tool("pay"), tool("wipe")]);
     second["disabledTools"] = json!(["wipe"]);
-    let others = r#""off": {"command": "x", "disabled": true}, "old": {"type": "sse", "url": "http://127.0.0.1:1/sse"},
+    let others = r#""off": {"command": "x", "disabled": true}, "old": {"type": "ws", "url": "ws://127.0.0.1:1/ws"},
         "pawl": {"command": "/bin/pawl", "args": ["mcp"]}, "down": {"command": "./absent"}"#;
     let first = entry(&project, "first", &[tool("pay")]);
     project.put("client.json", format!(r#"{{"mcpServers": {{"first": {first}, "second": {second}, {others}}}}}"#));

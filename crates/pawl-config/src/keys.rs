@@ -28,6 +28,7 @@ pub(crate) const SERVER: &[&str] = &[
     "cwd",
     "url",
     "headers",
+    "oauth",
     "prefix",
     "root",
     "trust_annotations",
@@ -39,6 +40,7 @@ pub(crate) const SERVER: &[&str] = &[
     "snapshots",
     "follow_client",
 ];
+pub(crate) const OAUTH: &[&str] = &["client_id", "client_secret", "client_metadata", "scopes", "port"];
 pub(crate) const FOLDER: &[&str] = &["root"];
 pub(crate) const TOOL: &[&str] = &[
     "tier",

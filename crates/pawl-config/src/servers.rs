@@ -1,8 +1,8 @@
 //! `[servers.NAME]`.
 
 use pawl_core::{Address, Json};
-use pawl_engine::SourceSettings;
-use pawl_mcp::{Transport, Upstream};
+use pawl_engine::{SourceSettings, Vault};
+use pawl_mcp::{OAuth, Transport, Upstream};
 
 use crate::config::Config;
 use crate::document::Node;
@@ -49,10 +49,28 @@ pub(crate) fn read(node: Node<'_>, config: &Config, outer: &mut Resolver<'_>) ->
         Ok(()) => transport,
         Err(missing) => Transport::Unavailable { reason: missing.message().to_owned() },
     };
-    let upstream = Upstream::new(settings, transport, resolver.values.iter().cloned().collect(), config.policy.limits);
+    // The engine says so if the key is missing. Until then, there is only no sign-in to be read.
+    let key = config.root().get("journal_key").map(|key| config.resolver().filled(key)).transpose()?;
+    let (secrets, vault) = (resolver.values.iter().cloned().collect(), Vault::new(config.folder(), key.as_deref()));
+    let upstream = Upstream::new(settings, transport, secrets, config.policy.limits, vault);
     outer.values.extend(resolver.values);
     outer.missing.extend(resolver.missing);
     Ok(upstream)
+}
+
+impl Config {
+    /// One server, to sign in to. It is not started.
+    pub fn server(&self, name: &str) -> Result<Upstream> {
+        let servers = self.root().entries_of("servers")?;
+        let Some(node) = servers.iter().find(|server| server.key() == name) else {
+            let hint = pawl_core::did_you_mean(name, servers.iter().map(|server| server.key()));
+            return Err(crate::ConfigError::new(self.path(), format!("There is no {}.{hint}", label(name))));
+        };
+        let mut resolver = self.resolver();
+        self.root().get("journal_key").map(|key| resolver.filled(key)).transpose()?;
+        let server = read(*node, self, &mut resolver)?;
+        resolver.complete().map(|()| server)
+    }
 }
 
 fn address(server: Node<'_>, config: &Config, recipient: &Json) -> Result<Address> {
@@ -85,6 +103,11 @@ pub(crate) fn prefix(server: Node<'_>) -> Result<String> {
 fn stdio(server: Node<'_>, words: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Result<(Transport, Json)> {
     if let Some(headers) = server.get("headers") {
         return Err(headers.error("`headers` are for a server with a `url`. One with a `command` takes `env`."));
+    }
+    if let Some(oauth) = server.get("oauth") {
+        return Err(
+            oauth.error("`oauth` is for a server with a `url`. One with a `command` takes its secrets in `env`.")
+        );
     }
     if words.as_str().is_some() {
         return Err(words.error("`command` is a list, which no shell reads: command = [\"python3\", \"shop.py\"]."));
@@ -128,7 +151,28 @@ fn http(server: Node<'_>, url: Node<'_>, resolver: &mut Resolver<'_>) -> Result<
     }
     let (url, headers) = (resolver.url(url)?, resolver.table(server, "headers")?);
     let recipient = Json::object([("url", url.as_str().into()), ("headers", object(&headers))]);
-    Ok((Transport::Http { url, headers }, recipient))
+    let has_token = headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+    let oauth = match server.get("oauth") {
+        Some(table) if has_token => return Err(table.error("Use either `oauth` or an `Authorization` header.")),
+        Some(table) => Some(oauth(table, resolver)?),
+        None => (!has_token).then(OAuth::default),
+    };
+    let oauth = oauth.map(|oauth| Box::new(OAuth { server: server.key().to_owned(), ..oauth }));
+    Ok((Transport::Http { url, headers, oauth }, recipient))
+}
+
+fn oauth(table: Node<'_>, resolver: &mut Resolver<'_>) -> Result<OAuth> {
+    table.only(keys::OAUTH)?;
+    let mut text = |key| table.get(key).map(|node| resolver.filled(node)).transpose();
+    let (client_id, client_secret, client_metadata) =
+        (text("client_id")?, text("client_secret")?, text("client_metadata")?);
+    if client_secret.is_some() && client_id.is_none() {
+        return Err(table.need("client_secret")?.error("A `client_secret` needs its `client_id`."));
+    } else if client_metadata.as_ref().is_some_and(|url| !url.starts_with("https://")) && resolver.missing.is_empty() {
+        return Err(table.need("client_metadata")?.error("`client_metadata` is the https:// URL of a JSON document."));
+    }
+    let (scopes, port) = (table.optional("scopes")?, table.optional("port")?);
+    Ok(OAuth { server: String::new(), client_id, client_secret, client_metadata, scopes, port })
 }
 
 fn object(pairs: &[(String, String)]) -> Json {

@@ -177,6 +177,7 @@ impl Action {
             (Proposed | Approved, Event::ApprovalsRaised(needed)) => {
                 self.waits.as_ref().is_some_and(|waits| waits.approvals < *needed)
             }
+            (Started, Event::InputAsked(_)) => self.opened.undoes.is_none() && !self.opened.binding.by_caller,
             (Approved, Event::Started(attempt)) => attempt.grantor == Grantor::Person,
             (Proposed | Approved, Event::Closed { state: Denied | Expired | Stale, .. } | Event::Superseded { .. }) => {
                 true
@@ -233,6 +234,11 @@ impl Action {
             Event::Started(attempt) => {
                 (self.started, self.attempt) = (Some(at), Some(attempt.clone()));
                 self.enter(Started, None, at);
+            }
+            Event::InputAsked(waits) => {
+                (self.started, self.attempt, self.waits) = (None, None, Some(waits.clone()));
+                self.approvers.clear();
+                self.enter(Proposed, Some(Reason::InputRequired), at);
             }
             Event::Resent { owner, deadline } => {
                 if let Some(attempt) = &mut self.attempt {

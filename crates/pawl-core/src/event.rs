@@ -27,6 +27,8 @@ pub enum Event {
     ApprovalsRaised(u8),
     /// An approved action was claimed.
     Started(Attempt),
+    /// Its tool did nothing, and asked for input. It is a proposal again, and the payload has the question.
+    InputAsked(Waits),
     /// An unknown action is sent again, to a recipient that deduplicates.
     Resent {
         owner: Owner,

@@ -99,6 +99,7 @@ reasons! {
     Withdrawn "withdrawn" "The agent's new revision does not make this proposal.",
     Undone "undone" "A person has undone it.",
     OpenSlots "open_slots" "A person must fill in some of its arguments.",
+    InputRequired "input_required" "The tool asked for input before it would act.",
     CutOff "cut_off" "The model's reply was cut off.",
 }
 
@@ -116,6 +117,7 @@ impl Reason {
                 | SameAsAnotherCaller
                 | AddressChanged
                 | OpenSlots
+                | InputRequired
                 | DeniedByPerson
                 | RunsAsCode
                 | OutsideProject

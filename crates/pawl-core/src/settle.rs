@@ -1,6 +1,6 @@
 //! What an answer to one sending of an action does to that action.
 
-use crate::{Action, Digest, Event, Reason, Settler, State};
+use crate::{Action, Digest, Event, Reason, Settler, State, Waits};
 
 /// What came of one sending.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +20,16 @@ pub struct Settlement {
     pub event: Event,
     /// The answer's result or error is recorded as the action's own.
     pub keeps_answer: bool,
+}
+
+/// The same for an answer that asks for input. The action waits for it on these terms, and for as many people as
+/// before. Where it cannot wait, as when it was given up on, all that counts is that nothing was done.
+pub fn ask(action: &Action, sent: &Action, answer: Answer, waits: Waits) -> Option<Settlement> {
+    let approvals = action.waits.as_ref().map_or(waits.approvals, |earlier| earlier.approvals);
+    let asked = Event::InputAsked(Waits { approvals, ..waits });
+    let unsent = settle(action, sent, Answer { state: State::Unsent, ..answer })?;
+    let is_in_time = matches!(unsent.event, Event::Settled { state: State::Unsent, by: Settler::Answer, .. });
+    Some(if is_in_time && action.accepts(&asked) { Settlement { event: asked, ..unsent } } else { unsent })
 }
 
 /// `sent` is the action as it was when this sending began. `None` leaves `action` as it is.

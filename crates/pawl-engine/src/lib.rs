@@ -33,6 +33,7 @@ pub use caller::{Caller, Fence};
 pub use engine::{Engine, OnLoss, Setup};
 pub use error::Error;
 pub use gate::{Call, Executor, Lasting};
+pub use home::Vault;
 pub use journal::{Anchor, Journal, Notice, Page, Refused};
 pub use kill::kill_point;
 pub use query::{RefusalSearch, RunSummary};
@@ -42,9 +43,9 @@ pub use runs::{PRUNED, Record, Runs};
 pub use snapshot::{FileChange, FileEffect, FileRestore, RestoreEffect, check_project_size};
 pub use store::{Listing, StoreAt, StoreError};
 pub use tools::{
-    Catalog, CodeFiles, Confirm, Contents, Context, Deadline, Destroys, Grant, Judged, NOTICED, OWN_TOOLS, Offer,
-    Outcome, OwnFiles, PlannedCall, RESTORE, Reach, Read, ShellJudge, Source, SourceSettings, Tool, Trace, Tracking,
-    git_settings_add_no_code, paths,
+    Catalog, CodeFiles, Confirm, Contents, Context, Deadline, Destroys, Grant, Input, InputRequest, Judged, NOTICED,
+    OWN_TOOLS, Offer, Outcome, OwnFiles, PlannedCall, RESTORE, Reach, Read, ShellJudge, Source, SourceSettings, Tool,
+    Trace, Tracking, git_settings_add_no_code, paths,
 };
 pub use undo::{Changes, Conflict, Selection, Undo, UndoOptions, UndoOutcome, UndoResult, Undoer, Undoing, Undos};
 pub use watch::{CallName, Watch};

@@ -1,9 +1,11 @@
 //! HTTP plumbing for tools, MCP, models and `pawl serve`. This crate is internal to `pawl`.
 
 mod client;
+mod cookies;
 mod incoming;
 mod outgoing;
 
 pub use client::{Versions, cause, client, is_loopback};
+pub use cookies::Cookies;
 pub use incoming::{BodyError, BodyLimiter, BodyLimits, Reservation};
 pub use outgoing::StoppableBody;

@@ -35,6 +35,10 @@ pub const UNANSWERED_MAX: usize = 4096;
 pub const ASKS_MAX: usize = 64;
 /// How often a stateless server may answer one read with `input_required`.
 pub const INPUT_ROUNDS_MAX: usize = 16;
+/// Values that a change may ask a person for at once.
+pub const INPUT_SLOTS_MAX: usize = 256;
+/// How much of a change's question a person is shown.
+pub const QUESTION_BYTES_MAX: usize = 16 << 10;
 /// Pages of one list.
 pub const PAGES_MAX: usize = 1000;
 /// How long a server may still speak of a cancelled request. Until then, what it says is not taken for another's.
@@ -42,6 +46,8 @@ pub const CANCELLED_LINGER: Duration = Duration::from_secs(5);
 /// How long a gateway waits for one server to start before it goes on with the others. It is less than the engine's
 /// wait, so that the server is known to have been missed, and is announced when it comes.
 pub const PATIENCE: Duration = Duration::from_secs(8);
+/// The same for a list, if the server's tools are known from last time.
+pub const KNOWN_PATIENCE: Duration = Duration::from_secs(2);
 /// How long Pawl waits for an answer that it can do without.
 pub const COURTESY_WAIT: Duration = Duration::from_secs(2);
 /// The least time that a server has to start, however short its `timeout`.
@@ -61,6 +67,22 @@ pub const STDERR_LINE_BYTES_MAX: usize = 16 << 10;
 
 /// Redirects that the handshake follows, within the server's origin.
 pub const REDIRECTS_MAX: usize = 3;
+/// Cookies of one server. A newer one replaces the oldest.
+pub const COOKIES_MAX: usize = 64;
+pub const COOKIE_BYTES_MAX: usize = 8 << 10;
+/// A request for OAuth metadata, a registration or a token, and its answer.
+pub const OAUTH_WAIT: Duration = Duration::from_secs(20);
+pub const OAUTH_BYTES_MAX: usize = 1 << 20;
+pub const SCOPES_MAX: usize = 256;
+/// How long `pawl login` waits for the browser.
+pub const LOGIN_WAIT: Duration = Duration::from_secs(600);
+/// How often a gateway looks for a sign-in that a server lacks.
+pub const LOGIN_POLL: Duration = Duration::from_secs(1);
+/// How long before its end a token is renewed, or half of its life if that is less.
+pub const RENEW_AHEAD: Duration = Duration::from_secs(60);
+/// A server's latest tokens, which are masked in all that it sends. A shorter one could be part of any text.
+pub const HIDDEN_TOKENS_MAX: usize = 8;
+pub const HIDDEN_TOKEN_BYTES_MIN: usize = 8;
 /// How many bodies of the largest size may be arriving at once, and how many such requests may be in flight.
 pub const BODIES_MAX: usize = 8;
 /// The longest silence on an event stream.

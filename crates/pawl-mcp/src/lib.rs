@@ -19,4 +19,6 @@ pub use gateway::Gateway;
 #[cfg(feature = "http")]
 pub use http::{HostGuard, router};
 pub use stdio::serve_stdio;
-pub use upstream::{Transport, Upstream};
+#[cfg(feature = "http")]
+pub use upstream::{Login, Logout, SignedIn};
+pub use upstream::{OAuth, Transport, Upstream};

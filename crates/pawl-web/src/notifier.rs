@@ -86,6 +86,7 @@ impl Notifier {
         };
         match outcome {
             Outcome::Done(_) => Ok(()),
+            Outcome::InputRequired(asked) => Err(asked.question),
             Outcome::Failed(answer) | Outcome::Rejected(answer) => Err(result::text(&answer)),
             Outcome::Unsent(why) | Outcome::Unknown(why) => Err(why),
         }

@@ -78,6 +78,11 @@ impl Debug for HttpRequest {
 }
 
 impl HttpRequest {
+    pub(crate) fn read(stream: TcpStream) -> Option<Self> {
+        let http::Message { first_line, headers, body } = http::Message::read(&stream)?;
+        Some(Self { first_line, headers: headers.into_iter().collect(), message: Message::parse(body), stream })
+    }
+
     /// `head` is the status, and any further header lines.
     pub(crate) fn reply(&self, head: &str, body: &str) {
         let _ = (&self.stream).write_all(format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n{body}").as_bytes());
@@ -124,8 +129,9 @@ impl HttpServer {
 
     pub(crate) fn answering(script: impl Fn(&Message) -> Option<Value> + Send + 'static) -> Self {
         let (sender, arrivals) = std::sync::mpsc::channel();
-        let port =
-            listen_in_parallel(move |stream| Self::read(stream).into_iter().for_each(|posted| _ = sender.send(posted)));
+        let port = listen_in_parallel(move |stream| {
+            HttpRequest::read(stream).into_iter().for_each(|posted| _ = sender.send(posted))
+        });
         let server = Self { port, inbox: Inbox::new(), session: Arc::default() };
         let (inbox, session) = (server.inbox.clone(), server.session.clone());
         std::thread::spawn(move || {
@@ -146,11 +152,6 @@ impl HttpServer {
             }
         });
         server
-    }
-
-    fn read(stream: TcpStream) -> Option<HttpRequest> {
-        let http::Message { first_line, headers, body } = http::Message::read(&stream)?;
-        Some(HttpRequest { first_line, headers: headers.into_iter().collect(), message: Message::parse(body), stream })
     }
 
     pub(crate) fn table(&self, name: &str) -> String {

@@ -30,6 +30,8 @@ const TABLES: &[(&str, &str)] = &[
     ("definitions.principal", "principals.a.zzz = 1"),
     ("definitions.notify", "notify = [{ zzz = 1 }]"),
     #[cfg(feature = "http")]
+    ("definitions.oauth", "servers.a = { url = 'https://a.example', oauth.zzz = 1 }"),
+    #[cfg(feature = "http")]
     ("definitions.http", "tools.a.http.zzz = 1"),
     #[cfg(feature = "http")]
     ("definitions.openapi", "openapi.a.zzz = 1"),

@@ -1,6 +1,9 @@
 //! JSON Schema checks that say where a value is wrong and what was expected.
 
 mod cost;
+mod lenient;
+mod pattern;
+mod portable;
 
 use std::sync::OnceLock;
 
@@ -8,6 +11,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
+pub(crate) use self::portable::is_portable;
 use crate::limits::{PATTERN_BACKTRACKS_MAX, SCHEMA_ERRORS_SHOWN_MAX, SCHEMA_LINKS_MAX};
 use crate::nearest::{cut, quote};
 use crate::{Json, did_you_mean};
@@ -27,7 +31,14 @@ impl Schema {
         if cost::has_too_many_links(&whole) {
             return Err(format!("its schema leads through over {SCHEMA_LINKS_MAX} others, by `$ref` and the like"));
         }
-        let validator = build(&whole)?;
+        let attempt = |compiles: &dyn Fn(&str) -> bool| {
+            let loose = lenient::loosened(&whole, compiles);
+            build(&loose).map(|validator| (validator, loose))
+        };
+        // Trying each pattern alone doubles the work, and is seldom needed. Loosening can move what a `$ref` leads to.
+        let (validator, whole) = attempt(&|_| true)
+            .or_else(|_| attempt(&|pattern| build(&serde_json::json!({ "pattern": pattern })).is_ok()))
+            .or_else(|why| build(&whole).map(|validator| (validator, whole.clone())).map_err(|_| why))?;
         let explainer = cost::without_branch_errors(whole).map(|schema| (schema, OnceLock::new()));
         let mut listed = Listed::default();
         listed.gather(schema, schema, &mut Vec::new());
@@ -82,7 +93,8 @@ impl Schema {
 
 fn build(schema: &Value) -> Result<Validator, String> {
     let patterns = PatternOptions::fancy_regex().backtrack_limit(PATTERN_BACKTRACKS_MAX);
-    let validator = jsonschema::options().offline().with_pattern_options(patterns).build(schema);
+    let options = jsonschema::options().offline().should_validate_formats(false);
+    let validator = options.with_pattern_options(patterns).build(schema);
     validator.map_err(|error| format!("its schema cannot be compiled: {}", cut(&error.to_string())))
 }
 

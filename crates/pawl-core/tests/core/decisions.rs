@@ -7,7 +7,7 @@ use pawl_core::State::{Undone, *};
 use pawl_core::admit::{self, Admission, Facts};
 use pawl_core::gate::Decision;
 use pawl_core::identity::{Earlier, Match};
-use pawl_core::settle::{Answer, settle};
+use pawl_core::settle::{Answer, ask, settle};
 use pawl_core::undo::{self, LaterWork, Record, Values};
 use pawl_core::{Action, Binding, Digest, Event, Grantor, Mode, Policy, Probed, Settler, State, Time, claim, recover};
 
@@ -169,6 +169,25 @@ fn only_success_settles_an_action_that_was_sent_more_than_once() {
             Event::Settled { state, reason, by, files: None }
         });
         assert_eq!(settled.map(|it| it.event), expected, "{answer} for one that is {}", now.state);
+    }
+}
+
+#[test]
+fn a_request_for_input_makes_a_proposal_only_of_an_action_that_still_waits_for_its_answer() {
+    let (sent, waits) = (action("a", Started), opened("b", 1).waits.unwrap());
+    let by_two = Action { waits: opened("a", 2).waits, approvers: vec!["ana".into(), "ben".into()], ..sent.clone() };
+    for (mut now, is_late, expected) in [
+        (sent.clone(), false, (Proposed, 1)),
+        (by_two, false, (Proposed, 2)),
+        (action("a", Unknown), true, (Unsent, 0)),
+        (action("a", Abandoned), true, (Abandoned, 0)),
+    ] {
+        let answer = Answer { state: Unsent, reason: Some(InputRequired), files: None, is_late, is_resend: false };
+        if let Some(settlement) = ask(&now, &sent, answer, waits.clone()) {
+            now.apply(&settlement.event, Time(1), None).unwrap();
+            assert!(now.spends().is_empty());
+        }
+        assert_eq!((now.state, now.approvals_missing()), expected);
     }
 }
 

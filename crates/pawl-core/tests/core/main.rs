@@ -11,6 +11,7 @@ mod life;
 mod masking;
 mod numbers;
 mod partial;
+mod schemas;
 mod secrets;
 mod texts;
 mod times;

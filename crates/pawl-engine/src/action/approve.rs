@@ -4,36 +4,67 @@
 //! policy. So the rules and budgets are held against the action here too, by the process that takes the approval.
 
 use pawl_core::gate::{self, Decision, Draw};
-use pawl_core::{Action, ActionId, Amount, Event, Excess, Grantor, Mode, Refusal, State, claim};
+use pawl_core::{Action, ActionId, Amount, Event, Excess, Grantor, Masker, Mode, Reason, Refusal, State, claim};
 
 use super::Actions;
 use super::live_policies::has_other_budgets;
 use crate::error::Error;
-use crate::journal::{Reveal, Transaction};
+use crate::journal::{Payload, Reveal, Transaction};
 use crate::report::Details;
 use crate::store::{Listing, StoreError};
 
 impl Actions {
     /// Adds the approval of `by`, or makes the action stale. An action that no longer waits is left as it is.
-    pub(crate) async fn add_approval(&self, id: &ActionId, by: &str, note: Option<String>) -> Result<(), Error> {
-        self.journal.count_new_budgets().await;
-        let (id, by) = (id.clone(), by.to_owned());
-        Ok(self.journal.write(Vec::new(), move |journal| record_approval(journal, &id, &by, note.clone())).await??)
+    pub(crate) async fn add_approval(&self, seen: &Action, by: &str, note: Option<String>) -> Result<(), Error> {
+        self.record_approval(seen, by, Words::Note(note)).await
     }
+
+    /// The same, with the answers to its tool's question.
+    pub(super) async fn add_answers(
+        &self,
+        seen: &Action,
+        by: &str,
+        details: Details,
+        masker: &Masker,
+    ) -> Result<(), Error> {
+        let payload = Payload::new(details, self.journal.key(), masker, &seen.id().0)?;
+        self.record_approval(seen, by, Words::Answers(Box::new(payload), seen.version)).await
+    }
+
+    async fn record_approval(&self, seen: &Action, by: &str, words: Words) -> Result<(), Error> {
+        self.journal.count_new_budgets().await;
+        let (id, by) = (seen.id().clone(), by.to_owned());
+        Ok(self.journal.write(Vec::new(), move |journal| record_approval(journal, &id, &by, &words)).await??)
+    }
+}
+
+/// What comes with an approval.
+enum Words {
+    Note(Option<String>),
+    /// With the version of the action that they were checked against.
+    Answers(Box<Payload>, u64),
 }
 
 fn record_approval(
     journal: &mut Transaction<'_>,
     id: &ActionId,
     by: &str,
-    note: Option<String>,
+    words: &Words,
 ) -> Result<Result<(), Refusal>, StoreError> {
     let mut action = journal.current(id)?;
     if !action.state.is_waiting() {
         return Ok(Ok(()));
     }
     let policy = &journal.settings.policy;
-    let scope = journal.details(&action, Reveal::Whole)?.scope(&action.opened, policy);
+    let details = journal.details(&action, Reveal::Whole)?;
+    let is_outdated = match words {
+        Words::Note(_) => details.slots.is_some(),
+        Words::Answers(_, version) => *version != action.version,
+    };
+    if is_outdated {
+        return Ok(Err(Refusal::new(Reason::WrongState, "It has just changed. Look at it again before you answer.")));
+    }
+    let scope = details.scope(&action.opened, policy);
     let review = claim::review(policy, &action.opened, &scope);
     let denial = match review.denial {
         None => over_budget(journal, &action)?,
@@ -50,7 +81,11 @@ fn record_approval(
     if let Err(refusal) = gate::check_approver(&journal.settings.policy, by, needed) {
         return Ok(Err(refusal));
     }
-    journal.try_apply(&mut action, &Event::Approved { by: by.to_owned() }, Details::noting(note)).map(|_| Ok(()))
+    let approved = Event::Approved { by: by.to_owned() };
+    match words {
+        Words::Note(note) => journal.try_apply(&mut action, &approved, Details::noting(note.clone())).map(|_| Ok(())),
+        Words::Answers(payload, _) => journal.apply(&mut action, &approved, Some(payload)).map(Ok),
+    }
 }
 
 /// What the action would take from the budgets that no approval overrides.

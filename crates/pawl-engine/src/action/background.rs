@@ -31,13 +31,14 @@ impl Actions {
     }
 
     async fn claim_own(&self) {
-        let mut tried = HashMap::<ActionId, Instant>::new();
+        let mut tried = HashMap::<(ActionId, i64), Instant>::new();
         self.local.proposed.notified().await;
         loop {
             tried.retain(|_, at| at.elapsed() < CLAIM_REST);
             let approved = self.in_state(State::Approved).await.unwrap_or_default();
             for action in approved.into_iter().filter(|action| self.proposed(action)) {
-                tried.entry(action.id().clone()).or_insert_with(|| {
+                // One whose tool asked for input is approved a second time.
+                tried.entry((action.id().clone(), action.changed.0)).or_insert_with(|| {
                     let this = self.clone();
                     tokio::spawn(async move { this.claim(action.id(), None).await });
                     Instant::now()

@@ -14,7 +14,7 @@ use crate::gate::{Call, Examined, Executor, Identity, Purpose, earlier_actions};
 use crate::journal::{Payload, Reveal, Transaction};
 use crate::report::{Details, Report};
 use crate::store::StoreError;
-use crate::tools::Tool;
+use crate::tools::{Input, Tool};
 
 impl Actions {
     /// Whether another process that proposed the action still lives, and so should be the one to claim it.
@@ -136,8 +136,9 @@ impl Actions {
         let tool = self.tool_of(action).await?;
         if tool.binding(&self.journal.settings) != bound.tool {
             let why = format!(
-                "The definition or settings of `{}`, or of its server, have changed since it was proposed.",
-                tool.name
+                "The definition or settings of `{}`, or of its server{}, have changed since it was proposed.",
+                tool.name,
+                if tool.account.is_some() { ", or the account that is signed in" } else { "" }
             );
             return Err(Refusal::new(Reason::DefinitionDrift, why).into());
         }
@@ -159,12 +160,18 @@ impl Actions {
         call.key = action.opened.key;
         let identity = self.gate.identity(&call, None);
         let (timeout, fence, scopes) = (tool.timeout(), fence.cloned(), identity.scopes());
-        let outgoing = Outgoing::of(&call, &details, self.deadline(timeout));
+        if let Some(answers) = &recorded.answers {
+            call.masker = call.masker.with_secrets(&tool.policy.secret, &answers.to_json());
+        }
+        let mut outgoing = Outgoing::of(&call, &details, self.deadline(timeout));
+        outgoing.input = recorded.input_state.zip(recorded.answers).map(|(state, answers)| Input { state, answers });
+        let approved = action.changed;
         let fresh = Details { snapshot: details.snapshot, undo: details.undo, ..Details::default() };
         let payload = Box::new(Payload::new(fresh, self.journal.key(), &call.masker, &id.0)?);
         let decide = move |journal: &mut Transaction<'_>, options: &StartOptions, allowed: Result<(), Refusal>| {
             let action = journal.current(&id)?;
-            if action.state != State::Approved {
+            // Meanwhile it may have run, been asked for input, and been approved again.
+            if action.state != State::Approved || action.changed != approved {
                 return Ok(Next::Answer(()));
             } else if let Err(refusal) = allowed {
                 return Ok(Next::Refuse(refusal));

@@ -47,6 +47,13 @@ impl Actions {
             }
             _ if !action.state.is_waiting() && (edit.is_none() || action.started.is_none()) => id.clone(),
             Some(_) if !action.state.is_waiting() => return Err(wrong_state(&action, "one that waits can be edited")),
+            Some(given) if details.input_state.is_some() && details.slots.is_some() => {
+                self.answer_tool(&action, &details, by, &given, note).await.map(|()| id.clone())?
+            }
+            Some(_) if details.input_state.is_some() => {
+                let why = "Its tool's question has been answered. Approve it as it is, or deny it.";
+                return Err(Refusal::new(Reason::WrongState, why).into());
+            }
             Some(args) => self.edit(action, details, by, &args, note).await?,
             None if details.slots.is_some() => {
                 let slots =
@@ -54,7 +61,7 @@ impl Actions {
                 let why = format!("Give a value for {} with the approval.", slots.collect::<Vec<_>>().join(", "));
                 return Err(Refusal::new(Reason::OpenSlots, why).into());
             }
-            None => self.add_approval(id, by, note).await.map(|()| id.clone())?,
+            None => self.add_approval(&action, by, note).await.map(|()| id.clone())?,
         };
         let action = self.journal.current(&id).await?;
         match action.state {

@@ -13,7 +13,7 @@ use crate::gate::{Checked, Locks};
 use crate::kill::kill_point;
 use crate::report::{Details, Report};
 use crate::snapshot::Snapshot;
-use crate::tools::{Context, Deadline, Grant, Outcome, StateRead, Tool, catch_panic, plan_calls};
+use crate::tools::{Context, Deadline, Grant, Input, Outcome, StateRead, Tool, catch_panic, plan_calls};
 
 /// What is sent, and what is looked at afterwards. Like all that is large and crosses an `await`, it travels boxed: a
 /// future is copied whole each time that it moves.
@@ -25,6 +25,7 @@ pub(crate) struct Outgoing {
     /// Set before the intent is written, so it is never later than the journal's.
     pub(crate) deadline: Deadline,
     pub(crate) target: Target,
+    pub(crate) input: Option<Input>,
 }
 
 /// What an action acts on.
@@ -46,7 +47,7 @@ impl Outgoing {
         };
         let (tool, raw, context, masker) =
             (call.tool.clone(), call.raw.clone(), call.context.clone(), call.masker.clone());
-        Box::new(Self { tool, raw, context, masker, deadline, target })
+        Box::new(Self { tool, raw, context, masker, deadline, target, input: None })
     }
 }
 
@@ -71,6 +72,9 @@ impl Actions {
         let report = self.deliver(started, outgoing).await;
         drop(locks);
         stage.finished(&report.action);
+        if report.action.state == State::Proposed {
+            self.local.proposed.notify_one();
+        }
         self.retention.sweep_snapshots_in_background();
         report
     }
@@ -86,6 +90,8 @@ impl Actions {
             idempotent: tool.policy.idempotent.is_some(),
             unasked: started.action().attempt.as_ref().is_none_or(|attempt| attempt.grantor.is_unasked()),
             deadline: outgoing.deadline.clone(),
+            input: outgoing.input.clone(),
+            account: tool.account.clone(),
             saved: outgoing
                 .target
                 .files
@@ -134,6 +140,7 @@ impl Actions {
             Outcome::Failed(error) if is_resend => Outcome::Unknown(result::text(&error)),
             Outcome::Rejected(error) if is_resend => Outcome::Unknown(error.to_string()),
             Outcome::Unsent(why) if is_resend => Outcome::Unknown(why),
+            Outcome::InputRequired(asked) if is_resend => Outcome::Unknown(asked.question),
             other => other,
         };
         let mut ending = Ending::of(outcome, outgoing.masker.clone());

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pawl_core::limits::OUTCOME_RETRIES_MAX;
-use pawl_core::settle::{Answer, settle};
-use pawl_core::{Action, Masker, Reason, State};
+use pawl_core::settle::{Answer, ask, settle};
+use pawl_core::{Action, Masker, Reason, State, Waits};
 
 use super::Actions;
 use super::start::Started;
@@ -40,6 +40,14 @@ impl Ending {
             }
             Outcome::Unsent(why) => (State::Unsent, Some(Reason::NotSent), Details::saying(why)),
             Outcome::Unknown(why) => (State::Unknown, Some(Reason::NoAnswer), Details::saying(why)),
+            Outcome::InputRequired(asked) => {
+                let (waits, slots, input_state) = (Some(asked.question), Some(asked.slots), Some(asked.state));
+                (
+                    State::Unsent,
+                    Some(Reason::InputRequired),
+                    Details { why: waits.clone(), waits, slots, input_state, ..none },
+                )
+            }
         };
         let answer = Answer { state, reason, files: None, is_late: false, is_resend: false };
         Self { answer, details: Box::new(details), masker }
@@ -104,7 +112,14 @@ impl Actions {
             let Some(mut action) = journal.actions(&ActionQuery::Id(sent.id()), 1)?.pop().map(Box::new) else {
                 return Ok(None);
             };
-            let Some(settlement) = settle(&action, &sent, answer) else { return Ok(Some((action, None))) };
+            let settlement = if answer.reason == Some(Reason::InputRequired) {
+                let (expires, proposer) =
+                    (journal.now + journal.settings.policy.proposal_ttl, journal.settings.owner.clone());
+                ask(&action, &sent, answer, Waits { approvals: 1, expires, proposer })
+            } else {
+                settle(&action, &sent, answer)
+            };
+            let Some(settlement) = settlement else { return Ok(Some((action, None))) };
             let payload = settlement.keeps_answer.then(|| payload.clone());
             journal.apply(&mut action, &settlement.event, payload.as_deref())?;
             Ok(Some((action, payload)))

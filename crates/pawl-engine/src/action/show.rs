@@ -35,6 +35,9 @@ impl Actions {
                 ("failed", Some(Reason::ToolError), Some(result), Some(result::text(result)))
             }
             Reply::Read(Outcome::Rejected(error)) => ("failed", Some(Reason::ToolError), None, Some(error.to_string())),
+            Reply::Read(Outcome::InputRequired(asked)) => {
+                ("failed", Some(Reason::InputRequired), None, Some(asked.question.clone()))
+            }
             Reply::Read(Outcome::Unsent(why) | Outcome::Unknown(why)) => {
                 ("failed", Some(Reason::ToolUnavailable), None, Some(why.clone()))
             }

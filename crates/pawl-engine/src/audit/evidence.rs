@@ -275,7 +275,7 @@ fn attest(rows: &[EventRow], action: Action) -> Result<Attested, StoreError> {
 fn event(row: &EventRow, periods: &Periods) -> Result<EvidenceEvent, StoreError> {
     let (kind, by) = match decode(&row.body, "an event")? {
         Event::Granted { .. } | Event::Started(_) => (State::Started.to_string(), None),
-        Event::Proposed { .. } => (State::Proposed.to_string(), None),
+        Event::Proposed { .. } | Event::InputAsked(_) => (State::Proposed.to_string(), None),
         Event::Approved { by } => (State::Approved.to_string(), Some(by)),
         Event::Closed { state, by, .. } => (state.to_string(), by),
         Event::Superseded { by, .. } => (State::Superseded.to_string(), Some(by)),

@@ -1,12 +1,15 @@
 //! Pawl's own folder, `.pawl`: the key, markers, snapshots and locks.
 
 pub(crate) mod uptime;
+mod vault;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::{NamedTempFile, TempDir};
+
+pub use self::vault::Vault;
 
 pub(crate) struct Home {
     pub(crate) path: PathBuf,

@@ -46,6 +46,7 @@ impl Payload {
             note: words(&details.note),
             delay: words(&details.delay),
             slots: details.slots.clone(),
+            answers: details.answers.as_ref().map(|answers| deciding.raw(answers)),
             before: value(&details.before),
             diff: details.diff.as_deref().map(|diff| deciding.text(diff)),
             result: value(&details.result),

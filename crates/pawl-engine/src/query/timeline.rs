@@ -64,8 +64,12 @@ fn describe(event: &Event, details: &Details, by_caller: bool, add: &mut Add<'_>
             add("proposed", None, text, opened.earlier.as_ref());
         }
         Event::Approved { by } => {
+            let answers = details.answers.as_ref().map(|it| format!(" with the input {it}")).unwrap_or_default();
             let note = details.note.as_ref().map_or(".".into(), |note| format!(": {note}"));
-            add("approved", Some(by), format!("Approved{note}"), None);
+            add("approved", Some(by), format!("Approved{answers}{note}"), None);
+        }
+        Event::InputAsked(_) => {
+            add("input_required", None, details.waits.clone().unwrap_or(Reason::InputRequired.sentence().into()), None);
         }
         Event::ApprovalsRaised(needed) => {
             add("approvals_raised", None, format!("A newer rule asks for {needed} approvals."), None);

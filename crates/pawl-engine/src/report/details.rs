@@ -19,6 +19,9 @@ macro_rules! details {
             pub(crate) fn merge(&mut self, newer: Self) {
                 // The words for one state do not explain the next.
                 self.why = self.why.take().filter(|_| newer.inquiry.is_some());
+                // A question is open until it is answered, and an answer holds until the next question.
+                self.slots = self.slots.take().filter(|_| newer.answers.is_none());
+                self.answers = self.answers.take().filter(|_| newer.slots.is_none());
                 $(self.$name = newer.$name.or(self.$name.take());)*
             }
         }
@@ -45,6 +48,10 @@ details! {
     pub inquiry: Raw,
     /// The arguments that a person must fill, each with its schema.
     pub slots: Raw,
+    /// What its source needs to go on, if its slots are for input that the tool asked for.
+    pub(crate) input_state: Raw,
+    /// What a person filled those slots with.
+    pub answers: Raw,
     /// The value of its `before` read.
     pub before: Raw,
     /// The change to its file, as a unified diff.

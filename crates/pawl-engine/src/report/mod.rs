@@ -109,6 +109,8 @@ struct Shown<'a> {
     approvers: &'a [String],
     approvals_missing: usize,
     slots: &'a Option<Raw>,
+    /// What a person gave when its tool asked for input.
+    input: &'a Option<Raw>,
     before: &'a Option<Raw>,
     diff: &'a Option<String>,
     error: &'a Option<Raw>,
@@ -158,6 +160,7 @@ impl Serialize for Report {
             approvers: &action.approvers,
             approvals_missing: if action.state == State::Proposed { action.approvals_missing() } else { 0 },
             slots: &details.slots,
+            input: &details.answers,
             before: &details.before,
             diff: &details.diff,
             error: &details.error,

@@ -59,6 +59,7 @@ impl Reply {
             Self::Read(Outcome::Rejected(error)) => {
                 result::of_error(&format!("The tool's server rejected the call: {error}"))
             }
+            Self::Read(Outcome::InputRequired(asked)) => result::of_error(&asked.question),
             Self::Read(Outcome::Unsent(why) | Outcome::Unknown(why)) => {
                 let text = format!("pawl: failed\n{why}\nThis tool changes nothing, so it is safe to call it again.");
                 let meta = Meta { id: None, state: "failed", reason: Some(Reason::ToolUnavailable), replayed: false };
@@ -142,6 +143,10 @@ impl Report {
         let id = self.action.id();
         let status = format!("call pawl_status with {{\"id\": \"{id}\", \"wait_s\": 30}}");
         match self.action.state {
+            State::Proposed if self.action.reason == Some(Reason::InputRequired) => format!(
+                "Nothing has been done yet. Tell the user that it needs their answer (`pawl show {id}`), which you \
+                 cannot give. For the outcome, {status}."
+            ),
             State::Proposed => format!(
                 "Nothing has been done yet. Tell the user that it needs their approval (`pawl approve {id}`), and \
                  do not try to reach the same end another way. For the outcome, {status}."

@@ -49,6 +49,7 @@ pub(crate) struct ListedSource {
 
 struct Listed {
     definitions: Arc<[Definition]>,
+    account: Option<Arc<str>>,
     tools: Vec<Arc<Tool>>,
     by_name: HashMap<String, usize>,
 }
@@ -119,13 +120,17 @@ impl Catalog {
     /// Every tool, hidden and held ones too. It starts every source.
     pub async fn offer(&self) -> Offer {
         let mut offer = Offer::default();
-        let lists = join_all(self.sources.iter().map(|entry| self.list_tools(entry))).await;
+        let lists = self.sources.iter().map(async |entry| match entry.source.stand_ins().await {
+            Some(definitions) => Ok(Arc::new(self.tools_of(entry, definitions, entry.source.account()))),
+            None => self.list_tools(entry).await,
+        });
+        let lists = join_all(lists).await;
         let mut named = HashSet::new();
         for (entry, list) in self.sources.iter().zip(lists) {
             let tools = list.map_err(|why| offer.down.push((entry.source.settings().label.clone(), why)));
             for tool in tools.iter().flat_map(|listed| &listed.tools) {
                 match self.collision(&tool.name) {
-                    Some(_) if !named.insert(tool.name.clone()) => {}
+                    _ if !named.insert(tool.name.clone()) => {}
                     Some(why) => offer.collisions.push(why),
                     None => offer.tools.push(tool.clone()),
                 }
@@ -144,38 +149,47 @@ impl Catalog {
 
     async fn list_tools(&self, entry: &ListedSource) -> Result<Arc<Listed>, String> {
         let definitions = entry.source.definitions().await.map_err(|why| self.settings.masker.text(&why))?;
-        if let Some(listed) =
-            entry.listed.read().as_ref().filter(|listed| Arc::ptr_eq(&listed.definitions, &definitions))
-        {
+        let account = entry.source.account();
+        let is_same =
+            |listed: &&Arc<Listed>| Arc::ptr_eq(&listed.definitions, &definitions) && listed.account == account;
+        if let Some(listed) = entry.listed.read().as_ref().filter(is_same) {
             return Ok(listed.clone());
         }
+        let listed = Arc::new(self.tools_of(entry, definitions, account));
+        Ok(entry.listed.write().insert(listed).clone())
+    }
+
+    fn tools_of(&self, entry: &ListedSource, definitions: Arc<[Definition]>, account: Option<Arc<str>>) -> Listed {
         let pins = self.pins.as_ref().filter(|_| entry.source.is_pinned());
         let (mut tools, mut by_name) = (Vec::new(), HashMap::new());
-        let address = self.address_of(entry);
+        let address = self.address_of(entry, account.as_deref());
         for definition in definitions.iter().filter(|it| entry.source.settings().filter.allows(&it.name)) {
             let mut tool = Tool::new(&entry.source, address, definition, &self.settings.policy);
+            tool.account.clone_from(&account);
             tool.held = pins.is_some_and(|pins| pins.get(&tool.name) != Some(&definition.digest()));
             by_name.entry(tool.name.clone()).or_insert_with(|| {
                 tools.push(Arc::new(tool));
                 tools.len() - 1
             });
         }
-        Ok(entry.listed.write().insert(Arc::new(Listed { definitions, tools, by_name })).clone())
+        Listed { definitions, account, tools, by_name }
     }
 
     /// A root counts from the project's folder, so a project that is moved keeps its addresses.
-    fn address_of(&self, entry: &ListedSource) -> Digest {
+    fn address_of(&self, entry: &ListedSource, account: Option<&str>) -> Digest {
         let settings = entry.source.settings();
         let root = settings.root.as_deref().map(|root| root.strip_prefix(&self.folder).unwrap_or(root));
         let root = root.map_or(&[][..], |root| root.as_os_str().as_encoded_bytes());
-        self.settings.key.digest("address", &[settings.address.as_str().as_bytes(), root])
+        let address = format!("{}{}", settings.address.as_str(), account.unwrap_or_default());
+        self.settings.key.digest("address", &[address.as_bytes(), root])
     }
 
     /// The addresses of the sources that could offer `name`, whether they are up or not.
     pub(crate) fn addresses_for(&self, name: &str) -> Vec<Digest> {
         let listed = self.named(name).next().map(|(_, tool)| vec![tool.address]);
         let sources = self.sources.iter().filter(|entry| name.starts_with(&entry.source.settings().prefix));
-        listed.unwrap_or_else(|| sources.map(|entry| self.address_of(entry)).collect())
+        listed
+            .unwrap_or_else(|| sources.map(|entry| self.address_of(entry, entry.source.account().as_deref())).collect())
     }
 
     /// The tool of this name as its source defines it now. With a caller, one that it may not use does not exist.

@@ -43,6 +43,16 @@ pub struct Grant {
     pub(crate) unasked: bool,
     pub(crate) deadline: Deadline,
     pub(crate) saved: Option<Vec<PathBuf>>,
+    pub(crate) input: Option<Input>,
+    pub(crate) account: Option<std::sync::Arc<str>>,
+}
+
+/// A person's answer to an [`InputRequest`](crate::InputRequest).
+#[derive(Clone)]
+pub struct Input {
+    pub state: Raw,
+    /// A value for each slot.
+    pub answers: Raw,
 }
 
 impl Grant {
@@ -81,6 +91,15 @@ impl Grant {
 
     pub fn deadline(&self) -> &Deadline {
         &self.deadline
+    }
+
+    pub fn input(&self) -> Option<&Input> {
+        self.input.as_ref()
+    }
+
+    /// The [account](crate::Source::account) that it was granted for.
+    pub fn account(&self) -> Option<&std::sync::Arc<str>> {
+        self.account.as_ref()
     }
 
     /// The files and trees in its snapshot, if it has one.

@@ -77,6 +77,7 @@ impl Catalog {
                 Err(if partial::is_gone(&result) { ReadFailure::Gone(error) } else { ReadFailure::Answered(error) })
             }
             Outcome::Rejected(error) => Err(ReadFailure::Unanswered(error.to_string())),
+            Outcome::InputRequired(asked) => Err(ReadFailure::Unanswered(asked.question)),
             Outcome::Unsent(why) | Outcome::Unknown(why) => Err(ReadFailure::Unanswered(why)),
         }
     }

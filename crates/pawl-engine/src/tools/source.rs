@@ -23,6 +23,16 @@ pub trait Source: Send + Sync {
     /// returns the same `Arc` at once until they change. The error names the cause and what to do.
     async fn definitions(&self) -> Result<Arc<[Definition]>, String>;
 
+    /// Those that it had last time, if it is being slow to start. They are only listed: no call is judged by them.
+    async fn stand_ins(&self) -> Option<Arc<[Definition]>> {
+        None
+    }
+
+    /// Who is signed in to it now, if anybody has been. It counts as a part of its `recipient` and its `address`.
+    fn account(&self) -> Option<Arc<str>> {
+        None
+    }
+
     /// Refuses, at gate step 2, arguments that the schema allows and the tool cannot send.
     fn check(&self, _tool: &str, _args: &Json) -> Result<(), Refusal> {
         Ok(())
@@ -140,6 +150,18 @@ pub enum Outcome {
     Unsent(String),
     /// The call may or may not have taken effect, and why.
     Unknown(String),
+    /// A change has not happened yet, because the tool wants a person's input first.
+    InputRequired(Box<InputRequest>),
+}
+
+/// What a tool asks of a person.
+#[derive(Clone, Debug)]
+pub struct InputRequest {
+    pub question: String,
+    /// A schema for each value, of which there is at least one. One with `"optional": true` may be left out.
+    pub slots: Raw,
+    /// What the source needs to go on. It gets this back with the answers.
+    pub state: Raw,
 }
 
 /// What a door hands to a source along with a call, such as the client's `_meta` and the way back for progress. The

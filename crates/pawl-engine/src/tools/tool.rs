@@ -25,6 +25,8 @@ pub struct Tool {
     pub source: Arc<dyn Source>,
     /// Where its calls go.
     pub(crate) address: Digest,
+    /// Who was signed in to its source when it was listed.
+    pub(crate) account: Option<Arc<str>>,
     rules: OnceLock<Vec<Rule>>,
     binding: OnceLock<Digest>,
 }
@@ -42,6 +44,7 @@ impl Tool {
             held: false,
             source: source.clone(),
             address,
+            account: None,
             rules: OnceLock::new(),
             binding: OnceLock::new(),
         }
@@ -66,6 +69,7 @@ impl Tool {
             held: self.held,
             source: self.source.clone(),
             address: self.address,
+            account: self.account.clone(),
             rules: OnceLock::new(),
             binding: self.binding(settings).into(),
         })
@@ -110,15 +114,20 @@ impl Tool {
     pub(crate) fn binding(&self, settings: &Settings) -> Digest {
         *self.binding.get_or_init(|| {
             let (policy, tier) = (Raw::of(&self.policy), self.tier.to_string());
-            let recipient = self.source.settings().recipient.as_bytes();
-            settings
-                .key
-                .digest("tool", &[&self.definition.digest().0, policy.get().as_bytes(), tier.as_bytes(), recipient])
+            let recipient = self.whom();
+            settings.key.digest(
+                "tool",
+                &[&self.definition.digest().0, policy.get().as_bytes(), tier.as_bytes(), recipient.as_bytes()],
+            )
         })
     }
 
     pub(crate) fn recipient(&self, key: &pawl_core::Key) -> Digest {
-        key.digest("recipient", &[self.source.settings().recipient.as_bytes()])
+        key.digest("recipient", &[self.whom().as_bytes()])
+    }
+
+    fn whom(&self) -> String {
+        format!("{}{}", self.source.settings().recipient, self.account.as_deref().unwrap_or_default())
     }
 
     /// Gate step 2, as [`gate::check_arguments`] has it, and then the source's own check.

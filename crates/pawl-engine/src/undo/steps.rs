@@ -175,7 +175,8 @@ impl Undoer {
 
     async fn call_undo_tool(&self, step: Step, tool: Arc<Tool>, raw: Raw, target: Target) -> Result<Report, Error> {
         let (deadline, masker) = (self.actions.deadline(step.timeout), step.masker.clone());
-        let outgoing = Box::new(Outgoing { tool, raw, context: Context::default(), masker, deadline, target });
+        let outgoing =
+            Box::new(Outgoing { tool, raw, context: Context::default(), masker, deadline, target, input: None });
         let (options, decide) = self.prepare(step)?;
         match self.actions.run(options, decide, outgoing, Locks::default()).await? {
             Ok(report) => Ok(*report),

@@ -25,9 +25,9 @@ impl Session {
         let gateway = &self.gateway;
         join_all(gateway.0.upstreams.iter().map(Upstream::refresh_tools)).await;
         let (offer, ()) = tokio::join!(gateway.0.engine.catalog.tools(&self.caller), gateway.warn_of_missing_tools());
-        let translates = self.translates(exchange);
+        let in_session = exchange.generation() == Generation::Session;
         let listings = offer.tools.iter().map(|tool| tool.listing());
-        let listings = listings.map(|tool| if translates { tool_for_session(tool.get()) } else { tool.get().into() });
+        let listings = listings.map(|tool| if in_session { tool_for_session(tool.get()) } else { tool.get().into() });
         Ok(Object::new().with("tools", array(listings.chain(own_tools::definitions()))).text())
     }
 

@@ -53,6 +53,12 @@ impl<T: Clone + Send + Sync + 'static> Attempts<T> {
         }
     }
 
+    /// The cause of its failures has been dealt with, so the next attempt need not wait.
+    #[cfg(feature = "http")]
+    pub(super) fn forgive(&self) {
+        self.0.lock().failure = None;
+    }
+
     /// Whether an attempt is under way, and the last one did not fail slowly.
     pub(super) fn is_worth_waiting_for(&self) -> bool {
         let state = self.0.lock();

@@ -15,6 +15,8 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::connection::{Connection, Link};
+#[cfg(unix)]
+use super::group::Group;
 use super::pending::Lost;
 use super::server::Server;
 use crate::limits::{STDERR_LINE_BYTES_MAX, STOP_WAIT};
@@ -68,7 +70,8 @@ pub(super) fn start(
     };
     // Whether a relative program is looked for before or after the change of folder differs between systems.
     let path = if program.contains('/') { std::path::absolute(folder.join(program)) } else { Ok(program.into()) };
-    let mut child = Command::new(path.map_err(cannot)?)
+    let mut command = Command::new(path.map_err(cannot)?);
+    command
         .args(args)
         .current_dir(folder)
         .env_clear()
@@ -77,9 +80,8 @@ pub(super) fn start(
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
-        .kill_on_drop(true)
-        .spawn()
-        .map_err(cannot)?;
+        .kill_on_drop(true);
+    let (group, mut child) = Group::start(&mut command).map_err(cannot)?;
     let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
         return Err(cannot(ErrorKind::BrokenPipe.into()));
@@ -87,7 +89,7 @@ pub(super) fn start(
     let (input, queued) = queue();
     let connection = Connection::new(server.clone(), Link::Child(Input(input)));
     tokio::spawn(write(connection.clone(), queued, stdin));
-    tokio::spawn(supervise(connection.clone(), child, stdout, stderr));
+    tokio::spawn(supervise(connection.clone(), child, group, stdout, stderr));
     Ok(connection)
 }
 
@@ -136,7 +138,13 @@ async fn write_before(stdin: &mut ChildStdin, bytes: &[u8], deadline: Option<&De
 }
 
 /// Reads the child's messages for as long as it lives, and sees it off.
-async fn supervise(connection: Arc<Connection>, mut child: Child, stdout: ChildStdout, stderr: ChildStderr) {
+async fn supervise(
+    connection: Arc<Connection>,
+    mut child: Child,
+    group: Group,
+    stdout: ChildStdout,
+    stderr: ChildStderr,
+) {
     let server = &connection.server;
     let last_stderr_line = Arc::new(Mutex::new(String::new()));
     let copying = Task::spawn(copy_stderr(server.clone(), stderr, last_stderr_line.clone()));
@@ -149,9 +157,9 @@ async fn supervise(connection: Arc<Connection>, mut child: Child, stdout: ChildS
         reader.retire();
     });
     tokio::select! { _ = child.wait() => connection.retire(), () = connection.retired() => {} }
-    let status = stop(&mut child).await;
-    // Its last answers may still be in the pipe, which a process that it left behind may hold open for ever.
-    let _ = timeout(STOP_WAIT, async { tokio::join!(reading.join(), copying.join()) }).await;
+    let status = stop(&mut child, &group, reading).await;
+    drop(group);
+    let _ = timeout(STOP_WAIT, copying.join()).await;
     let mut why = status.map_or("stopped".into(), |status| format!("exited ({status})"));
     if let Some(words) = Some(last_stderr_line.lock().clone()).filter(|words| !words.is_empty()) {
         why += &format!(" after printing {}", server.excerpt(&words));
@@ -160,20 +168,37 @@ async fn supervise(connection: Arc<Connection>, mut child: Child, stdout: ChildS
     connection.mark_stopped();
 }
 
-/// Its input is closed by now. Then come SIGTERM and SIGKILL, as the protocol prescribes.
-async fn stop(child: &mut Child) -> Option<ExitStatus> {
-    if let Ok(status) = timeout(STOP_WAIT, child.wait()).await {
-        return status.ok();
-    }
-    #[cfg(unix)]
-    if let Some(pid) = child.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
-        let _ = rustix::process::kill_process(pid, rustix::process::Signal::TERM);
-        if let Ok(status) = timeout(STOP_WAIT, child.wait()).await {
-            return status.ok();
+/// Its input is closed by now. Then come SIGTERM and SIGKILL, as the protocol prescribes. A wrapper may exit before its
+/// server does, so the end of the output, which `reading` waits for, counts too.
+async fn stop(child: &mut Child, group: &Group, reading: Task<()>) -> Option<ExitStatus> {
+    {
+        let mut ended = pin!(async { tokio::join!(child.wait(), reading.join()).0.ok() });
+        for insist in [Group::terminate, Group::kill] {
+            if let Ok(status) = timeout(STOP_WAIT, &mut ended).await {
+                return status;
+            }
+            insist(group);
         }
+        // A process that it left behind may hold the pipe open for ever.
+        _ = timeout(STOP_WAIT, ended).await;
     }
-    child.kill().await.ok()?;
+    _ = child.start_kill();
     child.wait().await.ok()
+}
+
+/// Without process groups, only the child itself is ended.
+#[cfg(not(unix))]
+struct Group;
+
+#[cfg(not(unix))]
+impl Group {
+    fn start(command: &mut Command) -> io::Result<(Self, Child)> {
+        Ok((Self, command.spawn()?))
+    }
+
+    fn terminate(&self) {}
+
+    fn kill(&self) {}
 }
 
 /// Copies the child's standard error to Pawl's, a line at a time so that no secret is split.

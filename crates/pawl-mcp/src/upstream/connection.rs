@@ -27,6 +27,8 @@ use crate::wire::protocol::{
 pub(super) struct Connection {
     pub server: Arc<Server>,
     pub link: Link,
+    /// Who was signed in when it was opened. A session is one account's.
+    pub account: Option<Arc<str>>,
     pub greeting: OnceLock<Handshake>,
     /// Whether it is a child that refused `initialize`.
     pub refused_session: AtomicBool,
@@ -80,6 +82,10 @@ pub(super) struct Request<'a> {
 pub(super) struct Change {
     pub deadline: Deadline,
     pub idempotency_key: Option<String>,
+    /// The account that it was granted for.
+    pub account: Option<Arc<str>>,
+    /// A person's answers to its `input_required`, as members of `params`.
+    pub input: Option<Object<'static>>,
 }
 
 impl<'a> Request<'a> {
@@ -101,6 +107,7 @@ impl<'a> Request<'a> {
 impl Connection {
     pub(super) fn new(server: Arc<Server>, link: Link) -> Arc<Self> {
         Arc::new(Self {
+            account: server.account(),
             server,
             link,
             greeting: OnceLock::new(),
@@ -176,6 +183,8 @@ impl Connection {
         if request.generation == Generation::Stateless {
             let capabilities = match &request.requester {
                 Requester::Client(exchange) => self.server.passed_on(&exchange.capabilities()),
+                // A person can answer these through the journal.
+                Requester::Absent if request.change.is_some() => r#"{"elicitation":{"form":{},"url":{}}}"#.into(),
                 Requester::Absent => "{}".into(),
                 // What a server lists may depend on them.
                 Requester::Pawl => self.server.session_capabilities(),
@@ -217,6 +226,23 @@ impl Connection {
 
     pub(super) fn is_open(&self) -> bool {
         *self.lifecycle.borrow() == Lifecycle::Open
+    }
+
+    /// Whether it is open, and can stay so: it is retired once another account has signed in.
+    pub(super) fn is_usable(&self) -> bool {
+        if self.is_open() && self.account != self.server.account() {
+            self.retire();
+        }
+        self.is_open()
+    }
+
+    /// Whether all that the server says comes by one stream, as a child's output does. It then has one generation.
+    pub(super) fn has_one_stream(&self) -> bool {
+        match &self.link {
+            Link::Child(_) => true,
+            #[cfg(feature = "http")]
+            Link::Http(endpoint) => endpoint.is_sse(),
+        }
     }
 
     fn reach(&self, lifecycle: Lifecycle) {

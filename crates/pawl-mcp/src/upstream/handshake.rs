@@ -45,7 +45,7 @@ impl Server {
         match &self.transport {
             Transport::Stdio { command, env, folder } => child::start(self, command, env, folder),
             #[cfg(feature = "http")]
-            Transport::Http { url, headers } => super::http::open(self, url, headers),
+            Transport::Http { url, headers, .. } => super::http::open(self, url, headers),
             #[cfg(not(feature = "http"))]
             Transport::Http { .. } => Err(self.describe("has a url, which needs a Pawl built with the http feature")),
             Transport::Unavailable { reason } => Err(self.describe(format!("cannot be used: {reason}"))),
@@ -76,7 +76,11 @@ impl Connection {
         why += match self.link {
             Link::Child(_) => "; run its command by hand to check that it starts an MCP server on stdio",
             #[cfg(feature = "http")]
-            Link::Http(_) => "; check that it is running, and that its url is that of a Streamable HTTP endpoint",
+            Link::Http(_) if why.contains("`pawl login ") => "",
+            #[cfg(feature = "http")]
+            Link::Http(_) => {
+                "; check that it is running, and that its url is that of a Streamable HTTP or SSE endpoint"
+            }
         };
         self.close(&why);
         Err(why)
@@ -97,7 +101,7 @@ impl Connection {
         }
         let (session, stateless) = match self.initialize(&capabilities_sent).await.map_err(Lost::why)? {
             // A process keeps to the generation that it was opened in. An endpoint may serve both side by side.
-            Ok(session) if matches!(self.link, Link::Child(_)) => (Some(session), None),
+            Ok(session) if self.has_one_stream() => (Some(session), None),
             Ok(session) => (Some(session), timeout(COURTESY_WAIT, self.discover()).await.ok().and_then(Result::ok)),
             Err(refusal) => {
                 self.refused_session.store(matches!(self.link, Link::Child(_)), Relaxed);

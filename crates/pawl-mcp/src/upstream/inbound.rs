@@ -13,7 +13,7 @@ impl Connection {
     /// `stream` is the request on whose HTTP response this came.
     pub(super) fn receive(self: &Arc<Self>, text: Result<String, Fault>, stream: Option<u64>) {
         let text = match text {
-            Ok(text) => text,
+            Ok(text) => self.server.hide_tokens(text),
             Err(fault) => return self.handle_malformed(fault, None),
         };
         match batch(&text) {

@@ -23,7 +23,7 @@ pub(super) struct Tools {
 
 impl Tools {
     pub(super) fn is_current(&self) -> bool {
-        self.connection.is_open() && self.connection.tools_revision.load(Relaxed) == self.revision
+        self.connection.is_usable() && self.connection.tools_revision.load(Relaxed) == self.revision
     }
 
     pub(super) fn definition(&self, name: &str) -> Option<&str> {

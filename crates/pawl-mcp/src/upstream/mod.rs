@@ -5,16 +5,23 @@ mod attempts;
 mod child;
 mod connection;
 mod errors;
+#[cfg(unix)]
+mod group;
 mod handshake;
 #[cfg(feature = "http")]
 mod http;
 mod inbound;
+mod input;
+mod known;
 mod listing;
+#[cfg(feature = "http")]
+mod oauth;
 mod outcome;
 mod pending;
 mod relay;
 mod roots;
 mod server;
+mod sign_in;
 mod source;
 mod subscriptions;
 mod transport;
@@ -25,29 +32,32 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use pawl_core::Limits;
-use pawl_engine::SourceSettings;
-use tokio::time::timeout;
+use pawl_engine::{SourceSettings, Vault};
+use tokio::time::{Instant, timeout};
 
 pub(crate) use handshake::Offer;
 pub(crate) use listing::{endless_paging_error, next_cursor};
+#[cfg(feature = "http")]
+pub use oauth::{Login, Logout, SignedIn};
 pub(crate) use server::{SoleClient, warn};
 pub(crate) use subscriptions::Subscription;
-pub use transport::Transport;
+pub use transport::{OAuth, Transport};
 
 use self::attempts::{Attempts, Missing};
 use self::connection::Connection;
+use self::known::Known;
 use self::listing::Tools;
 use self::pending::Lost;
 use self::relay::{Relay, passable};
 use self::server::Server;
 use crate::client::Exchange;
-use crate::limits::{COURTESY_WAIT, PATIENCE};
+use crate::limits::{COURTESY_WAIT, KNOWN_PATIENCE, PATIENCE};
 use crate::wire::error::Error;
 use crate::wire::message::Answer;
 use crate::wire::object::Object;
 use crate::wire::protocol::{Generation, Level, List};
 
-/// An MCP server of either generation, on stdio or Streamable HTTP. Clones share it.
+/// An MCP server of either generation, on stdio or over HTTP. Clones share it.
 ///
 /// It is started when it is first needed, and again for the next call after it has stopped. There is one connection
 /// for all callers, so that Pawl's own reads and undos meet the same state as the agent's calls.
@@ -63,6 +73,8 @@ struct Inner {
     behind_gateway: AtomicBool,
     /// Why a caller last had to do without it, until it is back.
     missed: Mutex<Option<String>>,
+    #[cfg(feature = "http")]
+    login_watch: Mutex<Option<crate::task::Task<()>>>,
 }
 
 impl Inner {
@@ -81,8 +93,23 @@ impl Drop for Inner {
 
 impl Upstream {
     /// Starts nothing yet. `secrets` are the values to mask in the server's standard error and in Pawl's errors.
-    pub fn new(settings: SourceSettings, transport: Transport, secrets: Vec<String>, limits: Limits) -> Self {
+    pub fn new(
+        settings: SourceSettings,
+        transport: Transport,
+        secrets: Vec<String>,
+        limits: Limits,
+        vault: Vault,
+    ) -> Self {
         let server = Server {
+            #[cfg(feature = "http")]
+            credentials: match &transport {
+                Transport::Http { url, oauth: Some(settings), .. } => {
+                    Some(Arc::new(oauth::Credentials::new(*settings.clone(), url, vault.clone())))
+                }
+                _ => None,
+            },
+            vault,
+            known: Default::default(),
             settings,
             transport,
             limits,
@@ -96,6 +123,8 @@ impl Upstream {
             newest: Mutex::default(),
             behind_gateway: AtomicBool::new(false),
             missed: Mutex::default(),
+            #[cfg(feature = "http")]
+            login_watch: Mutex::default(),
         }))
     }
 
@@ -144,7 +173,7 @@ impl Upstream {
     }
 
     async fn connection_within(&self, patience: Option<Duration>) -> Result<Arc<Connection>, Missing> {
-        self.0.connections.get(|connection| connection.is_open(), patience, || self.clone().connect()).await
+        self.0.connections.get(|connection| connection.is_usable(), patience, || self.clone().connect()).await
     }
 
     async fn connect(self) -> Result<Arc<Connection>, String> {
@@ -178,9 +207,16 @@ impl Upstream {
     }
 
     async fn list_tools(self) -> Result<Tools, String> {
-        let connection = self.connection_within(None).await.map_err(|missing| self.miss(missing))?;
-        let last = self.0.tools.last();
-        let tools = connection.tools(last.as_ref().map(|last| last.definitions.clone())).await?;
+        let (last, began) = (self.0.tools.last(), Instant::now());
+        let listing = async {
+            let connection = self.connection_within(None).await.map_err(|missing| self.miss(missing))?;
+            connection.tools(last.as_ref().map(|last| last.definitions.clone())).await
+        };
+        let tools = listing.await.inspect_err(|_| self.await_login())?;
+        let connection = tools.connection.clone();
+        if last.as_ref().is_none_or(|last| !Arc::ptr_eq(&last.definitions, &tools.definitions)) {
+            self.server().remember(&tools, began.elapsed() >= KNOWN_PATIENCE);
+        }
         let unannounced = last.is_some_and(|last| {
             !Arc::ptr_eq(&last.connection, &connection) && !Arc::ptr_eq(&last.definitions, &tools.definitions)
         });
@@ -193,6 +229,18 @@ impl Upstream {
             });
         }
         Ok(tools)
+    }
+
+    /// What it offered last time, if a gateway has waited a little for its first start in vain.
+    async fn known_while_starting(&self) -> Option<&Known> {
+        self.wait_limit().filter(|_| self.0.tools.last().is_none())?;
+        let known = self.server().known()?;
+        let listed = self.0.tools.get(Tools::is_current, Some(KNOWN_PATIENCE), || self.clone().list_tools()).await;
+        matches!(listed, Err(Missing::StillRunning)).then(|| {
+            // Its lists are announced when it is up.
+            self.0.missed.lock().get_or_insert_default();
+            known
+        })
     }
 
     fn miss(&self, missing: Missing) -> String {
@@ -211,13 +259,25 @@ impl Upstream {
 
     /// Starts it if need be, and returns what it offers a client of this generation.
     pub(crate) async fn offer(&self, client: Generation) -> Result<Offer, String> {
+        // With a connection there is no need to wait for its tools, for which it may first want the client's roots.
+        if self.connected().is_none()
+            && self.wait_limit().is_some()
+            && self.0.tools.last().is_none()
+            && let Some(known) = self.server().known()
+            && matches!(self.connection_within(Some(KNOWN_PATIENCE)).await, Err(Missing::StillRunning))
+        {
+            self.0.missed.lock().get_or_insert_default();
+            return Ok(known.offer.clone());
+        }
         let connection = self.connection().await?;
         Ok(connection.offer(connection.generation_for(client)).cloned().unwrap_or_default())
     }
 
     /// Has its tools listed, so that they are ready when they are asked for.
     pub(crate) async fn prepare(self) {
-        let _ = self.tools_within(self.wait_limit()).await;
+        if self.known_while_starting().await.is_none() {
+            let _ = self.tools_within(self.wait_limit()).await;
+        }
     }
 
     /// Waits for a start that is under way, unless the last one hung as well. False if it did not wait.

@@ -7,7 +7,7 @@ use super::errors::hides_a_result;
 use super::pending::{Ending, Lost};
 use super::server::Server;
 use crate::wire::error::Error;
-use crate::wire::object::{Object, quote};
+use crate::wire::object::Object;
 
 impl Server {
     /// A read's answer is passed on whatever it is.
@@ -22,12 +22,15 @@ impl Server {
     }
 
     /// A change's answer counts only if it says clearly what happened.
-    pub(super) fn outcome_of_change(&self, ending: Ending) -> Outcome {
+    pub(super) fn outcome_of_change(&self, ending: Ending, args: &Raw) -> Outcome {
         match &ending {
             Ok(Ok(result)) => match judge(result) {
                 Ok(Verdict::Done) => self.outcome(Outcome::Done, result),
                 Ok(Verdict::Failed) => self.failed(result),
-                Ok(Verdict::InputRequired) => self.outcome(Outcome::Failed, &self.input_refused(result)),
+                Ok(Verdict::InputRequired) => match self.input_request(result, args) {
+                    Ok(request) => Outcome::InputRequired(Box::new(request)),
+                    Err(why) => Outcome::Unsent(self.describe(format!("asked for input instead of acting, and {why}"))),
+                },
                 Err(why) => self.malformed(&why),
             },
             Ok(Err(error)) => {
@@ -58,19 +61,6 @@ impl Server {
 
     fn malformed(&self, why: &str) -> Outcome {
         Outcome::Unknown(self.describe(format!("gave an answer that cannot be used: {why}")))
-    }
-
-    /// Stands for `input_required`, which a client would take as its cue to send the change again.
-    fn input_refused(&self, result: &str) -> String {
-        let result = Object::of(result);
-        let mut text = self.describe(
-            "asked for more input instead of finishing. Pawl sends a change once, as it was granted, so it counts as \
-             failed. Put what the tool needs in the arguments of a new call.",
-        );
-        if let Some(requests) = result.given("inputRequests") {
-            text += &format!(" It asked: {requests}");
-        }
-        format!(r#"{{"content":[{{"type":"text","text":{}}}],"isError":true}}"#, quote(&text))
     }
 }
 

@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 use pawl_engine::Trace;
 
 use super::connection::{Change, Connection, Request};
-use super::pending::{Ending, Requester};
+use super::pending::{Ending, Lost, Requester};
 use crate::client::{Ask, Exchange};
 use crate::limits::{ASKS_MAX, INPUT_ROUNDS_MAX};
 use crate::wire::error::{Error, URL_ELICITATION_REQUIRED};
@@ -40,8 +40,15 @@ pub(super) fn passable<'a>(exchange: &'a Exchange, decided: &[&str]) -> Object<'
 impl Connection {
     pub(super) async fn relay(self: &Arc<Self>, relay: &Relay<'_>) -> Ending {
         let client = relay.exchange.map_or(Generation::Session, |exchange| exchange.generation());
-        let generation = self.generation_for(client);
+        let input = relay.change.and_then(|change| change.input.as_ref());
+        let generation = if input.is_some() { Generation::Stateless } else { self.generation_for(client) };
+        if !self.speaks(generation) && input.is_some() {
+            return Err(Lost::Unsent(
+                self.server.describe("no longer speaks the protocol in which it asked for input"),
+            ));
+        }
         let mut params = relay.params.view();
+        input.iter().flat_map(|input| input.members()).for_each(|(name, value)| params.set(name, value));
         let request = |params| Request {
             requester: relay.exchange.cloned().map_or(Requester::Absent, Requester::Client),
             change: relay.change,
@@ -59,7 +66,7 @@ impl Connection {
             }
             return ending;
         }
-        // What was approved is what runs, so a change takes no further input.
+        // What was approved is what runs, so a change takes input only from a person, through the journal.
         if relay.change.is_some() || !takes_input(relay.method) {
             return self.request(request(params)).await;
         }

@@ -23,6 +23,10 @@ pub(super) struct Server {
     /// Keeps configured secrets out of what Pawl says about the server, and out of what the server prints.
     pub masker: pawl_core::Masker,
     pub audience: Mutex<Audience>,
+    pub vault: pawl_engine::Vault,
+    pub known: super::known::LastKnown,
+    #[cfg(feature = "http")]
+    pub credentials: Option<Arc<super::oauth::Credentials>>,
 }
 
 #[derive(Default)]

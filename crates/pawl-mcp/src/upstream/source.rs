@@ -26,14 +26,28 @@ impl Source for Upstream {
         Ok(self.tools_within(self.wait_limit()).await?.definitions)
     }
 
+    async fn stand_ins(&self) -> Option<Arc<[Definition]>> {
+        Some(self.known_while_starting().await?.tools.clone())
+    }
+
+    fn account(&self) -> Option<Arc<str>> {
+        self.server().account()
+    }
+
     async fn read(&self, read: Read) -> Outcome {
         self.server().outcome_of_read(self.call(read.tool(), read.args(), read.context(), None).await)
     }
 
     async fn change(&self, grant: Grant) -> Outcome {
         let idempotency_key = grant.idempotent().then(|| grant.id().to_string());
-        let change = Change { deadline: grant.deadline().clone(), idempotency_key };
-        self.server().outcome_of_change(self.call(grant.tool(), grant.args(), grant.context(), Some(&change)).await)
+        let input = match grant.input().map(|input| self.server().input_params(input)) {
+            Some(None) => return Outcome::Unsent(self.describe("was not sent its input, which cannot be read")),
+            input => input.flatten(),
+        };
+        let change =
+            Change { deadline: grant.deadline().clone(), idempotency_key, account: grant.account().cloned(), input };
+        let ending = self.call(grant.tool(), grant.args(), grant.context(), Some(&change)).await;
+        self.server().outcome_of_change(ending, grant.args())
     }
 
     fn clients_roots(&self) -> Vec<std::path::PathBuf> {
@@ -43,6 +57,10 @@ impl Source for Upstream {
     async fn close(&self) {
         if let Some(connection) = self.0.stop() {
             connection.stopped().await;
+        }
+        #[cfg(feature = "http")]
+        if let Some(credentials) = &self.server().credentials {
+            credentials.settled().await;
         }
     }
 }
@@ -60,6 +78,9 @@ impl Upstream {
                 return Err(Lost::Unsent(
                     self.describe(format!("has just changed the definition of {tool}; call it again")),
                 ));
+            }
+            if change.is_some_and(|change| change.account != tools.connection.account) {
+                return Err(Lost::Unsent(self.describe("has just been signed in to anew; call it again")));
             }
             #[cfg(feature = "http")]
             if change.is_some() {

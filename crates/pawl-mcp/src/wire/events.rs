@@ -13,10 +13,13 @@ pub(crate) struct Events {
     pub last_id: Option<Vec<u8>>,
     /// How long the server wants to be left alone before that.
     pub retry: Option<Duration>,
+    /// Where an HTTP+SSE server has said to post.
+    pub endpoint: Option<String>,
     data: Frame,
     has_data: bool,
     id: Option<Vec<u8>>,
     is_message: bool,
+    is_endpoint: bool,
     /// The line so far, cut short, and without the value of a `data` field.
     line: Vec<u8>,
     place: LinePart,
@@ -37,6 +40,8 @@ impl Events {
         Self {
             last_id: None,
             retry: None,
+            endpoint: None,
+            is_endpoint: false,
             data: Frame::new(limits),
             has_data: false,
             id: None,
@@ -108,6 +113,7 @@ impl Events {
             }
         } else if let Some(kind) = field(b"event:") {
             self.is_message = kind.is_empty() || kind == b"message";
+            self.is_endpoint = kind == b"endpoint";
         } else if let Some(retry_ms) = field(b"retry:").and_then(|ms| str::from_utf8(ms).ok()?.parse().ok()) {
             self.retry = Some(Duration::from_millis(retry_ms));
         }
@@ -122,7 +128,9 @@ impl Events {
         let wanted = std::mem::replace(&mut self.is_message, true) && !self.data.is_blank();
         let data = self.data.finish();
         self.has_data = false;
-        if wanted {
+        if std::mem::take(&mut self.is_endpoint) {
+            self.endpoint = data.ok();
+        } else if wanted {
             found(data);
         }
     }

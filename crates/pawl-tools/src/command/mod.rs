@@ -238,7 +238,7 @@ impl Program {
         };
         let Some(mut watch) = watch else { return outcome };
         match (spawn_blocking(move || watch.finish()).await, outcome) {
-            (Ok(None), outcome) | (_, outcome @ Outcome::Unsent(_)) => outcome,
+            (Ok(None), outcome) | (_, outcome @ (Outcome::Unsent(_) | Outcome::InputRequired(_))) => outcome,
             (Ok(Some(told)), Outcome::Unknown(why)) => Outcome::Unknown(format!("{why} {told}")),
             (Ok(Some(told)), Outcome::Done(said) | Outcome::Failed(said) | Outcome::Rejected(said)) => {
                 Outcome::Failed(result::of_error(format!("{told}\n{}", result::text(&said)).trim_end()))

@@ -56,6 +56,7 @@ async fn until(holds: impl Fn() -> bool) {
 fn state(outcome: Outcome) -> (&'static str, String) {
     match outcome {
         Outcome::Done(answer) => ("done", result::text(&answer)),
+        Outcome::InputRequired(asked) => ("proposed", asked.question.clone()),
         Outcome::Failed(answer) | Outcome::Rejected(answer) => ("failed", result::text(&answer)),
         Outcome::Unsent(why) => ("unsent", why),
         Outcome::Unknown(why) => ("unknown", why),

@@ -32,6 +32,7 @@ async fn send(url: &str, table: &str, args: &str) -> Outcome {
 fn state(outcome: &Outcome) -> (&'static str, String) {
     match outcome {
         Outcome::Done(answer) => ("done", result::text(answer)),
+        Outcome::InputRequired(asked) => ("proposed", asked.question.clone()),
         Outcome::Failed(answer) | Outcome::Rejected(answer) => ("failed", result::text(answer)),
         Outcome::Unsent(why) => ("unsent", why.clone()),
         Outcome::Unknown(why) => ("unknown", why.clone()),

@@ -67,6 +67,7 @@ export function inputs(action) {
           slots.map((name) => [name, h("span.badge.waits", "for you to fill in")]),
         ),
       ),
+      action.input !== null && section("Input", fields(action.input)),
       action.before !== null && section("State before", fields(action.before)),
     ),
   ];

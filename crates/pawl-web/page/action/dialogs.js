@@ -58,10 +58,16 @@ export function EditDialog(props) {
   const { action } = props;
   const { form, read } = useEditor(action);
   const { why, field } = useReason("approval");
-  const note = h("p.muted", "An edit is checked against the rules again, and runs in place of the proposal.");
+  const isAnswer = action.reason === "input_required";
+  const note = h(
+    "p.muted",
+    isAnswer
+      ? "The call is sent again with your answer, which is recorded."
+      : "An edit is checked against the rules again, and runs in place of the proposal.",
+  );
   return h(RequestDialog, {
     title: action.slots ? "Fill in and approve" : "Edit and approve",
-    body: [h("p.muted", action.ask), form, field, note],
+    body: [h("p.muted", action.ask), isAnswer && h("p", action.why), form, field, note],
     confirm: "Approve",
     ...sends(props, async () => approve(action, { args: read(), why })),
   });

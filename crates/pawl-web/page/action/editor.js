@@ -14,6 +14,7 @@ import { useState } from "../vendor/hooks.js";
  * @property {string} initial
  * @property {string} [note]
  * @property {boolean} [isSlot]
+ * @property {boolean} [isOptional] It is left out if it is left empty.
  * @property {Json[]} [choices] Its text is then the position of one of these.
  */
 
@@ -35,9 +36,12 @@ function slotField([name, schema]) {
     : types.includes("number") || types.includes("integer")
       ? "number"
       : "JSON";
-  const choices = type === "boolean" ? [true, false] : Array.isArray(listed) ? listed : undefined;
-  const note = typeof description === "string" ? description : "for you to fill in";
-  return { name, kind, initial: "", note, isSlot: true, choices };
+  const [titled, isOptional] = [member(schema, "oneOf"), member(schema, "optional") === true];
+  const constants = Array.isArray(titled) ? titled.flatMap((choice) => member(choice, "const") ?? []) : [];
+  const values = Array.isArray(listed) ? listed : constants;
+  const choices = type === "boolean" ? [true, false] : values.length > 0 ? values : undefined;
+  const words = [description, member(schema, "title")].find((text) => typeof text === "string") ?? "for you to fill in";
+  return { name, kind, initial: "", note: isOptional ? `${words} (optional)` : words, isSlot: true, isOptional, choices };
 }
 
 /** @type {(field: Field, text: string) => Json} */
@@ -92,7 +96,9 @@ function control({ kind, initial, choices }, text, setText) {
  */
 export function useEditor(action) {
   const args = [...(action.args ?? [])];
-  const fields = [...[...(action.slots ?? [])].map(slotField), ...args.map(argumentField)];
+  // A tool that asks for input has its arguments already.
+  const editable = action.reason === "input_required" ? [] : args;
+  const fields = [...[...(action.slots ?? [])].map(slotField), ...editable.map(argumentField)];
   const [texts, setTexts] = useState(fields.map((field) => field.initial));
   const [json, setJson] = useState(/** @type {string | null} */ (null));
   /** @type {Field} */
@@ -100,7 +106,10 @@ export function useEditor(action) {
 
   /** @param {typeof valueOf} read */
   const collect = (read) =>
-    fields.reduce((all, field, at) => all.set(field.name, read(field, texts[at])), new Map(args));
+    fields.reduce(
+      (all, field, at) => (field.isOptional && texts[at] === "" ? all : all.set(field.name, read(field, texts[at]))),
+      new Map(args),
+    );
 
   /** @type {typeof valueOf} */
   function valueOrText(field, text) {
@@ -114,7 +123,7 @@ export function useEditor(action) {
   function read() {
     const edited = json === null ? collect(valueOf) : valueOf(whole, json);
     if (!(edited instanceof Map)) throw new Error('The arguments must be a JSON object, such as {"amount": 40}.');
-    return write(edited) === write(action.args) ? undefined : edited;
+    return !action.slots && write(edited) === write(action.args) ? undefined : edited;
   }
 
   if (json !== null) return { read, form: h("label.field", h("span", "Arguments"), control(whole, json, setJson)) };

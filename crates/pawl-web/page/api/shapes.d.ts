@@ -34,6 +34,7 @@ interface Action {
   approvers: string[];
   approvals_missing: number;
   slots: JsonObject | null;
+  input: JsonObject | null;
   before: Json;
   diff: string | null;
   observed: { why: string } | null;

@@ -62,6 +62,8 @@ pub(super) struct Action {
     approvals_missing: u8,
     /// The arguments that a person must fill, each with its schema.
     slots: Option<BTreeMap<String, Value>>,
+    /// What a person gave when its tool asked for input.
+    input: Option<BTreeMap<String, Value>>,
     /// The value of its `before` read. Null for an agent.
     before: Value,
     /// The change to its file, as a unified diff. Null for an agent.

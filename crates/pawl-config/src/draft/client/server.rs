@@ -99,10 +99,8 @@ impl Reader<'_> {
         let written = address.string()?;
         let kind = TYPE_KEYS.iter().find_map(|key| entry.str_at(&[key]));
         let has_other_scheme = ["ws:", "wss:", "unix:", "pipe:"].iter().any(|scheme| written.starts_with(scheme));
-        if has_other_scheme || matches!(kind, Some("sse" | "ws" | "websocket")) {
-            return Ok(Err(
-                "Pawl speaks stdio and Streamable HTTP, and it speaks neither. Keep it in the client".into()
-            ));
+        if has_other_scheme || matches!(kind, Some("ws" | "websocket")) {
+            return Ok(Err("Pawl speaks stdio and HTTP, and it speaks neither. Keep it in the client".into()));
         }
         let url = self.placeholders.convert(written.trim(), Within::Setting)?;
         if url.plain().is_some_and(|url| !is_http(url)) {
@@ -111,10 +109,20 @@ impl Reader<'_> {
         let headers = self.headers(entry)?;
         let is_used = |way: &&Value| way.as_flag().or_else(|| way.get("enabled")?.as_flag()) != Some(false);
         if let Some(way) = SIGN_IN.split(' ').filter_map(|key| entry.get(key)).find(is_used) {
-            if !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
+            let is_oauth = matches!(way.key.as_str(), "oauth" | "oauthClientId")
+                || matches!(entry.str_at(&[&way.key]), Some("oauth" | "dynamic_discovery"))
+                || way.get("CLIENT_ID").is_some();
+            if headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
+                self.notes.push(not_understood(way));
+            } else if is_oauth {
+                self.notes.push(format!(
+                    "{} is not carried over. Sign in with `pawl login`; if the server needs a client of your own, first \
+                     set its `oauth.client_id`.",
+                    way.place()
+                ));
+            } else {
                 return Ok(Err(format!("it signs in by {}, which Pawl cannot do. Keep it in the client", way.place())));
             }
-            self.notes.push(not_understood(way));
         }
         Ok(Ok(Launch::Url { url, headers }))
     }

@@ -1,19 +1,21 @@
-//! A server at a Streamable HTTP endpoint.
+//! A server at a Streamable HTTP endpoint, or at an older one of HTTP+SSE.
 
 mod post;
+mod sse;
 mod stream;
 
 use std::sync::{Arc, OnceLock};
 
 use futures_util::{StreamExt, stream::unfold};
 use parking_lot::Mutex;
-use pawl_http::{Versions, cause};
+use pawl_http::{Cookies, Versions, cause};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method, RequestBuilder, Url};
+use reqwest::{Client, Method, RequestBuilder, Response, Url};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::connection::{Connection, Link};
+use super::oauth::Credentials;
 use super::pending::Lost;
 use super::server::Server;
 use crate::client::Exchange;
@@ -27,7 +29,13 @@ use crate::wire::queue::{Receiver, Sender, queue};
 pub(super) struct Endpoint {
     /// Moves only during the handshake.
     url: Mutex<Url>,
+    /// Where messages go in place of `url`, if the server speaks HTTP+SSE.
+    sse_posts: OnceLock<Url>,
     headers: HeaderMap,
+    cookies: Cookies,
+    credentials: Option<Arc<Credentials>>,
+    /// The only account whose tokens it sends.
+    account: OnceLock<Option<Arc<str>>>,
     pooled: Client,
     /// For changes. A kept connection may have been closed by the other end, which would leave one unknown for nothing.
     unpooled: Client,
@@ -50,8 +58,24 @@ pub(super) fn open(server: &Arc<Server>, url: &str, headers: &[(String, String)]
     let client = |idle_max| client(&url, idle_max).map_err(|why| server.describe(format!("cannot be reached: {why}")));
     let (pooled, unpooled, (outgoing, queued)) = (client(ASKS_MAX)?, client(0)?, queue());
     let (url, session, version) = (Mutex::new(url), OnceLock::new(), OnceLock::new());
-    let endpoint = Endpoint { url, headers, pooled, unpooled, session, version, outgoing };
+    let (credentials, (sse_posts, cookies, account)) = (server.credentials.clone(), Default::default());
+    let endpoint = Endpoint {
+        url,
+        sse_posts,
+        headers,
+        cookies,
+        credentials,
+        account,
+        pooled,
+        unpooled,
+        session,
+        version,
+        outgoing,
+    };
     let connection = Connection::new(server.clone(), Link::Http(Box::new(endpoint)));
+    if let Link::Http(endpoint) = &connection.link {
+        endpoint.account.get_or_init(|| connection.account.clone());
+    }
     tokio::spawn(send_queued(connection.clone(), queued));
     Ok(connection)
 }
@@ -69,7 +93,7 @@ async fn send_queued(connection: Arc<Connection>, queued: Receiver<()>) {
     // Ending the session would cut off the answers that are still awaited.
     if endpoint.session.get().is_some() && !connection.pending.lock().has_calls() {
         let request = endpoint.builder(&endpoint.pooled, Method::DELETE, Generation::Session);
-        let _ = timeout(COURTESY_WAIT, request.send()).await;
+        let _ = timeout(COURTESY_WAIT, endpoint.send_signed_in(request)).await;
     }
     connection.mark_stopped();
 }
@@ -87,7 +111,53 @@ impl Endpoint {
             headers.extend(self.version.get().map(|version| (VERSION, HeaderValue::from_static(version))));
             headers.extend(self.session.get().map(|session| (SESSION, session.clone())));
         }
-        client.request(method, self.url.lock().clone()).headers(headers)
+        let url = self.sse_posts.get().cloned().unwrap_or_else(|| self.url.lock().clone());
+        self.cookies.add_to(&url, &mut headers);
+        client.request(method, url).headers(headers)
+    }
+
+    pub(super) fn is_sse(&self) -> bool {
+        self.sse_posts.get().is_some()
+    }
+
+    fn has_session(&self) -> bool {
+        self.session.get().is_some() || self.is_sse()
+    }
+
+    /// The error says why nothing can be sent now.
+    async fn token(&self) -> Result<Option<String>, String> {
+        let Some(credentials) = &self.credentials else { return Ok(None) };
+        let (token, account) = credentials.token().await?;
+        if Some(&account) == self.account.get() { Ok(token) } else { Err("has just been signed in to anew".into()) }
+    }
+
+    /// Every request leaves by this.
+    async fn send(&self, request: RequestBuilder, token: Option<&str>) -> reqwest::Result<Response> {
+        let response = token.into_iter().fold(request, RequestBuilder::bearer_auth).send().await?;
+        self.cookies.keep(response.url(), response.headers());
+        Ok(response)
+    }
+
+    /// For what no call depends on. It is sent once more if its token is turned down and can be renewed.
+    async fn send_signed_in(&self, request: RequestBuilder) -> Result<Response, String> {
+        let (again, token) = (request.try_clone(), self.token().await?);
+        let response = self.send(request, token.as_deref()).await.map_err(cause)?;
+        match again {
+            Some(again) if self.renew_after(&response, token).await? => {
+                self.send(again, self.token().await?.as_deref()).await.map_err(cause)
+            }
+            _ => Ok(response),
+        }
+    }
+
+    /// Whether `response` turned `token` down, and there is a new one now.
+    async fn renew_after(&self, response: &Response, token: Option<String>) -> Result<bool, String> {
+        match self.credentials.as_ref().zip(token) {
+            Some((credentials, token)) if response.status() == reqwest::StatusCode::UNAUTHORIZED => {
+                credentials.renew(token).await
+            }
+            _ => Ok(false),
+        }
     }
 
     pub(super) fn queue_one_way(&self, line: Line) {
@@ -96,8 +166,8 @@ impl Endpoint {
 
     async fn send_one_way(&self, connection: &Connection, line: Line) {
         let request = self.builder(&self.pooled, Method::POST, Generation::Session).body(line.into_string());
-        if let Err(error) = request.timeout(connection.server.start_wait()).send().await {
-            connection.warn(format!("could not be sent a message: {}", cause(error)));
+        if let Err(why) = self.send_signed_in(request.timeout(connection.server.start_wait())).await {
+            connection.warn(format!("could not be sent a message: {why}"));
         }
     }
 
@@ -105,6 +175,9 @@ impl Endpoint {
     pub(super) async fn begin_session(&self, connection: &Arc<Connection>, version: &'static str, initialized: Line) {
         self.version.get_or_init(|| version);
         self.send_one_way(connection, initialized).await;
+        if self.is_sse() {
+            return;
+        }
         let (waiter, opened) = oneshot::channel();
         tokio::spawn(stream::keep_stream_open(connection.clone(), waiter));
         let _ = timeout(COURTESY_WAIT, opened).await;
@@ -115,8 +188,7 @@ impl Connection {
     /// Finds out whether the server still knows its session. A change that met a lost one could not be sent again.
     pub(super) async fn check_session(self: &Arc<Self>, exchange: Option<&Arc<Exchange>>) -> Result<(), Lost> {
         let generation = self.generation_for(exchange.map_or(Generation::Session, |exchange| exchange.generation()));
-        if matches!(&self.link, Link::Http(endpoint) if generation == Generation::Session && endpoint.session.get().is_some())
-        {
+        if matches!(&self.link, Link::Http(endpoint) if generation == Generation::Session && endpoint.has_session()) {
             self.best_effort_request("ping", Object::new()).await;
         }
         if self.is_open() {

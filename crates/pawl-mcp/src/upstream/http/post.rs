@@ -9,9 +9,11 @@ use pawl_http::StoppableBody;
 use reqwest::header::{LOCATION, RETRY_AFTER};
 use reqwest::{Body, Method, Response, StatusCode};
 
+use super::sse::may_be_sse;
 use super::{Endpoint, cause};
 use crate::limits::REDIRECTS_MAX;
 use crate::upstream::connection::{Connection, Request};
+use crate::upstream::oauth::Challenge;
 use crate::upstream::pending::{Ending, Lost};
 use crate::wire::error::{Error, INVALID_REQUEST};
 use crate::wire::frame::Frame;
@@ -19,8 +21,15 @@ use crate::wire::headers::{EVENT_STREAM, SESSION, is_type, mirror, mirrored};
 use crate::wire::message::{Line, Message, own_id};
 use crate::wire::protocol::Generation;
 
+/// Why a post has no response to go by.
+enum Failure {
+    Http(reqwest::Error),
+    /// It has no good token, and so the server has not acted on it.
+    Token(String),
+}
+
 impl Endpoint {
-    /// By the time this returns, the request has been ended one way or another.
+    /// By the time this returns, the request has been ended one way or another, unless a standing stream is to answer it.
     pub(in crate::upstream) async fn request(
         &self,
         connection: &Arc<Connection>,
@@ -29,6 +38,7 @@ impl Endpoint {
         request: &Request<'_>,
     ) {
         let ending = match self.post(connection, id, line, request).await {
+            Ok(response) if response.status().is_success() && self.is_sse() => return,
             Ok(response) if response.status().is_success() => {
                 if let Some(session) = response.headers().get(SESSION).filter(|_| request.method == "initialize") {
                     self.session.get_or_init(|| session.clone());
@@ -44,7 +54,12 @@ impl Endpoint {
                 connection.pending.lock().end(id, ending);
                 return;
             }
-            Err(error) => {
+            Err(Failure::Token(why)) => {
+                connection.is_usable();
+                connection.pending.lock().end(id, Err(Lost::Unsent(connection.server.describe(why))));
+                return;
+            }
+            Err(Failure::Http(error)) => {
                 let (server, cause) = (&connection.server, cause(error));
                 Err(match connection.pending.lock().has_left(id) {
                     Some(false) => Lost::Unsent(server.describe(format!("could not be reached: {cause}"))),
@@ -69,9 +84,10 @@ impl Endpoint {
         id: u64,
         line: Line,
         request: &Request<'_>,
-    ) -> reqwest::Result<Response> {
-        let (bytes, mut redirects) = (Bytes::from(line.into_string()), 0);
+    ) -> Result<Response, Failure> {
+        let (bytes, mut redirects, mut may_renew) = (Bytes::from(line.into_string()), 0, true);
         loop {
+            let token = self.token().await.map_err(Failure::Token)?;
             let client = if request.change.is_some() { &self.unpooled } else { &self.pooled };
             let mut builder = self.builder(client, Method::POST, request.generation);
             if request.generation == Generation::Stateless {
@@ -79,14 +95,27 @@ impl Endpoint {
                 builder = builder.headers(mirror(request.method, &request.params, &marked));
             }
             let deadline = request.change.map(|change| change.deadline.clone());
-            let connection = connection.clone();
+            let sender = connection.clone();
             // The call counts as sent with its last piece.
             let body = StoppableBody::new(bytes.clone(), move |is_last| {
-                !deadline.as_ref().is_some_and(Deadline::passed) && (!is_last || connection.pending.lock().depart(id))
+                !deadline.as_ref().is_some_and(Deadline::passed) && (!is_last || sender.pending.lock().depart(id))
             });
-            let response = builder.body(Body::wrap(body)).send().await?;
-            redirects += 1;
-            if request.method != "initialize" || redirects > REDIRECTS_MAX || !self.moved(&response) {
+            let response = self.send(builder.body(Body::wrap(body)), token.as_deref()).await.map_err(Failure::Http)?;
+            if may_renew && self.renew_after(&response, token).await.map_err(Failure::Token)? {
+                if request.change.is_some() {
+                    let why = "answered HTTP 401, and its token has been renewed since; send the call again";
+                    return Err(Failure::Token(why.into()));
+                }
+                may_renew = false;
+            } else if request.method != "initialize" || self.is_sse() {
+                return Ok(response);
+            } else if may_be_sse(&response) {
+                if let Err(refusal) = self.open_sse(connection).await {
+                    return Ok(refusal.unwrap_or(response));
+                }
+            } else if redirects < REDIRECTS_MAX && self.moved(&response) {
+                redirects += 1;
+            } else {
                 return Ok(response);
             }
         }
@@ -100,10 +129,38 @@ impl Endpoint {
         target.filter(|target| keeps_method && target.origin() == url.origin()).map(|target| *url = target).is_some()
     }
 
+    /// What to do about a refusal that a sign-in would mend.
+    async fn sign_in_advice(
+        &self,
+        connection: &Connection,
+        request: &Request<'_>,
+        response: &Response,
+    ) -> Option<String> {
+        let (credentials, challenge) = (self.credentials.as_ref()?, Challenge::of(response.headers()));
+        let command = credentials.command();
+        let advice = match response.status() {
+            StatusCode::FORBIDDEN if challenge.lacks_scope => {
+                let scopes = connection.server.excerpt(&challenge.scopes.join(" "));
+                format!("it wants the scope {scopes}, which {command} will ask for")
+            }
+            StatusCode::UNAUTHORIZED if challenge.metadata.is_some() || connection.account.is_some() => {
+                format!("sign in with {command}")
+            }
+            StatusCode::UNAUTHORIZED => format!("sign in with {command}, or check the credentials in its headers"),
+            _ => return None,
+        };
+        let is_met_by_login = matches!(request.method, "initialize" | "server/discover" | "tools/list");
+        credentials.note(&challenge, !is_met_by_login).await;
+        Some(advice)
+    }
+
     async fn refused(&self, connection: &Connection, id: u64, request: &Request<'_>, response: Response) -> Ending {
         let (server, status) = (&connection.server, response.status());
         let wait = response.headers().get(RETRY_AFTER).and_then(|wait| wait.to_str().ok());
         let wait = wait.map(|wait| format!(" (Retry-After: {})", pawl_core::cut(wait))).unwrap_or_default();
+        if let Some(advice) = self.sign_in_advice(connection, request, &response).await {
+            return Err(Lost::Unsent(server.describe(format!("answered HTTP {status}; {advice}"))));
+        }
         let text = read_body(connection, response).await.unwrap_or_default();
         let error = match Message::parse(&text) {
             Ok(Message::Response { id: named, answer: Err(error) }) => Some((own_id(named) == Some(id), error)),
@@ -122,7 +179,7 @@ impl Endpoint {
         let own_error = error.filter(|(is_own, _)| *is_own).map(|(_, error)| error);
         // The protocol says 404 for a lost session, and servers modelled on the official examples say 400.
         let session_lost = request.generation == Generation::Session
-            && self.session.get().is_some()
+            && self.has_session()
             && (status == StatusCode::NOT_FOUND || (status == StatusCode::BAD_REQUEST && own_error.is_none()));
         if session_lost {
             connection.retire();
@@ -168,5 +225,6 @@ async fn read_body(connection: &Connection, mut response: Response) -> Result<St
             break;
         }
     }
-    frame.finish().map_err(|fault| format!("gave an answer that cannot be used: {}", fault.why))
+    let text = frame.finish().map_err(|fault| format!("gave an answer that cannot be used: {}", fault.why))?;
+    Ok(connection.server.hide_tokens(text))
 }

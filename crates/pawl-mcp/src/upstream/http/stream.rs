@@ -23,9 +23,9 @@ struct StreamPosition {
     barren: usize,
 }
 
-enum Opened {
+pub(super) enum Opened {
     Stream(Response),
-    Refused,
+    Refused(Response),
     Unreachable,
 }
 
@@ -47,22 +47,22 @@ impl Endpoint {
             && connection.pending.lock().has_left(id).is_some()
         {
             place.pause().await;
-            let Opened::Stream(response) = self.get(&place).await else { break };
+            let Opened::Stream(response) = self.get(place.last_id.as_deref()).await else { break };
             why = read(connection, Some(id), response, &mut place).await;
         }
         why
     }
 
-    async fn get(&self, place: &StreamPosition) -> Opened {
+    pub(super) async fn get(&self, last_id: Option<&[u8]>) -> Opened {
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(EVENT_STREAM))]);
-        if let Some(id) = place.last_id.as_ref().and_then(|id| HeaderValue::from_bytes(id).ok()) {
+        if let Some(id) = last_id.and_then(|id| HeaderValue::from_bytes(id).ok()) {
             headers.insert("last-event-id", id);
         }
-        match self.builder(&self.pooled, Method::GET, Generation::Session).headers(headers).send().await {
+        match self.send_signed_in(self.builder(&self.pooled, Method::GET, Generation::Session).headers(headers)).await {
             Ok(response) if response.status().is_success() && is_type(response.headers(), EVENT_STREAM) => {
                 Opened::Stream(response)
             }
-            Ok(response) if !response.status().is_server_error() => Opened::Refused,
+            Ok(response) if !response.status().is_server_error() => Opened::Refused(response),
             _ => Opened::Unreachable,
         }
     }
@@ -81,7 +81,7 @@ pub(super) async fn keep_stream_open(connection: Arc<Connection>, first: oneshot
     let standing = async {
         let (mut place, mut first, mut was_open) = (StreamPosition::default(), Some(first), false);
         while place.barren < REOPENS_MAX {
-            let opened = endpoint.get(&place).await;
+            let opened = endpoint.get(place.last_id.as_deref()).await;
             first.take();
             match opened {
                 Opened::Stream(response) => {
@@ -91,7 +91,7 @@ pub(super) async fn keep_stream_open(connection: Arc<Connection>, first: oneshot
                     }
                     read(&connection, None, response, &mut place).await;
                 }
-                Opened::Refused => break,
+                Opened::Refused(_) => break,
                 Opened::Unreachable => {}
             }
             place.pause().await;

@@ -1,5 +1,7 @@
 //! A tool as its source describes it.
 
+mod mend;
+
 use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
@@ -23,6 +25,7 @@ pub struct Definition {
 struct Derived {
     schema: OnceLock<Result<Schema, String>>,
     digest: OnceLock<Digest>,
+    mended: OnceLock<Option<Raw>>,
 }
 
 impl Definition {
@@ -60,12 +63,20 @@ impl Definition {
 
     /// What callers are shown, and are held to.
     pub fn offered(&self) -> &Raw {
-        self.extended.as_ref().unwrap_or(&self.raw)
+        let given = self.extended.as_ref().unwrap_or(&self.raw);
+        self.derived
+            .mended
+            .get_or_init(|| mend::mended(&given.to_json()).as_ref().map(Raw::from))
+            .as_ref()
+            .unwrap_or(given)
     }
 
     /// Its compiled `inputSchema`, or why that cannot be used.
     pub fn schema(&self) -> Result<&Schema, &str> {
-        let compile = || Schema::compile(self.offered().to_json().get("inputSchema").ok_or("it has no `inputSchema`")?);
+        let compile = || match self.raw.to_json().get("inputSchema").and_then(mend::fault) {
+            Some(fault) => Err(fault.to_owned()),
+            None => Schema::compile(self.offered().to_json().get("inputSchema").ok_or("it has no `inputSchema`")?),
+        };
         self.derived.schema.get_or_init(compile).as_ref().map_err(String::as_str)
     }
 
