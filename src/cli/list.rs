@@ -171,7 +171,14 @@ pub(crate) async fn show(here: &Invocation, ShowArgs { id }: ShowArgs) -> Result
         if here.json {
             return terminal::print_json(&ActionWithTimeline { report, timeline }).map(|()| Exit::Done);
         }
-        let mut text = format!("{}\nTimeline:\n{}", render::action(&report, true), render::timeline(&timeline));
+        let mut text = render::action(&report, true);
+        if report.action.opened.binding.by_caller && report.has_undo() {
+            let changes = engine.undoer.changes(report.action.id()).await?;
+            let files = Some(super::diff::stat_table(&changes)).filter(|files| !files.is_empty());
+            let none = || terminal::block(changes.unavailable.as_deref().unwrap_or("It changed no file."), 2, |_| DIM);
+            text += &format!("\nFiles:\n{}", files.unwrap_or_else(none));
+        }
+        text += &format!("\nTimeline:\n{}", render::timeline(&timeline));
         if let Some(earlier) = &report.action.opened.earlier {
             text += &format!("\nThe earlier call:\n{}", render::action(&engine.journal.report(earlier).await?, true));
         }
@@ -210,6 +217,7 @@ pub(crate) async fn runs(here: &Invocation, RunsArgs { limit }: RunsArgs) -> Res
             let run = shell_word(&newest.run);
             let next = [
                 (here.command(&format!("list --run={run}")), "see its actions"),
+                (here.command(&format!("diff --run={run}")), "see what they changed"),
                 (here.command(&format!("undo --run={run} --dry-run")), "see what an undo would do"),
             ];
             table.render(0) + &more + &terminal::next(&next)

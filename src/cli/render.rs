@@ -1,7 +1,7 @@
 //! An action in words for a person, with what to type next.
 
 use anstyle::Style;
-use pawl_core::{ActionId, Raw, Reason, State, result};
+use pawl_core::{ActionId, Json, Raw, Reason, State, result};
 use pawl_engine::query::TimelineEntry;
 use pawl_engine::{Inquiry, Report};
 
@@ -11,6 +11,11 @@ use super::time;
 
 /// How much of the arguments and the result a call's own outcome repeats. `show` gives all.
 const BRIEF_COLUMNS: usize = 200;
+
+/// How much of a command stands for it on one line.
+const COMMAND_COLUMNS: usize = 100;
+
+pub(crate) const DOUBTFUL: &str = "These changes may be yours, so only an undo that names them puts them back.";
 
 /// Enough of an id to be unique.
 pub(crate) fn short(id: &ActionId) -> &str {
@@ -27,8 +32,32 @@ pub(crate) fn style_of(state: State) -> Style {
     }
 }
 
+/// A coding agent's shell command, and its folder if that is not the project's.
+fn shell_command(report: &Report) -> Option<(String, Option<String>)> {
+    let args = report.details.args.as_ref().filter(|_| report.action.opened.binding.by_caller)?.to_json();
+    let text = |name| args.get(name).and_then(Json::as_str).map(str::to_owned);
+    Some((text("command")?, text("cwd")))
+}
+
+/// A command's first line, with a mark if there is more.
+pub(crate) fn command_line(report: &Report, width: usize) -> Option<String> {
+    let (command, folder) = shell_command(report)?;
+    let first = command.trim().split_once('\n').map_or(command.trim().to_owned(), |(first, _)| format!("{first} …"));
+    let folder = folder.map(|folder| format!("[{}] ", clip(&folder, 24))).unwrap_or_default();
+    Some(clip(&format!("{folder}$ {first}"), width))
+}
+
+/// Every line is marked, so that none can pass for Pawl's own.
+fn whole_command(command: &str) -> String {
+    let lines = command.split_terminator('\n').zip(["$"].into_iter().chain(std::iter::repeat(">")));
+    lines.map(|(line, mark)| format!("  {} {}\n", paint(DIM, mark), paint(BOLD, line.replace('\t', "    ")))).collect()
+}
+
 /// The question while it is one, and afterwards what was asked.
 fn title(report: &Report) -> String {
+    if let Some(line) = command_line(report, COMMAND_COLUMNS) {
+        return line;
+    }
     let ask = report.ask();
     if report.action.state == State::Proposed { ask } else { ask.strip_suffix('?').unwrap_or(&ask).to_owned() }
 }
@@ -83,6 +112,8 @@ pub(crate) fn action(report: &Report, whole: bool) -> String {
     let is_redo = opened.undoes.as_ref().is_some_and(|step| step.redo);
     let missing = action.approvals_missing();
     let late = |state| format!("it was settled as {state}, and the tool's answer has since shown otherwise");
+    let (command, folder) = shell_command(report).unzip();
+    let by_caller = opened.binding.by_caller;
     let facts = [
         (true, "why", report.why().filter(|_| action.state != State::Failed || details.result.is_none())),
         (true, "probed", Inquiry::of(details).map(|inquiry| format!("at {:.19}Z. {}", inquiry.at, inquiry.words()))),
@@ -90,10 +121,12 @@ pub(crate) fn action(report: &Report, whole: bool) -> String {
         (true, "observed", details.observed.as_ref().map(|why| format!("`enforce` would have stopped it: {why}"))),
         (whole, "id", Some(opened.id.to_string())),
         (whole || waiting, "tool", Some(format!("{} ({})", opened.tool, opened.tier))),
-        (whole || waiting || report.edited, "args", details.args.as_ref().map(value)),
+        (command.is_none() && (whole || waiting || report.edited), "args", details.args.as_ref().map(value)),
+        (whole || waiting, "folder", folder.map(|folder| folder.unwrap_or("the project's".to_owned()))),
+        (action.is_doubtful, "note", Some(DOUBTFUL.to_owned())),
         (waiting, "to fill", details.slots.as_ref().map(Raw::to_string)),
         (whole || waiting, "before", details.before.as_ref().map(value)),
-        (whole, "files", (!report.paths().is_empty()).then(|| report.paths().join(", "))),
+        (whole && !by_caller, "files", (!report.paths().is_empty()).then(|| report.paths().join(", "))),
         (whole, "caller", Some(opened.caller.clone())),
         (whole, "run", Some(opened.run.clone())),
         (whole, "created", Some(time::local(action.periods.wall(action.created)))),
@@ -124,6 +157,10 @@ pub(crate) fn action(report: &Report, whole: bool) -> String {
         text.into_iter().for_each(|text| table.row([(DIM, label.to_owned()), (PLAIN, text)]));
     }
     let mut text = headline(report) + &table.render(2);
+    let is_in_title = |command: &str| title(report).split_once("$ ").is_some_and(|(_, shown)| shown == command);
+    if let Some(command) = command.filter(|command| (whole || waiting || report.edited) && !is_in_title(command)) {
+        text = text + "\n" + &whole_command(&command);
+    }
     if let Some(changes) = details.diff.as_ref().filter(|changes| (whole || waiting) && !changes.is_empty()) {
         text = text + "\n" + &diff(changes, 2);
     }
@@ -148,7 +185,22 @@ pub(crate) fn timeline(entries: &[TimelineEntry]) -> String {
 pub(crate) fn next(here: &Invocation, report: &Report) -> Vec<(String, &'static str)> {
     let (id, opened) = (short(report.action.id()), &report.action.opened);
     let command = |verb: &str, rest: &str| here.command(format!("{verb} {id} {rest}").trim_end());
+    let changes = || vec![(command("diff", ""), "see what it changed"), (command("undo", ""), "put the project back")];
     match report.action.state {
+        // The agent runs it, and Pawl can neither send it again nor ask how it went.
+        State::Proposed if opened.binding.by_caller => {
+            vec![(command("approve", ""), "let the agent run it, once"), (command("deny", ""), "refuse it")]
+        }
+        State::Approved if opened.binding.by_caller => vec![(command("deny", ""), "take the approval back")],
+        State::Unknown if opened.binding.by_caller => vec![
+            (command("resolve", "--done"), "if you find that it ran"),
+            (command("resolve", "--unsent"), "if you are sure that it did not"),
+            (command("resolve", "--abandon"), "if nobody can tell"),
+        ],
+        State::Started | State::Done | State::Failed if opened.binding.by_caller && report.has_undo() => changes(),
+        state if opened.binding.by_caller && !matches!(state, State::Undone | State::Superseded) => {
+            vec![(here.command("list"), "see every action")]
+        }
         State::Proposed if report.details.slots.is_some() => {
             vec![(command("approve", "--args '{…}'"), "fill it in and run it"), (command("deny", ""), "refuse it")]
         }

@@ -11,7 +11,7 @@ use pawl_engine::{
 use super::failure::{Exit, Failure};
 use super::invocation::{Invocation, user};
 use super::journals::Holding;
-use super::render::short;
+use super::render::{command_line, short};
 use super::terminal::{self, BAD, DIM, GOOD, PLAIN, Table, WAITS, clip, count, shell_word};
 use super::time::When;
 
@@ -173,6 +173,14 @@ fn render(here: &Invocation, undo: &Undo, verb: &str, words: Option<String>, how
         (false, 0) => format!("The {verb} is complete: {some} {past}."),
         (false, _) => format!("The {verb} is not complete: {some} {past}, {left} left."),
     };
+    let kept = match with(&[UndoOutcome::Kept]) {
+        0 => String::new(),
+        kept => format!(" It keeps the changes of {}, which may be yours.", count(kept, "action")),
+    };
+    let mut notes: Vec<_> = undo.actions.iter().filter_map(footnote).collect();
+    notes.sort_unstable();
+    notes.dedup();
+    let notes: String = notes.iter().map(|note| terminal::paint(DIM, format!("* {note}")) + "\n").collect();
     let again = |words: &str, force: bool, accept: &[String]| {
         let words = [verb, words, if force { "--force" } else { "" }].map(str::to_owned);
         let accepted = accept.iter().map(|id| format!("--accept {}", shell_word(id)));
@@ -206,10 +214,17 @@ fn render(here: &Invocation, undo: &Undo, verb: &str, words: Option<String>, how
     if next.is_empty() {
         next.push((here.command("list"), "see every action"));
     }
-    format!("{}{summary}\n{}", table.render(0), terminal::next(&next))
+    format!("{}{summary}{kept}\n{notes}{}", table.render(0), terminal::next(&next))
 }
 
-fn rows(table: &mut Table, Undoing { report, undo }: &Undoing) {
+/// A note that many commands of one run share, and that is printed once.
+fn footnote(Undoing { undo, .. }: &Undoing) -> Option<&str> {
+    undo.note.as_deref().filter(|_| undo.outcome != UndoOutcome::Kept)
+}
+
+fn rows(table: &mut Table, undoing: &Undoing) {
+    let (Undoing { report, undo }, has_footnote) = (undoing, footnote(undoing).is_some());
+    let by_caller = report.action.opened.binding.by_caller;
     let (style, outcome) = match undo.outcome {
         UndoOutcome::Undone => (GOOD, "undone"),
         UndoOutcome::WouldUndo => (WAITS, "would undo"),
@@ -218,20 +233,25 @@ fn rows(table: &mut Table, Undoing { report, undo }: &Undoing) {
         UndoOutcome::WouldRedo => (WAITS, "would redo"),
         UndoOutcome::AlreadyRedone => (DIM, "already redone"),
         UndoOutcome::Waits => (WAITS, "waits"),
+        UndoOutcome::NoEffect if by_caller => (DIM, "changed no file"),
         UndoOutcome::NoEffect => (DIM, "had no effect"),
         UndoOutcome::Kept => (WAITS, "kept"),
         UndoOutcome::Left => (BAD, "left"),
         UndoOutcome::Unknown => (BAD.bold(), "unknown"),
     };
-    let what = clip(report.ask().trim_end_matches('?'), 72);
-    table.row([(style, outcome.to_owned()), (PLAIN, short(report.action.id()).to_owned()), (PLAIN, what)]);
+    let what = command_line(report, 72).unwrap_or_else(|| clip(report.ask().trim_end_matches('?'), 72));
+    let outcome = format!("{outcome}{}", if has_footnote { "*" } else { "" });
+    table.row([(style, outcome), (PLAIN, short(report.action.id()).to_owned()), (PLAIN, what)]);
     let calls = undo.calls.iter().map(|call| format!("by {} {}", call.call, clip(call.args.get(), 200)));
     let some = |lines: Vec<String>| {
         let more =
             lines.len().checked_sub(PATHS_NAMED_MAX).filter(|more| *more > 0).map(|more| format!("and {more} more"));
         lines.into_iter().take(PATHS_NAMED_MAX).chain(more)
     };
-    let files = undo.files.iter().map(|FileRestore { path, effect, from, .. }| match effect {
+    let (records, files): (Vec<_>, Vec<_>) = undo.files.iter().partition(|file| by_caller && file.git_record);
+    let records =
+        (!records.is_empty()).then(|| format!("by restoring git's records ({})", count(records.len(), "file")));
+    let files = files.into_iter().map(|FileRestore { path, effect, from, .. }| match effect {
         RestoreEffect::Deleted => format!("by deleting {path}"),
         RestoreEffect::Restored => format!("by restoring {path}"),
         RestoreEffect::MovedBack => format!("by moving {path} back from {}", from.as_deref().unwrap_or_default()),
@@ -243,9 +263,14 @@ fn rows(table: &mut Table, Undoing { report, undo }: &Undoing) {
         }
         _ => format!("conflict {id}: {why}"),
     });
-    let paths = some(files.collect()).chain(some(conflicts.collect()));
-    for line in
-        undo.refusal.iter().map(|refusal| refusal.why.clone()).chain(calls).chain(paths).chain(undo.note.clone())
+    let paths = some(files.collect()).chain(records).chain(some(conflicts.collect()));
+    for line in undo
+        .refusal
+        .iter()
+        .map(|refusal| refusal.why.clone())
+        .chain(calls)
+        .chain(paths)
+        .chain(undo.note.clone().filter(|_| !has_footnote))
     {
         table.row([(PLAIN, String::new()), (PLAIN, String::new()), (DIM, line)]);
     }

@@ -55,7 +55,8 @@ class InBrowser(unittest.TestCase):
 
     def open(self, name="approver", address=None, **options):
         page = self.tab(**options)
-        page.goto(json.loads(self.stage.pawl("inbox", "--as", name, "--no-open", "--json").stdout)["link"])
+        who = ["--as", name] if name else []
+        page.goto(json.loads(self.stage.pawl("inbox", *who, "--no-open", "--json").stdout)["link"])
         expect(page.get_by_role("heading", name="Inbox")).to_be_visible()
         if address:
             page.goto(f"{self.stage.url}/#/{address}")

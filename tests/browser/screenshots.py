@@ -1,9 +1,11 @@
 """Photographs every view: PAWL=target/debug/pawl python tests/browser/screenshots.py FOLDER"""
 
+import json
 import os
 import sys
 from pathlib import Path
 
+from conversation import RUN, Conversation
 from playwright.sync_api import sync_playwright
 from stage import Stage, busy_morning, launch, observed_hour
 
@@ -64,21 +66,61 @@ def views(page, stage):
     stage.shop.effects.pop()
 
 
+def conversation_views(page, stage):
+    """The same for a coding agent's conversation."""
+    page.goto(json.loads(stage.pawl("inbox", "--no-open", "--json").stdout)["link"])
+    page.get_by_role("article").nth(1).wait_for()
+    yield "commands"
+    page.goto(f"{stage.url}/#/runs/{RUN}")
+    page.get_by_text("src/cart.py", exact=True).wait_for()
+    for changes in page.locator(".changes").all():
+        changes.scroll_into_view_if_needed()
+        changes.get_by_text("Loading").wait_for(state="detached")
+    page.evaluate("scrollTo(0, 0)")
+    yield "conversation"
+    page.get_by_role("button", name="Undo run").click()
+    page.get_by_text("Will be put back").wait_for()
+    yield "conversation-undo"
+    page.keyboard.press("Escape")
+    page.get_by_role("link", name="cat >").click()
+    page.get_by_text("created").wait_for()
+    yield "command"
+
+
+def photograph(folder, stage, views):
+    with sync_playwright() as playwright:
+        browser = launch(playwright)
+        for look, options in LOOKS.items():
+            page = browser.new_context(**options).new_page()
+            for view in views(page, stage):
+                is_whole = view in ["inbox", "observed"]
+                page.screenshot(path=folder / f"{view}-{look}.png", full_page=is_whole)
+            page.close()
+
+
+def photograph_conversation(folder):
+    stage = Conversation()
+    try:
+        stage.work()
+        stage.edit_during_a_command()
+        stage.pawl("approve", stage.propose("git push --force origin main"))
+        stage.propose("npm run build &&\n  npm publish --access public", "src")
+        stage.start()
+        photograph(folder, stage, conversation_views)
+    finally:
+        stage.close()
+
+
 def main(folder):
     os.environ["PAWL"] = os.path.abspath(os.environ["PAWL"])
     stage = Stage()
     try:
         observed_hour(stage)
         busy_morning(stage)
-        with sync_playwright() as playwright:
-            browser = launch(playwright)
-            for look, options in LOOKS.items():
-                page = browser.new_context(**options).new_page()
-                for view in views(page, stage):
-                    page.screenshot(path=folder / f"{view}-{look}.png", full_page=view in ["inbox", "observed"])
-                page.close()
+        photograph(folder, stage, views)
     finally:
         stage.close()
+    photograph_conversation(folder)
 
 
 if __name__ == "__main__":

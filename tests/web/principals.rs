@@ -29,6 +29,7 @@ const ROUTES: &[(&str, &[&str])] = &[
     ("GET /api/v1/evidence", ANY),
     ("GET /api/v1/refusals", PEOPLE),
     ("GET /api/v1/actions/{id}/timeline", PEOPLE),
+    ("GET /api/v1/actions/{id}/changes", PEOPLE),
     ("GET /api/v1/budgets", PEOPLE),
     ("GET /api/v1/observed", PEOPLE),
     ("GET /api/v1/pulse", PEOPLE),

@@ -10,7 +10,9 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = files![
     "action/card.js",
+    "action/changes.js",
     "action/choices.js",
+    "action/command.js",
     "action/decide.js",
     "action/details.js",
     "action/dialogs.js",
@@ -31,6 +33,7 @@ const FILES: &[(&str, &str)] = files![
     "main.js",
     "style/base.css",
     "style/cards.css",
+    "style/changes.css",
     "style/controls.css",
     "style/dialogs.css",
     "style/frame.css",

@@ -8,6 +8,7 @@ use pawl_core::{Json, Masker, Reason, Refusal, Scope, Tier};
 use super::Gate;
 use super::check::Checked;
 use crate::error::Error;
+use crate::report::LOSSES;
 use crate::snapshot::{Snapshot, SnapshotRequest, some_of};
 use crate::tools::{Reach, is_spelling_of, new_spellings, other_spellings, paths};
 
@@ -87,7 +88,7 @@ pub(super) struct Taken {
 
 /// A tool that is called reversible does not run unasked where it is not. Whoever is asked is told what would be lost.
 pub(super) fn despite_losses(decision: Decision, tier: Tier, losses: &[String]) -> Decision {
-    let lost = format!("An undo could not put all of it back: {}.", some_of(losses, "; "));
+    let lost = format!("{LOSSES}: {}.", some_of(losses, "; "));
     match decision {
         Decision::Propose { why, approvals } => {
             Decision::Propose { why: Refusal::new(why.reason, format!("{why} {lost}")), approvals }

@@ -8,6 +8,7 @@ use crate::action::Inquiry;
 use crate::journal::{Reveal, Transaction, decode, subject_of};
 use crate::report::Details;
 use crate::store::StoreError;
+use crate::tools::NOTICED;
 
 /// One thing that happened to an action.
 #[derive(Clone, Debug, Serialize)]
@@ -38,7 +39,14 @@ fn read_timeline(journal: &mut Transaction<'_>, id: &ActionId) -> Result<Vec<Tim
         let mut add = |kind: &str, by: Option<&String>, text: String, link: Option<&ActionId>| {
             entries.push(TimelineEntry { at, kind: kind.to_owned(), by: by.cloned(), text, link: link.cloned() });
         };
-        describe(&decode(&row.body, "an event")?, &details, action.opened.binding.by_caller, &mut add);
+        // Changes that Pawl noticed are stored as a call, though nobody made one.
+        match (decode(&row.body, "an event")?, action.opened.tool == NOTICED) {
+            (Event::Granted { opened, .. }, true) => {
+                add("noticed", None, "Pawl found these changes after a call.".into(), opened.earlier.as_ref());
+            }
+            (Event::Settled { .. }, true) => {}
+            (event, _) => describe(&event, &details, action.opened.binding.by_caller, &mut add),
+        }
     }
     Ok(entries)
 }
@@ -82,6 +90,8 @@ fn describe(event: &Event, details: &Details, by_caller: bool, add: &mut Add<'_>
         Event::Settled { state, reason, by, .. } => {
             let error = details.result.as_ref().filter(|_| *state == State::Failed).map(result::text);
             let text = match error.or(details.error.as_ref().map(ToString::to_string)) {
+                Some(error) if by_caller => cut(&error),
+                None if by_caller => why(*reason).unwrap_or("The agent reported that it ran.".into()),
                 Some(error) => format!("The tool answered with an error: {}", cut(&error)),
                 None => why(*reason).unwrap_or("The tool answered with success.".into()),
             };

@@ -10,6 +10,9 @@ pub use self::reply::Reply;
 use pawl_core::{Action, ActionId, Json, Raw, Reason, Refusal, State, Tier, Time, cut, result};
 use serde::{Serialize, Serializer};
 
+/// How the reason for a proposal goes on when some of its files could not be saved.
+pub(crate) const LOSSES: &str = "An undo could not put all of it back";
+
 /// An action and its details. It serialises as the action that commands and routes print, with secrets masked.
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -124,6 +127,8 @@ struct Shown<'a> {
     repeat: &'a Option<ActionId>,
     undoes: Option<&'a ActionId>,
     snapshot_dropped: bool,
+    /// It was proposed with files that could not be saved, so an undo would not be whole, whatever its tier.
+    not_restorable: bool,
     /// Its caller executes it, as a coding agent does.
     by_caller: bool,
     /// Its changes may be a person's.
@@ -171,6 +176,8 @@ impl Serialize for Report {
             repeat: &action.repeat,
             undoes: opened.undoes.as_ref().map(|undoes| &undoes.target),
             snapshot_dropped: action.snapshot_dropped,
+            not_restorable: action.reason == Some(Reason::NotRestorable)
+                || details.waits.as_ref().is_some_and(|why| why.contains(LOSSES)),
             by_caller: opened.binding.by_caller,
             doubtful: action.is_doubtful,
         };

@@ -24,6 +24,8 @@ pub struct FileChange {
     pub diff: Option<String>,
     /// What a diff does not show, such as a change of mode, or that the file is binary.
     pub notes: Vec<String>,
+    /// Git keeps it for itself, as it does its index.
+    pub git_record: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -42,7 +44,8 @@ impl FileChange {
             (_, false) => FileEffect::Deleted,
             _ => FileEffect::Changed,
         };
-        Self { path, effect, from: None, lines_added: 0, lines_removed: 0, diff: None, notes: Vec::new() }
+        let git_record = super::is_git_record(&path);
+        Self { path, effect, from: None, lines_added: 0, lines_removed: 0, diff: None, notes: Vec::new(), git_record }
     }
 }
 

@@ -18,6 +18,8 @@ pub struct FileRestore {
     pub from: Option<String>,
     /// In a dry run, a unified diff from the file as it is now, with secrets masked.
     pub diff: Option<String>,
+    /// Git keeps it for itself, as it does its index.
+    pub git_record: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -68,7 +70,8 @@ impl Disk {
             let diff = texts.map(|(old, new)| compare(&shown, old.as_deref(), new.as_deref(), masker).text);
             room = room.saturating_sub(diff.as_ref().map_or(0, String::len));
             let from = from.map(|from| masker.text(&name::encode(from)));
-            files.push(FileRestore { path: shown, effect, from, diff: diff.filter(|diff| !diff.is_empty()) });
+            let (diff, git_record) = (diff.filter(|diff| !diff.is_empty()), super::is_git_record(&shown));
+            files.push(FileRestore { path: shown, effect, from, diff, git_record });
         }
         Ok(files)
     }

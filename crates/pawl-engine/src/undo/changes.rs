@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::Undoer;
 use crate::error::Error;
 use crate::report::{Details, Report};
-use crate::snapshot::{FileChange, compare};
+use crate::snapshot::{FileChange, compare, git_words};
 
 /// An action and what it changed. It serialises as the action, with these added.
 #[derive(Clone, Debug, Serialize)]
@@ -14,6 +14,8 @@ pub struct Changes {
     #[serde(flatten)]
     pub report: Report,
     pub files: Vec<FileChange>,
+    /// What changed in git's own records, in a few words.
+    pub git: Option<String>,
     /// How the value of its `before` read changed, as a unified diff.
     pub state_diff: Option<String>,
     /// Why its changes cannot be shown, if they cannot.
@@ -46,7 +48,13 @@ impl Undoer {
             }
         };
         let (files, unavailable) = files.map_or_else(|why| (Vec::new(), Some(why)), |files| (files, None));
-        Ok(Changes { report: self.journal.report_on(action).await?, files, state_diff, unavailable })
+        Ok(Changes {
+            report: self.journal.report_on(action).await?,
+            git: git_words(&files),
+            files,
+            state_diff,
+            unavailable,
+        })
     }
 }
 

@@ -8,9 +8,10 @@ import { plain } from "../ui/text.js";
 import { when } from "../ui/time.js";
 import { useMemo } from "../vendor/hooks.js";
 import { choicesOf } from "./choices.js";
+import { commandOf } from "./command.js";
 import { dismissFailure, failureOf, failures, sending } from "./decide.js";
 import { explanation, inputs, outputs } from "./details.js";
-import { FAILURES, TIERS, badge, isOpen, linkTo, tierOf, title, toneOf, waits } from "./states.js";
+import { FAILURES, TIERS, badge, isOpen, linkTo, nameOf, tierOf, toneOf, waits } from "./states.js";
 import { finding } from "./unknown.js";
 
 /** @type {Record<string, string>} */
@@ -26,6 +27,15 @@ const OUTCOMES = {
   expired: "It expired, and did not run.",
   superseded: "It was edited, and did not run as it stands here.",
   stale: "It went stale, and did not run.",
+};
+
+/**
+ * The same, for what a coding agent runs itself.
+ * @type {Record<string, string>}
+ */
+const AGENTS_OUTCOMES = {
+  approved: "It is approved.",
+  started: "The agent has begun it, and has not reported yet.",
 };
 
 /** @param {string} id */
@@ -52,7 +62,8 @@ function header(action, checkbox) {
   const tier = tierOf(action);
   const mark =
     state === "proposed" ? h(`span.badge.${tier === "irreversible" ? "warn" : "quiet"}`, TIERS[tier]) : badge(state);
-  return h("header", checkbox, h("div", h("h2", title(action)), about), mark);
+  const name = !commandOf(action) ? nameOf(action) : state === "proposed" ? "Run this command?" : "Shell command";
+  return h("header", checkbox, h("div", h("h2", name), about), mark);
 }
 
 /** @param {Action} action */
@@ -68,10 +79,11 @@ function facts({ state, approvers, approvals_missing, expires, decided_by, chang
 }
 
 /** @param {Action} action */
-function outcome({ state, why, inquiry }) {
+function outcome({ state, why, inquiry, by_caller }) {
   if (state === "unknown") return inquiry && finding(inquiry);
   const words = why && ["approved", "stale"].includes(state) ? sentence(why) : why;
-  return OUTCOMES[state] && h(`p.notice.outcome.${toneOf(state)}`, h("strong", OUTCOMES[state]), " ", words);
+  const start = (by_caller && AGENTS_OUTCOMES[state]) || OUTCOMES[state];
+  return start && h(`p.notice.outcome.${toneOf(state)}`, h("strong", start), " ", words);
 }
 
 /**

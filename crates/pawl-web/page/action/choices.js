@@ -4,6 +4,7 @@ import { mayDecide, me } from "../api/session.js";
 import { showDialog } from "../ui/dialog.js";
 import { UndoDialog } from "../undo/dialog.js";
 import { RedoDialog } from "../undo/redo.js";
+import { hasChanges } from "./changes.js";
 import { approve, noteFailure, probe, sending } from "./decide.js";
 import {
   ApproveDialog,
@@ -68,7 +69,9 @@ function forUnknown(props) {
 /** @type {(props: Props) => (Choice | false)[]} */
 function forSettled({ action }) {
   const { state, tier, undoes, args, snapshot_dropped } = action;
-  const undoable = ["done", "failed", "abandoned"].includes(state) && ["reversible", "external"].includes(tier);
+  // Whatever else a coding agent's command did, its changes to the project can be put back.
+  const hasUndo = ["reversible", "external"].includes(tier) || hasChanges(action);
+  const undoable = hasUndo && ["done", "failed", "abandoned", ...(action.by_caller ? ["started"] : [])].includes(state);
   if (undoes || args === null) return [];
   return [
     undoable && !snapshot_dropped && { label: "Undo…", key: "u", press: () => showDialog(UndoDialog, { action }) },

@@ -6,6 +6,8 @@ import { useLive } from "../ui/live.js";
 import { isolated, link, problem, section, sentence } from "../ui/parts.js";
 import { when } from "../ui/time.js";
 import { diff, fields, result } from "../ui/values.js";
+import { ChangedFiles, hasChanges } from "./changes.js";
+import { commandOf, wholeCommand } from "./command.js";
 import { badge, linkTo, waits } from "./states.js";
 import { unknownNotice } from "./unknown.js";
 
@@ -17,6 +19,12 @@ const LINKS = /** @type {const} */ ([
   ["repeats", "Repeats"],
   ["repeat", "Repeated as"],
 ]);
+
+/**
+ * It is no call, but changes that Pawl found after one.
+ * @param {Action} action
+ */
+const isNoticed = ({ by_caller, earlier, args }) => by_caller && earlier !== null && args?.get("id") === earlier;
 
 /**
  * The action that a proposal would do a second time, as it is now.
@@ -33,12 +41,20 @@ function Earlier({ id }) {
   );
 }
 
+export const doubtNotice = () =>
+  h(
+    "p.notice.warn",
+    h("strong", "These changes may be yours. "),
+    "They were made while that command had not reported. Undoing the run keeps them; undo this action to put them back.",
+  );
+
 /** @param {Action} action */
 export function explanation(action) {
   const { state, why, observed, overrode, snapshot_dropped } = action;
   if (state === "unknown") return unknownNotice(action);
   return [
     state === "proposed" && why && h("p.why", h("strong", "Why it waits: "), sentence(why)),
+    action.doubtful && state !== "undone" && doubtNotice(),
     observed && h("p.notice.warn", h("strong", "Enforcing would have stopped this: "), sentence(observed.why)),
     overrode && h("p.notice.warn", `It had been settled as ${overrode}, and a late answer showed otherwise.`),
     snapshot_dropped &&
@@ -46,7 +62,8 @@ export function explanation(action) {
       h("p.notice.quiet", "Its saved files were dropped to free disk space, so it can no longer be undone."),
     LINKS.map(([name, words]) => {
       const id = action[name];
-      return id && h("p.why", `${words} `, link("actions", id, h("code", id)));
+      const follows = name === "earlier" && isNoticed(action);
+      return id && h("p.why", `${follows ? "Noticed after" : words} `, link("actions", id, h("code", id)));
     }),
   ];
 }
@@ -55,8 +72,11 @@ export function explanation(action) {
 export function inputs(action) {
   if (action.args === null) return h("p.why", "Its arguments and result were pruned.");
   const slots = waits(action) ? [...(action.slots?.keys() ?? [])] : [];
+  const earlier = action.earlier && waits(action) && section("The earlier call", h(Earlier, { id: action.earlier }));
+  const command = commandOf(action);
+  if (command || isNoticed(action)) return [earlier, command && wholeCommand(command)];
   return [
-    action.earlier && waits(action) && section("The earlier call", h(Earlier, { id: action.earlier })),
+    earlier,
     action.diff && section("Change", diff(action.diff)),
     h(
       "div.sides",
@@ -74,6 +94,7 @@ export function inputs(action) {
 
 /** @param {Action} action */
 export const outputs = (action) => [
-  action.result !== null && section("Result", result(action.result)),
+  hasChanges(action) && section("Files", h(ChangedFiles, { action })),
+  action.result !== null && !action.by_caller && section("Result", result(action.result)),
   action.error !== null && section("Error", fields(action.error)),
 ];

@@ -4,9 +4,10 @@ import { Dialog, RequestDialog } from "../ui/dialog.js";
 import { h } from "../ui/h.js";
 import { fields } from "../ui/values.js";
 import { useState } from "../vendor/hooks.js";
+import { commandOf, wholeCommand } from "./command.js";
 import { approve, deny, noteFailure, probe, resolve } from "./decide.js";
 import { useEditor } from "./editor.js";
-import { TIERS, badge, linkTo, tierOf, title } from "./states.js";
+import { TIERS, badge, linkTo, nameOf, tierOf } from "./states.js";
 import { finding } from "./unknown.js";
 
 const REASON_CHARS_MAX = 1000;
@@ -48,7 +49,10 @@ export function useReason(decision) {
 export function ApproveDialog(props) {
   const { action } = props;
   const { why, field } = useReason("approval");
-  const body = [h("p", h("strong", action.ask)), h("p.muted", `${TIERS[tierOf(action)]}.`), fields(action.args), field];
+  const [command, tier] = [commandOf(action), h("p.muted", `${TIERS[tierOf(action)]}.`)];
+  const body = command
+    ? [wholeCommand(command), tier, field]
+    : [h("p", h("strong", action.ask)), tier, fields(action.args), field];
   const request = sends(props, () => approve(action, { why }));
   return h(RequestDialog, { title: "Approve this proposal", body, confirm: "Approve", ...request });
 }
@@ -61,7 +65,7 @@ export function EditDialog(props) {
   const note = h("p.muted", "An edit is checked against the rules again, and runs in place of the proposal.");
   return h(RequestDialog, {
     title: action.slots ? "Fill in and approve" : "Edit and approve",
-    body: [h("p.muted", action.ask), form, field, note],
+    body: [h("p.muted", nameOf(action)), form, field, note],
     confirm: "Approve",
     ...sends(props, async () => approve(action, { args: read(), why })),
   });
@@ -70,7 +74,7 @@ export function EditDialog(props) {
 /** @param {Props} props */
 export function DenyDialog(props) {
   const { why, field } = useReason("denial");
-  const body = [h("p.muted", props.action.ask), field];
+  const body = [h("p.muted", nameOf(props.action)), field];
   const request = sends(props, () => deny(props.action, why));
   return h(RequestDialog, { title: "Deny this proposal", body, confirm: "Deny", kind: "danger", ...request });
 }
@@ -79,7 +83,7 @@ export function DenyDialog(props) {
 export function ResendDialog(props) {
   const meaning =
     "Pawl may send the call again with the same idempotency key. If the first never arrived, it takes effect now.";
-  const body = [h("p.muted", title(props.action)), h("p", meaning)];
+  const body = [h("p.muted", nameOf(props.action)), h("p", meaning)];
   return h(RequestDialog, {
     title: props.label,
     body,
@@ -105,7 +109,7 @@ export const SETTLEMENTS = [
 /** @param {Props & { settlement: (typeof SETTLEMENTS)[number] }} props */
 export function SettleDialog(props) {
   const { action, settlement } = props;
-  const body = [h("p.muted", title(action)), h("p", settlement.meaning), action.inquiry && finding(action.inquiry)];
+  const body = [h("p.muted", nameOf(action)), h("p", settlement.meaning), action.inquiry && finding(action.inquiry)];
   const request = sends(props, () => resolve(action, settlement.name));
   return h(RequestDialog, { title: settlement.label, body, confirm: "Settle it", ...request });
 }
@@ -118,7 +122,9 @@ export function NotPossibleDialog({ action }) {
   const why =
     action.state === "proposed"
       ? "You have approved it already. It waits for somebody else."
-      : `It is ${action.state}, and only a proposal can be approved, edited or denied.`;
+      : action.state === "approved"
+        ? "It is approved already, and runs when the agent sends it again."
+        : `It is ${action.state}, and only a proposal can be approved, edited or denied.`;
   const body = [h("div.line", badge(action.state), linkTo(action)), h("p", why)];
   return h(Dialog, { title: "There is nothing to decide here", body });
 }

@@ -3,6 +3,7 @@
 import { mayDecide, me } from "../api/session.js";
 import { h } from "../ui/h.js";
 import { link } from "../ui/parts.js";
+import { commandOf, firstLine } from "./command.js";
 
 export const WAITING = ["proposed", "approved"];
 export const NEEDS_PERSON = ["unknown", ...WAITING];
@@ -30,15 +31,11 @@ export const TIERS = {
   irreversible: "Cannot be undone",
 };
 
-/** The end of `why` when a rule holds a call whose files could not all be saved. `reason` then names the rule. */
-const LOSSES = "An undo could not put all of it back";
-
 /**
  * The tool's tier, unless this call of it could not be wholly undone.
  * @param {Action} action
  */
-export const tierOf = ({ tier, reason, why }) =>
-  reason === "not_restorable" || why?.includes(LOSSES) ? "irreversible" : tier;
+export const tierOf = ({ tier, not_restorable }) => (not_restorable ? "irreversible" : tier);
 
 /** @param {string} state */
 export const toneOf = (state) => TONES[state] ?? "quiet";
@@ -52,9 +49,12 @@ export const waits = ({ state }) => WAITING.includes(state);
 /** @param {Action} action */
 export const isOpen = ({ state }) => NEEDS_PERSON.includes(state) || state === "started";
 
-/** @param {Action} action */
-export const mayApprove = ({ state, approvers }) =>
-  mayDecide() && (state === "approved" || (state === "proposed" && !approvers.includes(me().name)));
+/**
+ * Approving again runs an action that is waiting for its recipient. Only a coding agent can run its own.
+ * @param {Action} action
+ */
+export const mayApprove = ({ state, approvers, by_caller }) =>
+  mayDecide() && ((state === "approved" && !by_caller) || (state === "proposed" && !approvers.includes(me().name)));
 
 /**
  * Once an action is decided, its question is read as its name.
@@ -62,8 +62,20 @@ export const mayApprove = ({ state, approvers }) =>
  */
 export const title = ({ ask, state }) => (state === "proposed" ? ask : ask.replace(/\?$/, ""));
 
+/**
+ * Its title on one line, with a command as code.
+ * @type {(action: Action) => Child}
+ */
+export function nameOf(action) {
+  const command = commandOf(action);
+  if (command) return [firstLine(command.text), command.folder && h("span.muted", " in ", h("code", command.folder))];
+  // An undo, or changes that were noticed later, quote the question of the command that they belong to.
+  const quoted = (action.by_caller || action.undoes) && /^([A-Z][a-z ]+: )Run `([^]*)`(.*)$/.exec(title(action));
+  return quoted ? [quoted[1], firstLine(quoted[2]), quoted[3]] : title(action);
+}
+
 /** @param {Action} action */
-export const linkTo = (action) => link("actions", action.id, title(action));
+export const linkTo = (action) => link("actions", action.id, nameOf(action));
 
 /**
  * Answers can overtake one another, so an older one is ignored.

@@ -30,7 +30,15 @@ const FINDINGS = {
 };
 
 /** @param {Action} action */
-export function unknownNotice({ reason, tool, why }) {
+export function unknownNotice({ reason, tool, why, by_caller }) {
+  if (by_caller) {
+    return h(
+      "div.notice.warn",
+      h("strong", "This may or may not have happened. "),
+      "The agent was allowed to run it, and never reported how it ended.",
+      h("p", "The same call is held until this is settled. Look for its effect, then say what you found."),
+    );
+  }
   return h(
     "div.notice.warn",
     h("strong", "This may or may not have happened. "),

@@ -46,6 +46,26 @@ interface Action {
   repeat: string | null;
   undoes: string | null;
   snapshot_dropped: boolean;
+  not_restorable: boolean;
+  by_caller: boolean;
+  doubtful: boolean;
+}
+
+interface Changes {
+  files: ChangedFile[];
+  git: string | null;
+  unavailable: string | null;
+}
+
+interface ChangedFile {
+  path: string;
+  effect: "created" | "deleted" | "changed" | "moved";
+  from: string | null;
+  lines_added: number;
+  lines_removed: number;
+  diff: string | null;
+  notes: string[];
+  git_record: boolean;
 }
 
 interface Inquiry {
@@ -92,7 +112,9 @@ interface Undo {
 interface Undoing extends Action {
   undo: {
     outcome: string;
+    reason?: string;
     why?: string;
+    note?: string | null;
     calls: { call: string; args: Json }[];
     not_restored: string[];
     files: FileChange[];
@@ -105,6 +127,7 @@ interface FileChange {
   effect: "deleted" | "restored" | "moved_back";
   from: string | null;
   diff: string | null;
+  git_record: boolean;
 }
 
 interface Conflict {

@@ -15,6 +15,7 @@ interface Attributes {
   onKeyDown?: (event: KeyboardEvent) => void;
   onInput?: (event: Event & { currentTarget: HTMLInputElement }) => void;
   onBeforeInput?: (event: InputEvent) => void;
+  onToggle?: (event: Event & { currentTarget: HTMLDetailsElement }) => void;
   onSubmit?: (event: Event) => void;
   onCancel?: (event: Event) => void;
   [name: string]: unknown;

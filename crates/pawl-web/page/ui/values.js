@@ -21,6 +21,9 @@ function Block({ text, draw = (shown) => shown }) {
   return [h("pre.folded", draw(text.slice(0, DRAWN_CHARS_MAX))), button(label, () => setOpen(true), { kind: "text" })];
 }
 
+/** @param {string} text */
+export const block = (text) => h(Block, { text });
+
 /** @param {Json} shown */
 function value(shown) {
   const text = typeof shown === "string" ? shown : write(shown);

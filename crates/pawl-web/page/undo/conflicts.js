@@ -1,6 +1,6 @@
 // What somebody changed after the action. Each such change is overwritten only if its own box is ticked.
 
-import { title } from "../action/states.js";
+import { nameOf } from "../action/states.js";
 import { h } from "../ui/h.js";
 import { section } from "../ui/parts.js";
 import { fields } from "../ui/values.js";
@@ -31,7 +31,7 @@ export function conflictChoices(conflicts, accepted, setAccepted) {
     return h(
       "li",
       { key: `${action.id} ${path}` },
-      h("strong", title(action)),
+      h("strong", nameOf(action)),
       h("p", withoutCliAdvice(why)),
       (then !== null || now !== null) &&
         h("div.sides", section("After the action", fields(then)), section("Now", fields(now))),

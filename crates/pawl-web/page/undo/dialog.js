@@ -1,6 +1,6 @@
 // An undo begins with a preview, goes one action at a time, and ends by saying what was and was not put back.
 
-import { WAITING, title as titleOf } from "../action/states.js";
+import { WAITING, nameOf, title as titleOf } from "../action/states.js";
 import { get, post } from "../api/request.js";
 import { reloadViews } from "../api/status.js";
 import { BatchDialog } from "../inbox/batch.js";
@@ -10,23 +10,23 @@ import { button, count, isolated } from "../ui/parts.js";
 import { useSteps } from "../ui/steps.js";
 import { useLayoutEffect, useState } from "../vendor/hooks.js";
 import { conflictChoices, conflictsOf } from "./conflicts.js";
-import { outline } from "./outline.js";
+import { outline, withOutcome, withPartial } from "./outline.js";
 
 const PROPOSALS_PER_STATE_MAX = 200;
-const PUT_BACK = ["undone", "already_undone", "no_effect"];
+const PUT_BACK = ["undone", "already_undone", "no_effect", "kept"];
+const DUE = ["would_undo", "would_partly_undo"];
 
 /** @typedef {{ run: string, action?: undefined } | { action: Action, run?: undefined }} Target */
 /** @typedef {{ undo?: Undo, conflicts: import("./conflicts.js").Shown[], accepted?: string[], error?: unknown }} Preview */
 
 /** @type {(target: Target, options: { dry_run?: boolean, accept: string[] }, only?: string[]) => Promise<Undo>} */
-const askUndo = ({ run, action }, options, only) =>
-  action ? post(`/actions/${action.id}/undo`, options) : post("/runs/undo", { run, only, ...options });
+async function askUndo({ run, action }, options, only) {
+  const asked = action ? post(`/actions/${action.id}/undo`, options) : post("/runs/undo", { run, only, ...options });
+  return withPartial(await asked, Boolean(options.dry_run));
+}
 
 /** @param {Undoing[]} actions */
-const dueOf = (actions) => actions.filter((action) => action.undo.outcome === "would_undo");
-
-/** @type {(action: Undoing, outcome: string) => Undoing} */
-const withOutcome = (action, outcome) => ({ ...action, undo: { ...action.undo, outcome } });
+const dueOf = (actions) => actions.filter((action) => DUE.includes(action.undo.outcome));
 
 /** @type {(run: string) => Promise<Action[]>} */
 async function proposalsOf(run) {
@@ -105,7 +105,7 @@ export function UndoDialog(target) {
         if (answer.actions.some(({ undo }) => undo.outcome === "unknown")) break;
       }
     } finally {
-      setActions(all.map((it) => (it.undo.outcome === "would_undo" ? withOutcome(it, "stopped") : it)));
+      setActions(all.map((it) => (DUE.includes(it.undo.outcome) ? withOutcome(it, "stopped") : it)));
       reloadViews();
     }
   }
@@ -114,7 +114,7 @@ export function UndoDialog(target) {
     lookAgain()
       .then(undoEach)
       .then(() => steps.finish(), steps.finish);
-  const subject = h("p", action ? h("strong", titleOf(action)) : ["Run ", h("strong", isolated(run))]);
+  const subject = h("p", action ? h("strong", nameOf(action)) : ["Run ", h("strong", isolated(run))]);
   const title = action ? "Undo this action" : "Undo this run";
   if (steps.isRunning) {
     const body = [subject, outline(actions ?? preview.undo?.actions ?? [], false)];
@@ -123,8 +123,10 @@ export function UndoDialog(target) {
   if (actions) {
     const outcomes = actions.map(({ undo }) => undo.outcome);
     const ending = outcomes.every((outcome) => PUT_BACK.includes(outcome))
-      ? "All is put back"
-      : outcomes.includes("undone")
+      ? outcomes.includes("kept")
+        ? "The agent's changes are put back"
+        : "All is put back"
+      : outcomes.includes("undone") || outcomes.includes("partly_undone")
         ? "Only part was put back"
         : "The undo is not done";
     return h(Dialog, {
@@ -133,11 +135,13 @@ export function UndoDialog(target) {
       error: steps.error,
     });
   }
+  const keeps = preview.undo?.actions.some(({ undo }) => undo.outcome === "kept");
+  const kept = keeps ? "Changes that may be yours will stay. " : "";
   const summary = !preview.undo
     ? !preview.error && "Looking at what can be put back…"
     : due.length === 0
       ? "There is nothing that can be put back."
-      : `${preview.undo.complete ? "" : "This undo would be partial. "}Nothing has been touched yet.`;
+      : `${preview.undo.complete ? "" : "This undo would be partial. "}${kept}Nothing has been touched yet.`;
   return h(Dialog, {
     title,
     body: [

@@ -1,6 +1,6 @@
 // Takes one action's undo back, after a preview.
 
-import { title } from "../action/states.js";
+import { nameOf } from "../action/states.js";
 import { post } from "../api/request.js";
 import { reloadViews } from "../api/status.js";
 import { Dialog } from "../ui/dialog.js";
@@ -33,7 +33,7 @@ export function RedoDialog({ action }) {
   const waiting = isSent ? "Sent. Closing this does not take it back." : "Looking at what can be redone…";
   return h(Dialog, {
     title: "Redo this action",
-    body: [h("p", h("strong", title(action))), outline(redo?.actions ?? [], isSent)],
+    body: [h("p", h("strong", nameOf(action))), outline(redo?.actions ?? [], isSent)],
     error,
     status: !redo && !error && h("p.muted", waiting),
     confirm: isDue === true && { label: "Redo", press },

@@ -1,5 +1,7 @@
 // One run as a timeline, with its evidence and its undo.
 
+import { ChangedFiles, hasChanges } from "../action/changes.js";
+import { doubtNotice } from "../action/details.js";
 import { badge, linkTo, toneOf } from "../action/states.js";
 import { get, queryText, urlOf } from "../api/request.js";
 import { mayDecide } from "../api/session.js";
@@ -8,7 +10,7 @@ import { showDialog } from "../ui/dialog.js";
 import { h } from "../ui/h.js";
 import { notLoaded, outOfDate, useLive } from "../ui/live.js";
 import { PAGE_ITEMS, usePages } from "../ui/pages.js";
-import { button, empty, isolated } from "../ui/parts.js";
+import { button, empty, isolated, sentence } from "../ui/parts.js";
 import { stamp } from "../ui/time.js";
 import { UndoDialog } from "../undo/dialog.js";
 import { useEvidence } from "./evidence.js";
@@ -17,12 +19,21 @@ import { decider } from "./history.js";
 /** @param {Action} action */
 function step(action) {
   const { id, state, tool, caller, created, why, undoes } = action;
-  const about = h("p.about", h("span", isolated(caller)), h("span", h("code", tool)), !undoes && decider(action));
+  // In a conversation the caller is named once, and a command needs no tool's name.
+  const names = !action.by_caller && [h("span", isolated(caller)), h("span", h("code", tool))];
+  const about = h("p.about", names, !undoes && decider(action));
   return h(
     `li.${toneOf(state)}`,
     { key: id },
     stamp(created),
-    h("div", h("div.line", linkTo(action), badge(state)), about, why && h("p.muted.clamped", why)),
+    h(
+      "div",
+      h("div.line", linkTo(action), badge(state)),
+      about,
+      why && h("p.muted.clamped", action.by_caller && state === "proposed" ? sentence(why) : why),
+      action.doubtful && state !== "undone" && doubtNotice(),
+      hasChanges(action) && h(ChangedFiles, { action }),
+    ),
   );
 }
 
@@ -40,6 +51,7 @@ export function RunView({ id: run }) {
   const evidence = useEvidence(run);
   if (!items) return notLoaded(error);
   const exists = items.length > 0;
+  const agents = [...new Set(items.filter((action) => action.by_caller).map((action) => action.caller))];
   const buttons =
     exists &&
     h(
@@ -55,6 +67,13 @@ export function RunView({ id: run }) {
   return h(
     "div",
     h(Heading, { title: ["Run ", isolated(run)], beside: buttons }),
+    agents.length > 0 &&
+      h(
+        "p.muted.conversation",
+        "The work of ",
+        isolated(agents.join(", ")),
+        ". Commands that only read are not listed.",
+      ),
     outOfDate(error),
     evidence.notice,
     facts?.isUndone &&

@@ -92,6 +92,10 @@ pub(super) async fn timeline(Asked { app, id, .. }: Asked) -> Answered<Vec<shape
     Ok(Answer::like(&app.engine.query.timeline(&app.engine.journal.find(&id, None).await?).await?))
 }
 
+pub(super) async fn changes(Asked { app, id, .. }: Asked) -> Answered<shapes::Changes> {
+    Ok(Answer::like(&app.engine.undoer.changes(&app.engine.journal.find(&id, None).await?).await?))
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct OfRun {

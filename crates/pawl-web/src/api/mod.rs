@@ -36,6 +36,8 @@ fn routes() -> Vec<Route> {
         Route::new(GET, "/actions/{id}", ANY, calls::action).named("getAction", "Show one action"),
         Route::new(GET, "/actions/{id}/timeline", PEOPLE, history::timeline)
             .named("getTimeline", "List everything that has happened to one action"),
+        Route::new(GET, "/actions/{id}/changes", PEOPLE, history::changes)
+            .named("getChanges", "List the files that one action changed, with their diffs"),
         Route::new(POST, "/actions/{id}/approve", &[Approver], decisions::approve)
             .named("approve", "Approve a proposal, and wait for its outcome"),
         Route::new(POST, "/actions/{id}/deny", &[Approver], decisions::deny).named("deny", "Deny a proposal"),

@@ -87,6 +87,8 @@ pub(super) struct Action {
     undoes: Option<String>,
     /// Its saved files were dropped, so it can no longer be undone.
     snapshot_dropped: bool,
+    /// It was proposed with files that could not be saved, so an undo would not be whole, whatever its tier.
+    not_restorable: bool,
     /// Its caller executes it, as a coding agent does.
     by_caller: bool,
     /// Its changes may be a person's, so it is undone only when it is named.
@@ -102,6 +104,37 @@ struct Inquiry {
     at: String,
     /// The value or the error that came back.
     saw: Value,
+}
+
+/// An action and what it changed. Secrets are masked.
+#[derive(JsonSchema)]
+pub(super) struct Changes {
+    #[schemars(flatten)]
+    action: Action,
+    files: Vec<FileChange>,
+    /// What changed in git's own records, in a few words.
+    git: Option<String>,
+    /// How the value of its `before` read changed, as a unified diff.
+    state_diff: Option<String>,
+    /// Why its changes cannot be shown, if they cannot.
+    unavailable: Option<String>,
+}
+
+#[derive(JsonSchema)]
+struct FileChange {
+    path: String,
+    #[schemars(extend("enum" = ["created", "deleted", "changed", "moved"]))]
+    effect: String,
+    /// Where it was moved from.
+    from: Option<String>,
+    lines_added: u64,
+    lines_removed: u64,
+    /// A unified diff.
+    diff: Option<String>,
+    /// What a diff does not show, such as a change of mode.
+    notes: Vec<String>,
+    /// Git keeps it for itself, as it does its index.
+    git_record: bool,
 }
 
 /// One thing that happened to an action.
@@ -215,6 +248,8 @@ struct FileRestore {
     from: Option<String>,
     /// In a dry run, a unified diff from the file as it is now.
     diff: Option<String>,
+    /// Git keeps it for itself, as it does its index.
+    git_record: bool,
 }
 
 #[derive(JsonSchema)]
