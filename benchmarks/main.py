@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import gateway
+import hooks
 import inbox
 import peer_rates
 import scripts
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "peers": peer_rates.measure,
     "sizes": sizes.measure,
     "snapshots": snapshots.measure,
+    "hooks": hooks.measure,
     "inbox": inbox.measure,
     "postgres": scripts.postgres,
     "context": scripts.context,

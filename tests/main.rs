@@ -7,6 +7,7 @@ mod actors;
 mod agents;
 mod boundary;
 mod coding;
+mod guard;
 mod limits;
 mod manifests;
 mod mcp;
