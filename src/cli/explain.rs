@@ -24,6 +24,9 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(here: &Invocation, args: Args) -> Result<Exit, Failure> {
     let project = CODING_TOOLS.contains(&args.tool.as_str()).then(|| here.project()).transpose()?;
+    if project.is_some() {
+        super::guard::refuse_inside()?;
+    }
     let config = match &project {
         Some(project) => Rules::read(project, &here.folder()?)?.config(project)?,
         None => here.config()?,

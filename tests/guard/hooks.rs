@@ -51,7 +51,7 @@ fn more_hooks_than_are_served_at_once_are_all_answered() {
     (0..20).for_each(|number| desk.payloads(&number.to_string(), &format!("touch {number}")));
     let call = r#""$PAWL" hook claude < ~/$n.before && touch $n && "$PAWL" hook claude < ~/$n.after"#;
     assert_eq!(desk.guarded(&format!("for n in $(seq 0 19); do {call} & done; wait")).exits(0).all(), "");
-    let is_done = |action: &&serde_json::Value| action["run"] == "talk" && action["state"] == "done";
+    let is_done = |action: &&serde_json::Value| action["tool"] == "agent_shell" && action["state"] == "done";
     assert_eq!(desk.actions().iter().filter(is_done).count(), 20);
 }
 

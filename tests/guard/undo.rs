@@ -20,6 +20,34 @@ fn all_that_a_script_did_to_the_project_is_undone() {
 }
 
 #[test]
+fn gits_history_comes_back_however_it_was_destroyed() {
+    for damage in [
+        "rm -rf .git a",
+        "rm -rf .git; git init -q; git add a",
+        "rm -f .git/objects/pack/*",
+        "git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now",
+    ] {
+        let desk = Desk::new();
+        desk.sh("git gc -q; echo two > a; git commit -qam second").exits(0);
+        let history = "git fsck --full --no-dangling; git log -p; git status --short";
+        let before = desk.sh(history).exits(0).out;
+        assert_eq!(desk.guarded(damage).exits(0).err, "");
+        // What the snapshots refer to outlasts a collection.
+        desk.pawl(&["prune", "--before", "30d"]).exits(0);
+        desk.pawl(&["undo", "--last"]).exits(0);
+        assert_eq!(desk.sh(history).exits(0).out, before, "{damage}");
+        desk.pawl(&["verify"]).exits(0);
+    }
+}
+
+#[test]
+fn what_cannot_be_saved_is_named_before_the_command_starts() {
+    let desk = Desk::new();
+    desk.sh("truncate -s 2G large").exits(0);
+    desk.guarded("true").exits(0).says("an undo cannot bring it back: large.");
+}
+
+#[test]
 fn the_project_is_found_from_a_folder_in_it_and_the_command_starts_there() {
     let desk = Desk::new();
     desk.sh(r#"mkdir sub; cd sub; "$PAWL" guard -- mv ../a moved"#).exits(0);

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use pawl_limits::{actors, agent, audit, coding, config, context, drill, engine, mcp, route, shell, tools, units, web};
+use pawl_limits::{
+    actors, agent, audit, coding, config, context, drill, engine, guard, mcp, route, shell, tools, units, web,
+};
 
 const SHELL_TRIAL: &str = "crates/pawl-shell/tests/judging::what_passes_a_limit_waits";
 
@@ -131,6 +133,10 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
             vec![size(engine::SNAPSHOT_BYTES_DEFAULT / coding::FILE_SHARE_OF_SNAPSHOT)]),
         ("Calls that may still", "tests/coding/overlap::the_oldest_unreported_calls_are_forgotten_and_can_still_be_undone",
             vec![count(coding::OPEN_CALLS_MAX)]),
+        ("Hooks that a guard", "tests/guard/hooks::more_hooks_than_are_served_at_once_are_all_answered",
+            vec![count(guard::HOOKS_AT_ONCE_MAX)]),
+        ("A process that outlives", "tests/guard/processes::what_the_command_leaves_running_is_ended_before_the_last_snapshot",
+            vec![format!("{} ms", guard::LEFTOVER_WAIT.as_millis()), time(guard::LEFTOVER_SIGNAL_WAIT)]),
 
         ("`pawl.toml`", "files::settings", vec![size(config::SETTINGS_BYTES_MAX)]),
         ("`pawl.lock`", "files::lock", vec![size(config::DATA_BYTES_MAX)]),

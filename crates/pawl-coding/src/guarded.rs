@@ -1,14 +1,13 @@
 //! A whole program under `pawl guard`, as one action.
 
-use pawl_core::{Json, Raw};
-use pawl_engine::{Call, CallName, Caller, Engine, Executor, Lasting, Permit};
+use pawl_core::{Json, Raw, State};
+use pawl_engine::{Call, CallName, Caller, Engine, Executor, Lasting, Permit, Report};
 use pawl_hooks::Outcome;
 
 use crate::hook::outcome_of;
 use crate::project::Project;
 use crate::rules::Rules;
 use crate::tools::GUARD;
-use crate::words;
 
 const CALLER: &str = "guard";
 
@@ -33,12 +32,17 @@ impl Guarded {
         };
         let name = CallName { run, call: String::new(), via: CALLER.to_owned() };
         let why = match engine.watch.begin(&call, name.clone()).await {
-            Ok(Permit::Withheld(report)) => words::withheld(&report),
+            Ok(Permit::Withheld(report)) => withheld(&report),
             Ok(_) => return Ok(Self { engine, name }),
             Err(error) => error.to_string(),
         };
         engine.close().await;
         Err(why)
+    }
+
+    /// Saves Git's objects too. Names what an undo could still not bring back.
+    pub async fn save_git_objects(&self) -> Result<Vec<String>, String> {
+        self.engine.watch.save_git_objects().await.map_err(|error| error.to_string())
     }
 
     pub fn run(&self) -> &str {
@@ -51,5 +55,13 @@ impl Guarded {
         let ended = self.engine.watch.end(&self.name, outcome_of(outcome)).await;
         self.engine.close().await;
         ended.map_err(|error| error.to_string())
+    }
+}
+
+fn withheld(report: &Report) -> String {
+    let (id, state, why) = (report.action.id(), report.action.state, report.why().unwrap_or_default());
+    match state {
+        State::Proposed => format!("The command was not run. {why} Run `pawl approve {id}`, and then start it again."),
+        _ => format!("The command was not run, since action {id} is {state}. {why}"),
     }
 }

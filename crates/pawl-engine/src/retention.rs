@@ -188,7 +188,7 @@ impl Retention {
         let Some(collection) = begun else { return Ok(None) };
         let (all, seen) = self.journal.read(|journal| Ok((journal.indexed_snapshots()?, journal.last_seen()?))).await?;
         let mut live = references(all.iter().filter(|indexed| !dropped.contains(&indexed.action)));
-        live.extend(seen.and_then(|seen| seen.reference()));
+        live.extend(seen.iter().flat_map(|seen| seen.references()));
         let freed = disk.run(move |_| collection.finish(&live, effort).map_err(words)).await.map_err(unavailable)?;
         Ok(Some(freed.bytes))
     }

@@ -68,12 +68,23 @@ pub async fn run(project: &Project, mut request: Request, tell: &dyn Fn(&str)) -
     let shown = request.shown.clone();
     let prepared = system::Prepared::new(project, request, tell).map_err(Error::cannot_start)?;
     let guarded = Guarded::begin(project, &shown).await.map_err(Error::Refused)?;
+    match guarded.save_git_objects().await {
+        Ok(unsaved) if unsaved.is_empty() => {}
+        Ok(unsaved) => tell(&not_saved(&unsaved)),
+        Err(why) => tell(&format!("An undo cannot bring back Git's objects if the command removes them: {why}")),
+    }
     let ended = prepared.run(tell).await;
     let exit_code = ended.as_ref().map_or_else(|error| Some(error.exit_code().into()), ExitStatus::code);
     if let Err(why) = guarded.end(exit_code).await {
         tell(&format!("The command's end could not be recorded, but the snapshot from its start is kept. {why}"));
     }
     ended
+}
+
+fn not_saved(names: &[String]) -> String {
+    let (shown, rest) = names.split_at(names.len().min(pawl_core::limits::PATHS_NAMED_MAX));
+    let more = if rest.is_empty() { String::new() } else { format!("; and {} more", rest.len()) };
+    format!("Too large or left out of snapshots, so that an undo cannot bring it back: {}{more}.", shown.join("; "))
 }
 
 /// So that a typing mistake leaves no action for `pawl undo --last` to find.

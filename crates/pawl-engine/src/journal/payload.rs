@@ -28,7 +28,7 @@ impl Payload {
     /// `place` tells this payload from others, for the cipher.
     pub(crate) fn new(mut details: Details, key: &Key, masker: &Masker, place: &str) -> Result<Self, StoreError> {
         let saved =
-            details.snapshot.iter_mut().chain(&mut details.snapshot_after).filter_map(Snapshot::take_saved).collect();
+            details.snapshot.iter_mut().chain(&mut details.snapshot_after).flat_map(Snapshot::take_saved).collect();
         let text = encode(&details)?;
         if !masker.may_mask(&text) {
             return Ok(Self { text, shown: details, saved });

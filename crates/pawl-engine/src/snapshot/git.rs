@@ -72,6 +72,12 @@ pub(super) fn outer_roots(project: &Path) -> Vec<PathBuf> {
     own.into_iter().chain(shared).collect()
 }
 
+/// The store of objects of a linked worktree or a submodule.
+pub(super) fn outer_objects(project: &Path) -> Option<PathBuf> {
+    let (own, shared) = outer_folders(project);
+    Some(shared.or(own)?.join("objects")).filter(|objects| objects.is_dir())
+}
+
 /// The files of the branches that other worktrees have checked out. Whoever works there moves them.
 pub(super) fn others_branches(project: &Path) -> Vec<PathBuf> {
     let (Some(own), Some(shared)) = outer_folders(project) else { return Vec::new() };

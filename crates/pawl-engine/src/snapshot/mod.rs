@@ -8,6 +8,7 @@ mod diff;
 mod edits;
 mod format_1;
 mod git;
+mod git_history;
 mod git_objects;
 mod git_words;
 mod name;
@@ -64,6 +65,9 @@ pub(crate) struct Snapshot {
     /// It is of a project that a coding agent works in, with others at work beside it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     project: Option<Omissions>,
+    /// Git's objects as they were when a program that is still being followed began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    git_objects: Option<Reference>,
     #[serde(flatten)]
     format_1: Option<format_1::Packed>,
     /// What was just read. While this lives, no collection drops the contents.
@@ -82,19 +86,22 @@ pub(crate) struct Saved {
 
 impl Snapshot {
     /// Takes the hold on its contents, since the snapshot itself is kept for as long as its caller likes.
-    pub(crate) fn take_saved(&mut self) -> Option<Saved> {
+    pub(crate) fn take_saved(&mut self) -> Vec<Saved> {
         let tree = self.tree.take();
-        Some(Saved { machine: self.machine.clone(), reference: self.reference?, _tree: tree })
+        self.references()
+            .map(|reference| Saved { machine: self.machine.clone(), reference, _tree: tree.clone() })
+            .collect()
+    }
+
+    /// All in the store that it needs.
+    pub(crate) fn references(&self) -> impl Iterator<Item = Reference> + use<> {
+        self.reference.into_iter().chain(self.reference.and(self.git_objects))
     }
 
     /// What a proposal is bound to. Times do not count.
     pub(crate) fn digest(&self, key: &Key) -> Digest {
         let files = self.tree.as_ref().map(Tree::digest).unwrap_or_default();
         key.digest("files", &[self.roots.join("\0").as_bytes(), &files])
-    }
-
-    pub(crate) fn reference(&self) -> Option<Reference> {
-        self.reference
     }
 
     pub(crate) fn is_of_project(&self) -> bool {

@@ -135,6 +135,11 @@ impl Snapshot {
         Self { roots: roots.into_iter().collect(), ..self.clone() }
     }
 
+    /// What it leaves out, and no build makes again.
+    pub(super) fn irreplaceable(&self) -> impl Iterator<Item = &String> {
+        self.project.iter().flat_map(|project| &project.irreplaceable)
+    }
+
     /// What was here and was not saved, and is not in `later`.
     pub(crate) fn irreplaceable_gone_from(&self, later: &Self) -> Vec<String> {
         let Some((then, now)) = self.project.as_ref().zip(later.project.as_ref()) else { return Vec::new() };

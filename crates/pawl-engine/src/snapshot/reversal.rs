@@ -56,6 +56,8 @@ pub(crate) struct Reversal {
     known_failures: Vec<String>,
     /// What was never saved, and is back only if it turns out to be there.
     irreplaceable: Vec<String>,
+    /// The saved copies of Git's objects from which some have gone.
+    git_objects: Vec<pawl_snapshot::Reference>,
 }
 
 /// One path that a change touched.
@@ -242,9 +244,21 @@ impl Disk {
         }
         paths.sort();
         paths.dedup();
-        let untouched =
-            known_failures.is_empty() && irreplaceable.is_empty() && parts.iter().all(|part| part.paths.is_empty());
-        Ok(Reversal { parts, now, paths, conflicts, unsaved, unseen, untouched, known_failures, irreplaceable })
+        let git_objects = self.git_objects_to_restore(changes.iter().map(|change| &change.before));
+        let untouched = (known_failures.is_empty() && irreplaceable.is_empty() && git_objects.is_empty())
+            && parts.iter().all(|part| part.paths.is_empty());
+        Ok(Reversal {
+            parts,
+            now,
+            paths,
+            conflicts,
+            unsaved,
+            unseen,
+            untouched,
+            known_failures,
+            irreplaceable,
+            git_objects,
+        })
     }
 
     /// If the files cannot be saved, they are only looked at, and the second value says why.
@@ -292,6 +306,10 @@ impl Disk {
         };
         let failures = reversal.parts.iter().enumerate().flat_map(|part| restore(part).unwrap_or_else(|why| vec![why]));
         let mut failures: Vec<_> = failures.chain(reversal.known_failures.iter().cloned()).collect();
+        for saved in &reversal.git_objects {
+            let lost = |error| vec![format!("Git's objects could not be put back: {error}")];
+            failures.extend(self.restore_git_objects(saved).unwrap_or_else(lost));
+        }
         let gone = reversal.irreplaceable.iter().filter(|name| !self.path_of(name).exists());
         failures.extend(gone.map(|name| format!("{name} is gone, and snapshots do not hold it")));
         if reversal.now.is_of_project() {

@@ -66,7 +66,8 @@ impl Disk {
         let (tree, project) =
             self.read(like, save, growth).map_err(|error| over_limit(&error).unwrap_or_else(|| words(error)))?;
         let (roots, spellings) = (like.roots.clone(), like.spellings.clone());
-        self.holding(Snapshot { roots, spellings, secret: like.secret, project, ..Snapshot::default() }, tree, save)
+        let (secret, git_objects) = (like.secret, like.git_objects);
+        self.holding(Snapshot { roots, spellings, secret, project, git_objects, ..Snapshot::default() }, tree, save)
     }
 
     pub(super) fn holding(&self, snapshot: Snapshot, tree: Tree, saved: bool) -> Result<Snapshot, String> {

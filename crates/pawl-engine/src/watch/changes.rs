@@ -93,6 +93,7 @@ impl Watch {
         turn.open.seen = Some(after.clone());
         let gone = before.irreplaceable_gone_from(&after).into_iter().map(|name| self.disk.recorded_path(&name));
         differences.extend(gone.map(|path| Difference { path, before: None, after: None }));
+        differences.extend(self.lost_git_objects(turn, &before));
         let shares = self.shares(&turn.open.calls, &differences).await?;
         let latest = turn.open.latest.take_if(|_| !differences.is_empty() || more.is_some());
         // Shares have no path in common, so they do not put each other out of order.

@@ -5,6 +5,7 @@
 //! and the files by `changes`, which shares out what has changed since the project was last seen.
 
 mod changes;
+mod enclosing;
 mod open;
 
 use std::sync::Arc;
