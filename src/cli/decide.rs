@@ -114,6 +114,10 @@ async fn approve(
         Ok(report) if report.action.opened.binding.by_caller && report.action.state == State::Approved => {
             (report, Exit::Done)
         }
+        // All that could be done here is done: a program runs it.
+        Ok(report) if report.action.state == State::Approved && report.action.opened.binding.in_program => {
+            (report, Exit::Done)
+        }
         Ok(report) => (report.clone(), report.action.state.into()),
         Err(Error::Refused(refusal)) => {
             let mut report = engine.journal.wait_while(&id, |_| false, Default::default()).await?;

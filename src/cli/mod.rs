@@ -16,6 +16,7 @@ mod journals;
 mod list;
 mod mcp;
 mod private_file;
+mod program;
 mod refusals;
 mod render;
 mod run;
@@ -75,6 +76,8 @@ enum Command {
     Explain(explain::Args),
     /// Run the gateway on standard input and output
     Mcp,
+    /// Serve the Python or TypeScript program that starts it, on standard input and output
+    Program,
     #[command(flatten)]
     Serve(serve::Command),
     /// Put one call through the gate
@@ -149,6 +152,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Trust(args) => trust::run(here, args),
         Command::Explain(args) => block_on(explain::run(here, args)),
         Command::Mcp => block_on(mcp::run(here)),
+        Command::Program => block_on(program::run()),
         Command::Serve(command) => {
             run_on(Builder::new_multi_thread().thread_stack_size(8 << 20), serve::run(here, command))
         }

@@ -205,6 +205,9 @@ pub(crate) fn next(here: &Invocation, report: &Report) -> Vec<(String, &'static 
             vec![(command("approve", "--args '{…}'"), "fill it in and run it"), (command("deny", ""), "refuse it")]
         }
         State::Proposed => vec![(command("approve", ""), "run it"), (command("deny", ""), "refuse it")],
+        State::Approved if opened.binding.in_program => {
+            vec![(command("show", ""), "see whether its program has run it"), (command("deny", ""), "refuse it")]
+        }
         State::Approved => vec![(command("approve", ""), "try again to run it"), (command("deny", ""), "refuse it")],
         State::Started => vec![(command("show", ""), "see how it ends")],
         State::Unknown => vec![

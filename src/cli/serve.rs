@@ -135,7 +135,7 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
     let (stop, stopped) = tokio::sync::oneshot::channel();
     let orderly = async {
         let served =
-            Served { engine: &engine, gateway, telemetry: &telemetry, user: &user(), term: &place.term, names };
+            Served { engine: &engine, config, gateway, telemetry: &telemetry, user: &user(), term: &place.term, names };
         server.serve(served, async { _ = stopped.await }).await;
         notifying.abort();
         engine.close().await;

@@ -19,6 +19,11 @@ impl Signals {
         let [interrupt, terminate] = &mut self.0;
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
     }
+
+    /// Waits for SIGTERM alone.
+    pub(crate) async fn terminated(&mut self) {
+        self.0[1].recv().await;
+    }
 }
 
 #[cfg(not(unix))]
@@ -32,5 +37,11 @@ impl Signals {
 
     pub(crate) async fn next(&mut self) {
         _ = tokio::signal::ctrl_c().await;
+    }
+
+    /// There is no SIGTERM here, so this only keeps Ctrl-C from ending the process.
+    pub(crate) async fn terminated(&mut self) {
+        _ = tokio::signal::ctrl_c().await;
+        std::future::pending().await
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pawl_agent::{Observer, Roles};
 use pawl_config::{Config, Document, FILE_NAME, SourceOffer};
-use pawl_engine::StoreAt;
+use pawl_engine::{Engine, Setup, StoreAt};
 
 use super::tool::Functions;
 use super::{Error, Notice, Pawl, Tool};
@@ -105,16 +105,13 @@ impl Builder {
             setup.store = StoreAt::Memory;
         }
         let sources = setup.sources.clone();
-        let opened = match config.check_against(&SourceOffer::gather(&sources).await).into_iter().next() {
-            Some(fault) => Err(Error::setup(fault)),
-            None => pawl_engine::Engine::open(setup).await.map_err(Error::engine),
-        };
+        let opened = open_checked(&config, setup).await;
         if opened.is_err() {
             for source in sources {
                 source.close().await;
             }
         }
-        Ok(Pawl::new(opened?, config, self.roles, self.observer))
+        Ok(Pawl::new(opened?, config, self.roles, self.observer).await)
     }
 
     fn read(&self) -> Result<Config, Error> {
@@ -137,6 +134,24 @@ impl Builder {
         };
         Config::parse(&path, text + &self.bound, policies).map_err(Error::setup)
     }
+}
+
+/// A name that nothing here offers is an error, unless the journal knows it for another program's tool.
+async fn open_checked(config: &Config, setup: Setup) -> Result<Engine, Error> {
+    let mut offers = SourceOffer::gather(&setup.sources).await;
+    let Some(fault) = config.check_against(&offers).into_iter().next() else {
+        return Engine::open(setup).await.map_err(Error::engine);
+    };
+    if !setup.expects_journal() {
+        return Err(Error::setup(fault));
+    }
+    let Ok(engine) = Engine::open(setup).await else { return Err(Error::setup(fault)) };
+    let remembered = engine.journal.remembered_tools().await.unwrap_or_default();
+    let Some(fault) = config.with_programs(&mut offers, &remembered).check_against(&offers).into_iter().next() else {
+        return Ok(engine);
+    };
+    engine.close().await;
+    Err(Error::setup(fault))
 }
 
 /// A JSON list of strings is a TOML one too.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pawl_agent::{Environment, Observer, Roles, Start};
 use pawl_config::Config;
 use pawl_core::{ActionId, Raw};
-use pawl_engine::{Engine, Listing, Selection, UndoOptions, Undos};
+use pawl_engine::{Engine, Listing, Program, Selection, UndoOptions, Undos};
 use serde::Serialize;
 use tokio::task::JoinSet;
 
@@ -21,7 +21,7 @@ struct Shared {
     config: Config,
     roles: Option<Arc<dyn Roles>>,
     observer: Option<Arc<dyn Observer>>,
-    /// Probes unknown actions, and runs this program's proposals when another process approves them. It ends with this.
+    /// Probes unknown actions, and runs what other processes approve or ask to be undone. It ends with this.
     _keeper: JoinSet<()>,
 }
 
@@ -31,14 +31,17 @@ impl Pawl {
         Builder::default()
     }
 
-    pub(super) fn new(
+    pub(super) async fn new(
         engine: Engine,
         config: Config,
         roles: Option<Arc<dyn Roles>>,
         observer: Option<Arc<dyn Observer>>,
     ) -> Self {
         let (mut keeper, kept) = (JoinSet::new(), engine.clone());
-        keeper.spawn(async move { kept.actions.run_background().await });
+        let program = Program::new(&engine.undoer);
+        // A journal that cannot be written can still be read, and refuses each change itself.
+        _ = program.announce(&engine.undoer).await;
+        keeper.spawn(async move { _ = tokio::join!(kept.actions.run_background(), program.attend(&kept.undoer)) });
         Self(Arc::new(Shared { engine, config, roles, observer, _keeper: keeper }))
     }
 

@@ -222,12 +222,7 @@ impl Functions {
         let own = tools.iter().map(|tool| (tool.definition.clone(), tool.function.clone()));
         let (definitions, functions): (Vec<_>, _) = own.chain(tools.iter().filter_map(undo)).unzip();
         let fits = tools.iter().map(|tool| (tool.name().to_owned(), tool.fits)).collect();
-        Self {
-            settings: SourceSettings { in_program: true, ..SourceSettings::new("the program's own tools") },
-            definitions: definitions.into(),
-            functions,
-            fits,
-        }
+        Self { settings: SourceSettings::of_program(None), definitions: definitions.into(), functions, fits }
     }
 
     async fn call(&self, tool: &str, args: &Raw) -> Outcome {

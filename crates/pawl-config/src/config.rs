@@ -49,18 +49,34 @@ impl Config {
     pub fn find(given: Option<&Path>) -> Result<Self> {
         match given {
             None => Self::nearest(Path::new(".")),
+            Some(folder) if has_only_journal(folder) => Self::none(folder),
             Some(folder) if folder.is_dir() => Self::read(&folder.join(FILE_NAME)),
             Some(file) => Self::read(file),
         }
     }
 
-    /// Reads the `pawl.toml` in `folder`, or in the nearest folder above it that has one.
+    /// Reads the `pawl.toml` in `folder`, or in the nearest folder above it that has one. Failing that, it gives the
+    /// defaults for the nearest journal that a program has made without one.
     pub fn nearest(folder: &Path) -> Result<Self> {
         let start = canonicalize(folder)?;
-        let found = start.ancestors().map(|at| at.join(FILE_NAME)).find(|file| file.symlink_metadata().is_ok());
         let why = "There is no pawl.toml here or above. Draft one with `pawl init`, or name one with --config.";
-        let file = found.ok_or_else(|| ConfigError::new(&start, why))?;
-        Self::read(std::env::current_dir().ok().and_then(|here| file.strip_prefix(here).ok()).unwrap_or(&file))
+        Self::search(&start).unwrap_or_else(|| Err(ConfigError::new(&start, why)))
+    }
+
+    /// The same, with the defaults for `folder` itself if there is neither.
+    pub fn nearest_or_none(folder: &Path) -> Result<Self> {
+        Self::search(&canonicalize(folder)?).unwrap_or_else(|| Self::none(folder))
+    }
+
+    fn search(start: &Path) -> Option<Result<Self>> {
+        let found = start.ancestors().map(|at| at.join(FILE_NAME)).find(|file| file.symlink_metadata().is_ok());
+        let Some(file) = found else { return start.ancestors().find(|at| has_only_journal(at)).map(Self::none) };
+        Some(Self::read(std::env::current_dir().ok().and_then(|here| file.strip_prefix(here).ok()).unwrap_or(&file)))
+    }
+
+    /// As if `folder` had an empty `pawl.toml`.
+    fn none(folder: &Path) -> Result<Self> {
+        Self::parse(&folder.join(FILE_NAME), String::new(), BTreeMap::new())
     }
 
     fn read(file: &Path) -> Result<Self> {
@@ -200,9 +216,9 @@ impl Config {
 
     fn confirmation(&self, sources: Arc<[Arc<dyn Source>]>) -> Confirm {
         let config = self.clone();
-        Box::new(move || {
+        Arc::new(move |declared| {
             let (config, sources) = (config.clone(), sources.clone());
-            Box::pin(async move { config.confirm(&sources).await.map_err(|error| error.to_string()) })
+            Box::pin(async move { config.confirm(&sources, declared).await.map_err(|error| error.to_string()) })
         })
     }
 
@@ -295,6 +311,12 @@ impl Config {
     pub(crate) fn resolver(&self) -> Resolver<'_> {
         Resolver::new(&self.variables)
     }
+}
+
+/// A journal that is lost counts too, so that the commands can say so.
+fn has_only_journal(folder: &Path) -> bool {
+    folder.join(FILE_NAME).symlink_metadata().is_err()
+        && (folder.join(".pawl/journal.db").exists() || Setup::new(folder).expects_journal())
 }
 
 pub(crate) fn canonicalize(folder: &Path) -> Result<PathBuf> {

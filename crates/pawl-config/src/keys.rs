@@ -40,6 +40,7 @@ pub(crate) const FOLDER: &[&str] = &["root"];
 pub(crate) const TOOL: &[&str] = &[
     "tier",
     "hidden",
+    "program",
     "ask",
     "slots",
     "key",

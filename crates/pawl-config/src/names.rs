@@ -24,13 +24,20 @@ pub(crate) struct Names<'a> {
     pub unavailable: Vec<&'a SourceOffer>,
     /// Tools that a server has, and `pawl.toml` switches off. Their settings may stay for the day that they are back.
     off: HashSet<String>,
+    /// Tools that programs have declared.
+    declared: HashSet<String>,
 }
 
 impl<'a> Names<'a> {
     pub(crate) fn new(offers: &'a [SourceOffer]) -> Self {
         let tools = offers.iter().rev().flat_map(SourceOffer::offered).map(|tool| (tool.name.clone(), tool)).collect();
         let off = offers.iter().flat_map(SourceOffer::off).collect();
-        Self { tools, off, unavailable: offers.iter().filter(|offer| offer.tools.is_err()).collect() }
+        Self {
+            tools,
+            off,
+            declared: HashSet::new(),
+            unavailable: offers.iter().filter(|offer| offer.tools.is_err()).collect(),
+        }
     }
 
     /// The source that is down, and might have had a tool of this name.
@@ -48,7 +55,11 @@ impl<'a> Names<'a> {
             Some(tool) => format!(" Did you mean `{}`, with its server's prefix?", tool.name),
             None => did_you_mean(name, self.tools.keys().map(String::as_str).chain(CODING_TOOLS)),
         };
-        let hint = if hint.is_empty() { " `pawl tools` lists what is on offer." } else { &hint };
+        let hint = if hint.is_empty() {
+            " `pawl tools` lists what is on offer. For a program's function, run the program once, or set `program = true` in the tool's table."
+        } else {
+            &hint
+        };
         Some(at.error(format!("Nothing offers a tool `{name}`.{hint}")))
     }
 }
@@ -56,8 +67,9 @@ impl<'a> Names<'a> {
 impl Config {
     /// The first error of [`Self::check_against`], for a command to ask before it lets a call through: a `deny` rule with
     /// a misspelt name denies nothing. It waits for slow sources only while some name is not yet accounted for.
-    pub(crate) async fn confirm(&self, sources: &[Arc<dyn Source>]) -> Result<(), ConfigError> {
+    pub(crate) async fn confirm(&self, sources: &[Arc<dyn Source>], declared: Vec<String>) -> Result<(), ConfigError> {
         let mut wanted: HashSet<_> = self.named().into_iter().map(|(name, _)| name).collect();
+        declared.iter().map(String::as_str).chain(self.programs_names()).for_each(|name| _ = wanted.remove(name));
         let mut offers: Vec<_> = sources.iter().map(|source| SourceOffer::of(&**source, Err(String::new()))).collect();
         let lists =
             sources.iter().enumerate().map(|(index, source)| source.definitions().map(move |tools| (index, tools)));
@@ -72,7 +84,9 @@ impl Config {
             deadline = deadline.min(Instant::now() + CONFIRM_WAIT);
         }
         // The engine refuses the names that collide, and the other tools go on working.
-        self.misnamed(&Names::new(&offers)).next().map_or(Ok(()), Err)
+        self.misnamed(&Names { declared: declared.into_iter().collect(), ..Names::new(&offers) })
+            .next()
+            .map_or(Ok(()), Err)
     }
 
     /// The errors that only the sources' lists can show: a name that nothing offers or two sources do, and a
@@ -108,15 +122,16 @@ impl Config {
     }
 
     /// Each place where the file names a tool that is not on offer, and is not one of its own.
-    fn unoffered(&self, names: &Names<'_>) -> Vec<(&str, Node<'_>)> {
+    pub(crate) fn unoffered(&self, names: &Names<'_>) -> Vec<(&str, Node<'_>)> {
         let (own, mut named) = (sources::own_names(self.root()), self.named());
         named
             .retain(|(name, _)| !names.tools.contains_key(*name) && !own.contains(*name) && !names.off.contains(*name));
+        named.retain(|(name, _)| !names.declared.contains(*name) && !self.is_programs(name));
         named
     }
 
     /// Each place where the file names one tool.
-    fn named(&self) -> Vec<(&str, Node<'_>)> {
+    pub(crate) fn named(&self) -> Vec<(&str, Node<'_>)> {
         let tools = children(self.root(), "tools");
         let called = tools.iter().flat_map(|tool| calls(*tool)).map(|(_, call)| call);
         let listed = self.tool_lists().into_iter().flat_map(Node::children);

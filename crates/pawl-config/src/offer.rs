@@ -33,6 +33,18 @@ impl SourceOffer {
         sources.iter().zip(lists).map(|(source, tools)| Self::of(&**source, tools)).collect()
     }
 
+    /// The same, taking a source that has not answered in time for one that is down.
+    pub async fn gather_within(sources: &[Arc<dyn Source>], patience: std::time::Duration) -> Vec<Self> {
+        let ask = |source: &Arc<dyn Source>| {
+            let source = source.clone();
+            async move {
+                let tools = tokio::time::timeout(patience, source.definitions()).await;
+                Self::of(&*source, tools.unwrap_or_else(|_| Err("It has not listed its tools yet.".into())))
+            }
+        };
+        futures_util::future::join_all(Vec::from_iter(sources.iter().map(ask))).await
+    }
+
     pub(crate) fn of(source: &dyn Source, tools: Result<Arc<[Definition]>, String>) -> Self {
         let settings = source.settings().clone();
         let is_on = |tool: &&Definition| settings.filter.allows(&tool.name);

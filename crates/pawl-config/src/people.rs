@@ -34,6 +34,16 @@ pub enum Role {
     Auditor,
 }
 
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Approver => "approver",
+            Self::Auditor => "auditor",
+        }
+    }
+}
+
 /// One `[[notify]]` table. Its expressions name `action` and `vars`.
 pub struct Notification {
     pub on: Vec<State>,

@@ -30,7 +30,7 @@ pub(crate) fn read(root: Node<'_>, built_in: impl IntoIterator<Item = (String, T
     let mut tools: BTreeMap<_, _> = built_in.into_iter().collect();
     for node in root.entries_of("tools")? {
         let base = tools.remove(node.key()).unwrap_or_default();
-        tools.insert(node.key().to_owned(), tool(node, base, &vars)?);
+        tools.insert(node.key().to_owned(), tool(node, base, &vars, awaits_program(node))?);
     }
     Ok(Policy {
         mode: root.optional("mode")?.unwrap_or(default.mode),
@@ -127,7 +127,13 @@ pub(crate) fn undo_calls(tool: Node<'_>) -> Vec<Node<'_>> {
     tool.get("undo").map_or(Vec::new(), |undo| if undo.is_list() { undo.children() } else { vec![undo] })
 }
 
-fn tool(node: Node<'_>, base: ToolPolicy, vars: &Json) -> Result<ToolPolicy> {
+/// Whether the table says `program = true`.
+pub(crate) fn awaits_program(tool: Node<'_>) -> bool {
+    tool.optional("program") == Ok(Some(true))
+}
+
+/// Lays a table over `base`. If it `is_part`, a program has yet to add its own settings, such as an `undo`.
+pub(crate) fn tool(node: Node<'_>, base: ToolPolicy, vars: &Json, is_part: bool) -> Result<ToolPolicy> {
     if let Some(inner) = node.entries()?.into_iter().find(|entry| entry.get("tier").is_some()) {
         let name = format!("{}.{}", node.key(), inner.key());
         if !keys::TOOL.contains(&inner.key()) {
@@ -138,7 +144,12 @@ fn tool(node: Node<'_>, base: ToolPolicy, vars: &Json) -> Result<ToolPolicy> {
     if !(1..=NAME_BYTES_MAX).contains(&node.key().len()) {
         return Err(node.error(format!("A tool's name has 1 to {NAME_BYTES_MAX} bytes.")));
     }
-    let read = Expressions { vars, has_before: node.get("before").is_some() || base.before.is_some() };
+    if node.optional("program")? == Some(true)
+        && let Some(other) = node.get("http").or(node.get("command"))
+    {
+        return Err(other.error(format!("A program's tool has no `{}`. Remove one of the two.", other.key())));
+    }
+    let read = Expressions { vars, has_before: is_part || node.get("before").is_some() || base.before.is_some() };
     let ask: Option<Template> = node.optional("ask")?;
     read.check(node, "ask", ask.iter().flat_map(Template::expressions), READ)?;
     let tool = ToolPolicy {
@@ -162,10 +173,10 @@ fn tool(node: Node<'_>, base: ToolPolicy, vars: &Json) -> Result<ToolPolicy> {
         idempotent: positive(node, "idempotent")?.or(base.idempotent),
         timeout: positive(node, "timeout")?.or(base.timeout),
     };
-    check_consistent(node, &tool, base.tier).map(|()| tool)
+    check_consistent(node, &tool, base.tier, is_part).map(|()| tool)
 }
 
-fn check_consistent(node: Node<'_>, tool: &ToolPolicy, built_in: Option<Tier>) -> Result<()> {
+fn check_consistent(node: Node<'_>, tool: &ToolPolicy, built_in: Option<Tier>, is_part: bool) -> Result<()> {
     let (name, tier) = (node.key(), node.get("tier").unwrap_or(node));
     if tool.tier == Some(Tier::Read) {
         if built_in.is_some_and(|tier| tier != Tier::Read) {
@@ -178,7 +189,7 @@ fn check_consistent(node: Node<'_>, tool: &ToolPolicy, built_in: Option<Tier>) -
             );
         }
     }
-    if tool.tier == Some(Tier::Reversible) && tool.undo.is_empty() && tool.snapshot.is_none() {
+    if tool.tier == Some(Tier::Reversible) && tool.undo.is_empty() && tool.snapshot.is_none() && !is_part {
         return Err(tier.error(format!(
             "`{name}` is reversible, but has no `undo` or `snapshot`. Add one; or make it irreversible, and let it run \
              unasked by a rule with then = \"allow\"."

@@ -132,6 +132,12 @@ pub struct Binding {
     /// The tool is a function of the program that made the call.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_program: bool,
+    /// The principal of `pawl serve` whose program that is. Only that principal's programs may run it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub principal: Option<String>,
+    /// The `secret` fields that the program declared, for processes that have only `pawl.toml`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secret: Vec<String>,
     /// Its caller executes it, and reports the outcome, as a coding agent does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_caller: bool,

@@ -48,7 +48,7 @@ pub use ids::{ActionId, Digest, Owner};
 pub use json::{Json, JsonError, Number, Raw, object};
 pub use key::Key;
 pub use mask::{MASK, Masker};
-pub use nearest::{cut, did_you_mean};
+pub use nearest::{cut, did_you_mean, is_near};
 pub use pawl_limits::engine as limits;
 pub use policy::{CallPlan, Globs, Limits, Mode, Policy, Probe, Repeat, Rule, Then, Tier, ToolPolicy};
 pub use refusal::{Reason, Refusal};

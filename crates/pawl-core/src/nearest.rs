@@ -10,6 +10,13 @@ pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -
     best.map(|(_, name)| format!(" Did you mean `{name}`?")).unwrap_or_default()
 }
 
+/// Whether one name is so like the other that it is probably a slip of the hand.
+pub fn is_near(one: &str, other: &str) -> bool {
+    let letters = |name: &str| cut(name).to_lowercase().replace(['_', '-'], "");
+    let (one, other) = (letters(one), letters(other));
+    strsim::damerau_levenshtein(&one, &other) <= if one.len().min(other.len()) < 6 { 1 } else { 2 }
+}
+
 pub(crate) fn quote(text: &str) -> String {
     format!("`{}`", cut(text))
 }

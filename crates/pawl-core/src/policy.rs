@@ -108,7 +108,8 @@ pub enum Repeat {
 
 /// One `[tools.NAME]` table, as far as the gate is concerned. Proposals are bound to its serialised form, so what is
 /// not set is left out of that: a setting added later must not make old proposals stale.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ToolPolicy {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tier: Option<Tier>,

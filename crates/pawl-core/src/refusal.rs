@@ -62,6 +62,7 @@ reasons! {
     NotSent "not_sent" "It never reached the recipient.",
     TimedOut "timed_out" "No answer came in time.",
     NoAnswer "no_answer" "It was sent, and no usable answer came.",
+    WouldRun "would_run" "It was only to be proposed, and needs no approval.",
     NotReported "not_reported" "The agent did not report how it ended.",
     ProcessDied "process_died" "The process that was running it ended before it recorded an outcome.",
     FoundByProbe "found_by_probe" "The probe found its effect at the recipient.",

@@ -11,6 +11,7 @@ mod home;
 mod journal;
 mod kill;
 pub mod outbox;
+mod program;
 mod progress;
 pub mod query;
 mod report;
@@ -33,14 +34,16 @@ pub use caller::{Caller, Fence};
 pub use engine::{Engine, OnLoss, Setup};
 pub use error::Error;
 pub use gate::{Call, Executor, Lasting};
-pub use journal::{Anchor, Journal, Notice, Page, Refused};
+pub use journal::{Anchor, Journal, Notice, Page, Refused, RememberedTool};
 pub use kill::kill_point;
+pub use program::Program;
 pub use query::{RefusalSearch, RunSummary};
 pub use report::{Details, Reply, Report, format_time};
 pub use retention::{DiskUse, Retention, release_reserve};
 pub use runs::{PRUNED, Record, Runs};
 pub use snapshot::{FileChange, FileEffect, FileRestore, RestoreEffect, check_project_size};
 pub use store::{Listing, StoreAt, StoreError};
+pub use tasks::{current_request, for_request};
 pub use tools::{
     Catalog, CodeFiles, Confirm, Contents, Context, Deadline, Destroys, Grant, Judged, NOTICED, OWN_TOOLS, Offer,
     Outcome, OwnFiles, PlannedCall, RESTORE, Reach, Read, Source, SourceSettings, Tool, Trace, Tracking,

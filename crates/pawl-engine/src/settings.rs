@@ -1,8 +1,9 @@
 //! What never changes while an engine is open.
 
 use pawl_core::gate::Draw;
-use pawl_core::{Digest, Json, Key, Masker, Owner, Policy, Scope, State, Tier};
+use pawl_core::{Digest, Json, Key, Masker, Opened, Owner, Policy, Scope, State, Tier};
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) key: Key,
     pub(crate) policy: Policy,
@@ -18,6 +19,11 @@ impl Settings {
     /// Masks the values from the environment, and the `secret` fields of a call to `tool`.
     pub(crate) fn masker_for(&self, tool: &str, args: &Json) -> Masker {
         self.masker.with_secrets(self.policy.tools.get(tool).map_or(&[], |tool| &tool.secret), args)
+    }
+
+    /// The same for a call that is on record, whose tool may be another program's.
+    pub(crate) fn masker_of(&self, opened: &Opened, args: &Json) -> Masker {
+        self.masker_for(&opened.tool, args).with_secrets(&opened.binding.secret, args)
     }
 
     /// What a call would take from the budgets.

@@ -6,6 +6,21 @@ use pawl_core::{Reason, Refusal};
 use tokio::sync::RwLock;
 
 use crate::error::Error;
+use crate::tools::Context;
+
+tokio::task_local! {
+    static REQUEST: Context;
+}
+
+/// Does `work` on behalf of `request`, which a source can then ask for in every call that the work leads to: also in a
+/// `before`, an approved action and an undo, whose own [`Context`] is empty.
+pub fn for_request<F: Future>(request: Context, work: F) -> impl Future<Output = F::Output> {
+    REQUEST.scope(request, work)
+}
+
+pub fn current_request() -> Context {
+    REQUEST.try_with(Context::clone).unwrap_or_default()
+}
 
 /// Each task holds the lock shared.
 #[derive(Default)]
@@ -25,7 +40,7 @@ impl Tasks {
     {
         let closing = |_| Refusal::new(Reason::Busy, "Pawl is shutting down. Try again when it is back.");
         let (running, work) = (self.0.clone().try_read_owned().map_err(closing)?, Box::pin(work(owner.clone())));
-        let task = tokio::spawn(async move { (work.await, drop(running)).0 });
+        let task = tokio::spawn(for_request(current_request(), async move { (work.await, drop(running)).0 }));
         let why = "Pawl stopped part of the way. Send the same call to learn what came of it.";
         task.await.map_err(|_| Refusal::new(Reason::Unsettled, why))?
     }

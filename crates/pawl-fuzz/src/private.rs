@@ -8,6 +8,7 @@ pub(crate) mod limits {
     pub(crate) use pawl_limits::route::*;
 }
 
+#[allow(unreachable_pub, reason = "its own crate exports some of it")]
 #[path = "../../pawl-mcp/src/wire"]
 pub(crate) mod wire {
     mod error;

@@ -14,6 +14,7 @@ pub mod engine;
 pub mod guard;
 pub mod mcp;
 pub mod postgres;
+pub mod program;
 pub mod route;
 pub mod shell;
 pub mod snapshot;

@@ -18,5 +18,7 @@ use pawl_limits::mcp as limits;
 pub use gateway::Gateway;
 #[cfg(feature = "http")]
 pub use http::{HostGuard, router};
-pub use stdio::serve_stdio;
+pub use stdio::{open_stdio, serve_stdio};
 pub use upstream::{Transport, Upstream};
+pub use wire::frame::Lines;
+pub use wire::message::Fault;

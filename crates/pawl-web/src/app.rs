@@ -8,11 +8,11 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use pawl_config::Role;
+use pawl_config::{Config, Role};
 use pawl_core::Raw;
 use pawl_engine::Engine;
 use pawl_mcp::{Gateway, HostGuard};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
 use crate::api::{self, StatusCache};
 use crate::limits::HEALTH_WAIT;
@@ -20,7 +20,7 @@ use crate::peer::Peer;
 use crate::principals::Principals;
 use crate::problem::{Problem, json};
 use crate::telemetry::Metrics;
-use crate::{page, telemetry};
+use crate::{page, program, telemetry};
 
 /// Trusted Types with no policy make the browser refuse any markup that a script is handed as a string.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -39,6 +39,9 @@ const HEADERS: [(&str, &str); 7] = [
 /// What every route shares.
 pub(crate) struct App {
     pub(crate) engine: Engine,
+    pub(crate) config: Config,
+    /// A place for each program that may connect.
+    pub(crate) programs: Arc<Semaphore>,
     pub(crate) principals: Principals,
     pub(crate) bodies: pawl_http::BodyLimiter,
     pub(crate) status: StatusCache,
@@ -65,6 +68,7 @@ pub(crate) fn router(app: Arc<App>, gateway: Gateway, guard: HostGuard) -> Route
     let not_allowed =
         async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "unknown_route", "The route takes another method.");
     let guarded = api::router()
+        .route(pawl_program::ROUTE, get(program::connect))
         .route("/metrics", get(telemetry::scrape))
         .route("/page/session", post(sign_in))
         .route("/page/sign-out", post(sign_out))

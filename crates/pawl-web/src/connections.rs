@@ -67,7 +67,7 @@ fn connections_max() -> usize {
 }
 
 async fn serve_connection(
-    socket: impl AsyncRead + AsyncWrite + Unpin + 'static,
+    socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     peer: Peer,
     router: Router,
     mut closing: watch::Receiver<bool>,
@@ -79,7 +79,7 @@ async fn serve_connection(
         request.extensions_mut().insert(peer.clone());
         router.call(request)
     });
-    let mut connection = pin!(http.serve_connection(TokioIo::new(socket), service));
+    let mut connection = pin!(http.serve_connection(TokioIo::new(socket), service).with_upgrades());
     tokio::select! {
         _ = connection.as_mut() => return,
         () = closed(&mut closing) => connection.as_mut().graceful_shutdown(),

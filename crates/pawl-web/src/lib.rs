@@ -10,6 +10,7 @@ mod page;
 mod peer;
 mod principals;
 mod problem;
+mod program;
 mod server;
 mod session;
 mod socket_owner;

@@ -41,8 +41,7 @@ impl Identity {
     /// Keeps from an agent what Pawl found for a person, which may be beyond the agent's tools, or another's action.
     pub(crate) fn withhold(&self, report: &mut Report) {
         if self.role == Role::Agent {
-            (report.details.before, report.details.diff, report.action.opened.earlier) = (None, None, None);
-            report.details.inquiry = None;
+            report.withhold_from_agent();
         }
     }
 
@@ -52,18 +51,9 @@ impl Identity {
         } else if self.anonymous {
             return Err(unauthorized("This needs the token that `pawl inbox` puts in its link."));
         }
-        let needed: Vec<_> = roles.iter().map(|role| role_name(*role)).collect();
-        let why =
-            format!("This is for an {}, and {} is an {}.", needed.join(" or an "), self.name, role_name(self.role));
+        let needed: Vec<_> = roles.iter().map(|role| role.name()).collect();
+        let why = format!("This is for an {}, and {} is an {}.", needed.join(" or an "), self.name, self.role.name());
         Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", why))
-    }
-}
-
-pub(crate) fn role_name(role: Role) -> &'static str {
-    match role {
-        Role::Agent => "agent",
-        Role::Approver => "approver",
-        Role::Auditor => "auditor",
     }
 }
 
@@ -80,6 +70,14 @@ impl Credential {
             self.sign_outs_now(engine).await?;
         }
         Ok(self.who)
+    }
+
+    /// A program's connection lasts, so it must not rest on a session, which can be signed out.
+    pub(crate) fn for_program(self) -> Result<Identity, Problem> {
+        match self.sign_outs {
+            None => Ok(self.who),
+            Some(_) => Err(unauthorized("That token is an inbox session's. A program needs a principal's own token.")),
+        }
     }
 
     /// Fails if the session has ended.

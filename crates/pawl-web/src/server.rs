@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use pawl_config::Principal;
+use pawl_config::{Config, Principal};
 use pawl_core::limits::POLL_INTERVAL;
 use pawl_engine::Engine;
 use pawl_mcp::{Gateway, HostGuard};
@@ -26,6 +26,7 @@ pub struct Server {
 /// What a server serves.
 pub struct Served<'a> {
     pub engine: &'a Engine,
+    pub config: &'a Config,
     pub gateway: Gateway,
     pub telemetry: &'a Telemetry,
     /// The approver, where there are no principals.
@@ -54,10 +55,12 @@ impl Server {
 
     /// Serves until `stop`. Then it takes no new request, and returns once no action of its own is in flight.
     pub async fn serve(self, served: Served<'_>, stop: impl Future<Output = ()>) {
-        let Served { engine, gateway, telemetry, user, term, names } = served;
+        let Served { engine, config, gateway, telemetry, user, term, names } = served;
         let app = Arc::new(App {
             principals: Principals::new(self.principals, engine.journal.key(), term, user, crate::own_user()),
             engine: engine.clone(),
+            config: config.clone(),
+            programs: Arc::new(tokio::sync::Semaphore::new(pawl_limits::program::CONNECTIONS_MAX)),
             bodies: Default::default(),
             status: Default::default(),
             metrics: telemetry.metrics.clone(),

@@ -8,7 +8,7 @@ use pawl_config::{Config, ConfigError, Document, Drift, FILE_NAME, SourceOffer};
 use pawl_engine::{Engine, StoreAt};
 use serde::Serialize;
 
-use super::{Unavailable, show_drift, unavailable};
+use super::{Unavailable, remembered_tools, show_drift, unavailable};
 use crate::cli::actors::{read_agent, with_config_near};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::hook::Hooks;
@@ -127,14 +127,17 @@ async fn check_project(here: &Invocation, project: &Project) -> Result<(), Confi
 
 async fn examine(here: &Invocation, agents: Vec<PathBuf>) -> Result<Report, ConfigError> {
     let config = Config::find(here.config.as_deref())?;
-    let (mut errors, lock, offers) = (config.unresolved()?, config.lock()?, config.offers().await?);
+    let (mut errors, lock, mut offers) = (config.unresolved()?, config.lock()?, config.offers().await?);
+    let (remembered, written) = (remembered_tools(&config).await, config);
+    let config = written.with_programs(&mut offers, &remembered);
     let mut unavailable = unavailable(&offers);
     // A missing variable is told once, with its line.
     unavailable.retain(|down| errors.iter().all(|missing| !down.error.contains(missing.message())));
     unavailable.extend(offers.iter().flat_map(uncompilable));
     errors.extend(config.check_against(&offers));
     let mut warnings = [config.warnings(&offers), config.unchecked(&offers, lock.as_ref())].concat();
-    match check_store(&config).await {
+    warnings.extend(config.unseen(&remembered, pawl_core::Time(jiff::Timestamp::now().as_microsecond())));
+    match check_store(&written).await {
         Ok(doubt) => warnings.extend(doubt.map(|why| ConfigError::new(config.path(), why))),
         Err(why) => errors.push(ConfigError::new(config.path(), why)),
     }

@@ -57,3 +57,17 @@ fn show_drift(drift: &Drift) -> String {
     let how = if drift.new { "is new" } else { "has changed" };
     format!("{} {}:\n{}\n", paint(BOLD, &drift.tool), paint(WAITS, how), render::diff(&drift.diff, 2))
 }
+
+/// The tools that programs have declared. It makes no journal, and leaves one that cannot be opened to `check`.
+async fn remembered_tools(config: &pawl_config::Config) -> Vec<pawl_engine::RememberedTool> {
+    let Ok(mut setup) = config.setup().map(|assembled| assembled.setup) else { return Vec::new() };
+    if matches!(&setup.store, pawl_engine::StoreAt::Sqlite(file) if !file.exists()) {
+        return Vec::new();
+    }
+    // Opening records a raised epoch, and merely looking must revoke nothing.
+    setup.policy.epoch = 0;
+    let Ok(engine) = pawl_engine::Engine::open(setup).await else { return Vec::new() };
+    let remembered = engine.journal.remembered_tools().await;
+    engine.close().await;
+    remembered.unwrap_or_default()
+}

@@ -6,7 +6,7 @@ use pawl_config::{Drift, SourceOffer};
 use pawl_core::did_you_mean;
 use serde::Serialize;
 
-use super::{Unavailable, show_drift, unavailable};
+use super::{Unavailable, remembered_tools, show_drift, unavailable};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::invocation::Invocation;
 use crate::cli::terminal::{self, count, escape};
@@ -35,7 +35,10 @@ struct Report {
 pub(super) async fn run(here: &Invocation, Args { tools, dry_run }: Args) -> Result<Exit, Failure> {
     let config = here.config()?;
     let (lock, offers) = (config.lock()?, config.offers().await?);
-    if let Some(error) = config.check_against(&offers).into_iter().next() {
+    let mut all = offers.clone();
+    if let Some(error) =
+        config.with_programs(&mut all, &remembered_tools(&config).await).check_against(&all).into_iter().next()
+    {
         return Err(error.into());
     }
     let (first, mut lock, unavailable) = (lock.is_none(), lock.unwrap_or_default(), unavailable(&offers));

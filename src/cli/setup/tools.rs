@@ -4,7 +4,7 @@ use pawl_config::{Lock, Offered, SourceOffer};
 use pawl_core::{Policy, Repeat, Then, Tier};
 use serde::Serialize;
 
-use super::{Unavailable, unavailable};
+use super::{Unavailable, remembered_tools, unavailable};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::invocation::Invocation;
 use crate::cli::terminal::{self, BAD, DIM, GOOD, PLAIN, Table, WAITS};
@@ -28,7 +28,8 @@ struct Row {
 
 pub(super) async fn run(here: &Invocation) -> Result<Exit, Failure> {
     let config = here.config()?;
-    let (lock, offers) = (config.lock()?, config.offers().await?);
+    let (lock, mut offers) = (config.lock()?, config.offers().await?);
+    let config = config.with_programs(&mut offers, &remembered_tools(&config).await);
     let rows = offers.iter().flat_map(SourceOffer::offered).map(|tool| row(&tool, config.policy(), lock.as_ref()));
     let rows: Vec<_> = rows.collect();
     here.print(&rows, || show(here, &rows))?;

@@ -50,6 +50,7 @@ struct Intent {
     masker: Masker,
     /// The caller can ask a person itself.
     can_ask: bool,
+    may_start: Result<(), Refusal>,
 }
 
 impl Actions {
@@ -83,8 +84,9 @@ impl Actions {
         let (timeout, fence, scopes) = (call.tool.timeout(), call.caller.fence.clone(), identity.scopes());
         let (observed, masker) = (call.observed.clone(), call.masker.clone());
         let outgoing = Outgoing::of(call, &details, self.deadline(timeout));
-        let can_ask = call.can_ask();
-        let intent = Box::new(Intent { opened, identity, origin, decision, observed, details, masker, can_ask });
+        let (can_ask, may_start) = (call.can_ask(), call.may_start());
+        let intent =
+            Box::new(Intent { opened, identity, origin, decision, observed, details, masker, can_ask, may_start });
         let options = StartOptions { timeout, draws, probed, fence, scopes, runs_elsewhere: call.runs_elsewhere() };
         let decide = move |journal: &mut Transaction<'_>, options: &StartOptions, allowed| {
             intent.decide(journal, &options.draws, allowed)
@@ -119,6 +121,9 @@ impl Intent {
             new.decision = journal.within_budgets(new.decision, draws)?;
         }
         let NewAction { decision, observed, earlier, .. } = new.under_mode();
+        if let (Decision::Grant(_), Err(refusal)) = (&decision, &self.may_start) {
+            return Ok(Next::Refuse(refusal.clone()));
+        }
         let (mut opened, mut details) = (Box::new(Opened { earlier, ..self.opened.clone() }), self.details.clone());
         (opened.observed, details.observed) = observed.map(|refusal| (refusal.reason, refusal.why)).unzip();
         if opened.observed.is_some() {

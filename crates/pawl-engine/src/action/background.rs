@@ -11,7 +11,8 @@ use crate::store::{ActionQuery, Listing, StoreError};
 
 impl Actions {
     /// Runs for ever. It records this process's policy, tries to settle each unknown action once, and runs approved
-    /// actions: its own at once, and those of processes that have ended when it can.
+    /// actions: its own at once, and those of processes that have ended when it can. Those of a program's
+    /// functions are left to [`Program`](crate::Program).
     pub async fn run_background(&self) {
         _ = self.announce_policy().await;
         tokio::join!(self.recover_all(), self.claim_own(), self.claim_orphans(), async {
@@ -36,7 +37,9 @@ impl Actions {
         loop {
             tried.retain(|_, at| at.elapsed() < CLAIM_REST);
             let approved = self.in_state(State::Approved).await.unwrap_or_default();
-            for action in approved.into_iter().filter(|action| self.proposed(action)) {
+            for action in
+                approved.into_iter().filter(|action| self.proposed(action) && !action.opened.binding.in_program)
+            {
                 tried.entry(action.id().clone()).or_insert_with(|| {
                     let this = self.clone();
                     tokio::spawn(async move { this.claim(action.id(), None).await });
@@ -53,7 +56,7 @@ impl Actions {
         loop {
             tokio::time::sleep(CLAIM_REST).await;
             let approved = self.in_state(State::Approved).await.unwrap_or_default();
-            for action in approved.iter().filter(|action| !self.proposed(action)) {
+            for action in approved.iter().filter(|action| !self.proposed(action) && !action.opened.binding.in_program) {
                 if self.has_live_proposer(action).await == Ok(false)
                     && self.tool_of(action).await.is_ok_and(|tool| {
                         !tool.held && tool.binding(&self.journal.settings) == action.opened.binding.tool
@@ -69,7 +72,7 @@ impl Actions {
         action.waits.as_ref().is_some_and(|waits| waits.proposer == self.journal.settings.owner)
     }
 
-    async fn in_state(&self, state: State) -> Result<Vec<Action>, StoreError> {
+    pub(crate) async fn in_state(&self, state: State) -> Result<Vec<Action>, StoreError> {
         let listing = Listing { state: Some(state), ..Listing::default() };
         self.journal.read(move |journal| journal.actions(&ActionQuery::Listed(&listing), usize::MAX)).await
     }

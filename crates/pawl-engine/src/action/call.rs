@@ -57,6 +57,7 @@ impl Actions {
         };
         let masker = checked.masker.clone();
         let reply = match self.passes_as_read(&mut checked) {
+            Ok(true) if checked.only_propose => Err(Refusal::from(Reason::WouldRun).into()),
             Ok(true) => return Reply::Read(Box::pin(self.read(checked)).await),
             Ok(false) => Box::pin(self.change(checked, Origin::Call)).await,
             Err(refusal) => Err(refusal.into()),
@@ -138,7 +139,9 @@ impl Actions {
                 Admitted::New(report) => return Ok(*report),
                 Admitted::Earlier(earlier) => earlier,
             };
-            if earlier.state == State::Unknown && std::mem::take(&mut may_recover) {
+            if checked.only_propose {
+                return Box::pin(self.follow_earlier(&earlier)).await;
+            } else if earlier.state == State::Unknown && std::mem::take(&mut may_recover) {
                 // If it never happened, the gate decides afresh.
                 _ = Box::pin(self.recover(&earlier.id, checked.caller.fence.as_ref())).await;
                 if self.journal.current(&earlier.id).await.is_ok_and(|action| action.state == State::Unsent) {

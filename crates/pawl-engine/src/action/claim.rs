@@ -27,7 +27,9 @@ impl Actions {
     }
 
     pub(crate) async fn claim_if_orphaned(&self, id: &ActionId, fence: Option<&Fence>) -> Result<(), Error> {
-        if self.has_live_proposer(&self.journal.current(id).await?).await? {
+        let action = self.journal.current(id).await?;
+        // A program that has the function needs nothing from the one that proposed it.
+        if !action.opened.binding.in_program && self.has_live_proposer(&action).await? {
             Ok(())
         } else {
             Box::pin(self.claim(id, fence)).await
@@ -39,6 +41,8 @@ impl Actions {
         let action = self.journal.current(id).await?;
         if action.opened.binding.by_caller {
             return Ok(self.journal.report_on(action).await?);
+        } else if self.waits_for_program(&action).await {
+            return Box::pin(self.leave_to_program(&action)).await;
         } else if self.has_live_proposer(&action).await? {
             self.journal.wait_while(id, |state| state == State::Approved, pawl_core::limits::PROPOSER_WAIT).await?;
         }
@@ -46,19 +50,12 @@ impl Actions {
         Ok(self.journal.outcome(id).await?)
     }
 
-    /// The tool of a waiting action. A command never has a program's own tools, so it cannot tell that one was removed.
+    /// The tool of an action. A process that lacks a program's function cannot tell whether it was removed.
     pub(crate) async fn tool_of(&self, action: &Action) -> Result<Arc<Tool>, Refusal> {
-        let is_program = || self.catalog.sources.iter().any(|entry| entry.source.settings().in_program);
-        self.catalog.find_tool(&action.opened.tool, None).await.map_err(|refusal| {
-            if refusal.reason != Reason::UnknownTool || !action.opened.binding.in_program || is_program() {
-                return refusal;
-            }
-            let why = format!(
-                "`{}` is a Rust program's own tool. Approve it, or resume its run, through a program that has the tool.",
-                action.opened.tool
-            );
-            Refusal::new(Reason::ToolUnavailable, why)
-        })
+        if self.catalog.lacks_program_of(action).await {
+            return Err(super::in_program::absent(&action.opened.tool));
+        }
+        self.catalog.find_tool(&action.opened.tool, None).await
     }
 
     /// Runs the action or makes it stale, unless another process does first. After an error it is still approved.
@@ -103,10 +100,20 @@ impl Actions {
 
     /// Records why an approved action has not run, unless that is what it says already.
     async fn note_delay(&self, id: &ActionId, refusal: &Refusal, fence: Option<&Fence>) -> Result<(), StoreError> {
-        let delay = Some(format!(
+        let delay = format!(
             "{refusal} It is still approved. A running `pawl serve`, gateway or worker keeps trying, so it runs by \
              itself once that is fixed, unless it expires or is denied first."
-        ));
+        );
+        self.note_delay_in(id, delay, fence).await
+    }
+
+    pub(super) async fn note_delay_in(
+        &self,
+        id: &ActionId,
+        words: String,
+        fence: Option<&Fence>,
+    ) -> Result<(), StoreError> {
+        let delay = Some(words);
         let (id, scopes, fence) = (id.clone(), self.journal.fence_scopes(fence), fence.cloned());
         let note = move |journal: &mut Transaction<'_>| {
             let mut action = journal.action(&id)?;
@@ -141,6 +148,7 @@ impl Actions {
             );
             return Err(Refusal::new(Reason::DefinitionDrift, why).into());
         }
+        tool.ready()?;
         let args = recorded.args.clone().ok_or(Refusal::from(Reason::Pruned))?;
         let mut call = self.gate.check_against(tool.clone(), Call { executor, ..Call::of(action, args) }, false)?;
         let examined = self.gate.examine(&mut call, &id, Purpose::Claim, tool.timeout()).await;

@@ -83,7 +83,7 @@ impl Actions {
     /// The whole arguments that a person's edit stands for.
     fn edited_arguments(&self, original: &Action, was: &Details, args: &Raw) -> Result<Raw, Refusal> {
         let old = was.args.as_ref().map(Raw::to_json).unwrap_or_default();
-        let shown = self.journal.masker_for(&original.opened.tool, &old).for_deciding().json(&old);
+        let shown = self.journal.settings.masker_of(&original.opened, &old).for_deciding().json(&old);
         let given = gate::parse_arguments(self.journal.policy(), args)?;
         let slots = was.slots.as_ref().map(Raw::to_json).unwrap_or_default();
         let only_slots = was.slots.is_some() && given.members().iter().all(|(name, _)| slots.get(name).is_some());
@@ -110,9 +110,16 @@ impl Actions {
             return Err(Refusal::new(Reason::WrongState, why).into());
         }
         self.check_edits(&original).await?;
-        let tool = self.tool_of(&original).await?;
+        let stand_in = match self.catalog.lacks_program_of(&original).await {
+            true => Some(Box::pin(self.with_stand_in(&original)).await?),
+            false => None,
+        };
+        let this = stand_in.as_ref().unwrap_or(self);
+        let tool = this.tool_of(&original).await?;
         let args = self.edited_arguments(&original, &was, args)?;
-        let mut call = self.gate.check_against(tool, Call::of(&original, args), false)?;
+        let mut call = this.gate.check_against(tool, Call::of(&original, args), false)?;
+        // The edit is bound to the state that its approver saw, and the program reads that again before it runs.
+        call.assumed_before = was.before.as_ref().filter(|_| stand_in.is_some()).map(Raw::to_json);
         if let Some(refusal) = call.observed {
             return Err(masked(refusal, &call.masker).into());
         }
@@ -122,7 +129,7 @@ impl Actions {
         }
         let (masker, origin) =
             (call.masker.clone(), Origin::Edit { original: original.into(), was: was.into(), by: by.to_owned(), note });
-        let report = Box::pin(self.change(call, origin)).await.map_err(|error| masked_error(error, &masker))?;
+        let report = Box::pin(this.change(call, origin)).await.map_err(|error| masked_error(error, &masker))?;
         Ok(report.action.opened.id)
     }
 
@@ -187,6 +194,9 @@ impl Actions {
                 "It is a step of an undo. Ask for the undo again instead.",
             )
             .into());
+        }
+        if self.catalog.lacks_program_of(&action).await {
+            return Err(super::in_program::absent(&action.opened.tool).into());
         }
         let args = details.args.ok_or(Refusal::from(Reason::Pruned))?;
         let mut call = self.gate.check_call(Call { caller, context, ..Call::of(&action, args) }).await?;

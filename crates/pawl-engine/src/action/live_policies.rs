@@ -23,6 +23,9 @@ struct Process {
     /// By the store's clock.
     started: Time,
     policy: Parts,
+    /// The tools that are its own functions, and that its `policy` leaves out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    functions: Vec<String>,
 }
 
 fn digest(settings: &Settings, part: &impl Serialize) -> Digest {
@@ -35,15 +38,15 @@ fn budgets(settings: &Settings) -> Digest {
 }
 
 impl Actions {
-    async fn policy_parts(&self) -> Parts {
+    async fn functions(&self) -> Vec<String> {
+        self.catalog.program_tools().await.iter().map(|tool| tool.name.clone()).collect()
+    }
+
+    fn policy_parts(&self, functions: &[String]) -> Parts {
         let (settings, policy) = (&self.journal.settings, self.journal.policy());
         // A program's own tools are in no other process's policy.
         let mut tools: BTreeMap<_, _> = policy.tools.iter().collect();
-        for entry in self.catalog.sources.iter().filter(|entry| entry.source.settings().in_program) {
-            for definition in entry.source.definitions().await.unwrap_or_default().iter() {
-                tools.remove(&definition.name);
-            }
-        }
+        tools.retain(|name, _| !functions.contains(name));
         let rules = policy.rules.iter().map(|rule| {
             (rule.tools.patterns(), rule.when.as_ref().map(|when| when.source()), rule.then as u8, rule.approvals)
         });
@@ -60,14 +63,19 @@ impl Actions {
 
     /// Records this process's policy, and forgets those of processes that have ended.
     pub(crate) async fn announce_policy(&self) -> Result<(), StoreError> {
-        let policy = self.policy_parts().await;
+        let functions = self.functions().await;
+        let policy = self.policy_parts(&functions);
         let announce = move |journal: &mut Transaction<'_>| {
             for (owner, _) in processes(journal)? {
                 if !journal.tables.is_alive(&owner)? {
                     journal.tables.put_item(&format!("{PROCESSES}{owner}"), None)?;
                 }
             }
-            let process = encode(&Process { started: journal.clock.wall(), policy: policy.clone() })?;
+            let process = encode(&Process {
+                started: journal.clock.wall(),
+                policy: policy.clone(),
+                functions: functions.clone(),
+            })?;
             journal.tables.put_item(&format!("{PROCESSES}{}", journal.settings.owner), Some(&process))
         };
         self.journal.write(Vec::new(), announce).await
@@ -85,8 +93,12 @@ impl Actions {
             Ok(others)
         });
         let mut others = others.await?;
-        let own = if others.is_empty() { Parts::new() } else { self.policy_parts().await };
-        let differs = |process: &Process, part: &String| process.policy.get(part) != own.get(part);
+        let functions = self.functions().await;
+        let own = if others.is_empty() { Parts::new() } else { self.policy_parts(&functions) };
+        let differs = |process: &Process, part: &String| match &process.functions[..] {
+            [] => process.policy.get(part) != own.get(part),
+            theirs => process.policy.get(part) != self.policy_parts(&[theirs, &functions].concat()).get(part),
+        };
         others.retain(|process| own.keys().any(|part| differs(process, part)));
         let Some(oldest) = others.iter().map(|process| process.started).min() else { return Ok(None) };
         let parts = own.keys().filter(|part| others.iter().any(|process| differs(process, part)));

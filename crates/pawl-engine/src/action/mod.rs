@@ -16,6 +16,7 @@ mod execute;
 mod explain;
 mod finish;
 mod hand_over;
+mod in_program;
 mod live_policies;
 mod plan;
 mod read_log;

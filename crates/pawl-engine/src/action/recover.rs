@@ -95,14 +95,21 @@ impl Actions {
         fence: Option<&Fence>,
     ) -> Result<Option<Inquiry>, Error> {
         let (action, details) = self.journal.with_secrets(id).await?;
-        if action.state != State::Unknown || (by.is_none() && !self.can_settle(&action)) {
+        let is_elsewhere = self.catalog.lacks_program_of(&action).await;
+        if action.state != State::Unknown || (by.is_none() && (is_elsewhere || !self.can_settle(&action))) {
             return Ok(None);
         }
         let asker = Asker { by: by.map(str::to_owned), fence: fence.cloned() };
         let args = details.args.as_ref().map(Raw::to_json).unwrap_or_default();
-        let masker = self.journal.masker_for(&action.opened.tool, &args);
+        let masker = self.journal.settings.masker_of(&action.opened, &args);
         let note = async |finding, saw| self.note(id, Inquiry::new(finding, saw, &masker), &asker).await.map(Some);
-        if !self.can_settle(&action) {
+        if is_elsewhere {
+            let remembered = self.journal.remembered_tool(&action).await?;
+            let has_way = remembered.is_none_or(|tool| tool.policy.probe.is_some() || tool.policy.idempotent.is_some());
+            let why = "Only the tool's program can ask. It does so when it starts, and when it makes the call again.";
+            return if has_way { note(Finding::Unreadable, Some(why.into())) } else { note(Finding::NoWay, None) }
+                .await;
+        } else if !self.can_settle(&action) {
             return note(Finding::NoWay, None).await;
         }
         // Evidence counts only from the recipient that the action was sent to, asked as it was then.

@@ -28,6 +28,9 @@ impl Actions {
         let Ok(call) = self.gate.check_against(tool.clone(), Call::of(action, args.clone()), false) else {
             return Ok(None);
         };
+        if tool.ready().is_err() {
+            return Ok(None);
+        }
         let (id, timeout) = (action.id().clone(), tool.timeout());
         let outgoing = Outgoing::of(&call, details, self.deadline(timeout));
         let decide = move |journal: &mut Transaction<'_>, _: &StartOptions, allowed: Result<(), Refusal>| {

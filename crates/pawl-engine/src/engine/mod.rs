@@ -3,11 +3,12 @@
 mod open;
 mod setup;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use pawl_core::Policy;
+use pawl_core::{Policy, ToolPolicy};
 
 pub use self::setup::{OnLoss, Setup};
 use crate::action::Actions;
@@ -20,7 +21,7 @@ use crate::retention::Retention;
 use crate::runs::Runs;
 use crate::snapshot::Disk;
 use crate::tasks::Tasks;
-use crate::tools::{Catalog, CodeFiles};
+use crate::tools::{Catalog, CodeFiles, Source};
 use crate::undo::Undoer;
 use crate::units::Units;
 use crate::watch::Watch;
@@ -92,6 +93,19 @@ impl Engine {
             retention,
             outbox,
         }
+    }
+
+    /// The same engine with a program's tools, and their policies, which only the result has. Close only one of the two.
+    pub async fn with_program(&self, source: Arc<dyn Source>, policies: BTreeMap<String, Arc<ToolPolicy>>) -> Self {
+        let actions = self.actions.with_program(source, policies).await;
+        let (journal, catalog) = (actions.journal.clone(), actions.catalog.clone());
+        let undoer = Undoer {
+            journal: journal.clone(),
+            catalog: catalog.clone(),
+            actions: actions.clone(),
+            ..Undoer::clone(&self.undoer)
+        };
+        Self { undoer: Arc::new(undoer), journal, catalog, actions, ..self.clone() }
     }
 
     /// Waits for the changes in flight, each for at most its time-out. Then stops the servers and closes the store.

@@ -28,6 +28,9 @@ pub(crate) struct Checked {
     pub(crate) labels: Vec<(String, String)>,
     pub(crate) judged: Option<Arc<Judged>>,
     pub(crate) executor: Option<Executor>,
+    pub(crate) only_propose: bool,
+    /// What its `before` is taken to read, where the program that could read it is not there.
+    pub(crate) assumed_before: Option<Json>,
 }
 
 impl Checked {
@@ -49,6 +52,11 @@ impl Checked {
     /// Whether another process runs it, so that this one's end says nothing of it.
     pub(crate) fn runs_elsewhere(&self) -> bool {
         self.executor.as_ref().is_some_and(|executor| executor.lasting != Lasting::WithThisProcess)
+    }
+
+    /// Refuses if it must not start now, whatever the rules say.
+    pub(crate) fn may_start(&self) -> Result<(), Refusal> {
+        if self.only_propose { Err(Reason::WouldRun.into()) } else { self.tool.ready() }
     }
 
     pub(crate) fn can_ask(&self) -> bool {
@@ -94,13 +102,18 @@ pub(crate) fn key_of(tool: &ToolPolicy, args: &Json, caller: &str, policy: &Poli
 impl Gate {
     pub(crate) async fn check_call(&self, call: Call) -> Result<Checked, Refusal> {
         let tool = self.catalog.find_tool(&call.tool, Some(&call.caller)).await?;
-        self.catalog.confirm(&tool).await?;
+        let declared = async {
+            // A journal that cannot be read refuses the call later on, if the call needs it.
+            let remembered = Box::pin(self.journal.remembered_tools()).await.unwrap_or_default();
+            remembered.into_iter().map(|tool| tool.name).collect()
+        };
+        self.catalog.confirm(&tool, declared).await?;
         self.check_against(tool, call, true)
     }
 
     /// `slots` lets the tool's slots be left open.
     pub(crate) fn check_against(&self, tool: Arc<Tool>, call: Call, slots: bool) -> Result<Checked, Refusal> {
-        let (policy, Call { args: raw, caller, run, key, context, step, labels, executor, .. }) =
+        let (policy, Call { args: raw, caller, run, key, context, step, labels, executor, only_propose, .. }) =
             (self.journal.policy(), call);
         let run = run.unwrap_or_else(|| caller.connection.clone());
         check_name("run's name", &run)?;
@@ -132,6 +145,8 @@ impl Gate {
             labels,
             judged,
             executor,
+            only_propose,
+            assumed_before: None,
         };
         let changes = tool.tier != Tier::Read;
         let strict = changes || !tool.rules(policy).is_empty();

@@ -124,11 +124,9 @@ impl Gate {
         let probed = if runs { self.catalog.probe_first(&tool, &scope, &call.caller.name).await } else { None };
         let key = self.journal.key();
         let binding = Binding {
-            tool: tool.binding(&self.journal.settings),
-            in_program: tool.source.settings().in_program,
-            by_caller: tool.source.settings().by_caller,
             before: before.as_ref().map(|before| key.digest("before", &[before.canonical().as_bytes()])),
             files: details.snapshot.as_ref().map(|taken| taken.digest(key)),
+            ..tool.bind(&self.journal.settings)
         };
         let draws = self.journal.settings.draws(&tool.name, tool.tier, &call.caller.connection, &scope);
         Ok(Examined { decision, draws, binding, probed, details, locks })
@@ -151,6 +149,9 @@ impl Gate {
         };
         let args = plan.args(&call.scope(self.journal.policy())).map_err(|error| failed(error.0))?;
         let check = PlannedCall { call: plan.call.clone(), args };
+        if let Some(before) = &call.assumed_before {
+            return Ok((check, before.clone()));
+        }
         locks.take(&self.disk.home, &LockSet::call(&check), patience).await?;
         let view = StateRead { check: check.clone(), keep: call.tool.policy.keep.clone(), args: call.raw.clone() };
         let before = self.catalog.read_state(&view, &call.caller.name).await;

@@ -23,6 +23,7 @@ use crate::journal::Journal;
 use crate::snapshot::Disk;
 use crate::tools::{Catalog, CodeFiles, Context};
 
+#[derive(Clone)]
 pub(crate) struct Gate {
     pub(crate) journal: Arc<Journal>,
     pub(crate) catalog: Arc<Catalog>,
@@ -49,6 +50,8 @@ pub struct Call {
     pub labels: Vec<(String, String)>,
     /// Set by a caller that is about to execute the call itself.
     pub executor: Option<Executor>,
+    /// If it would run now, nothing is recorded, and it is refused with `would_run`.
+    pub only_propose: bool,
 }
 
 /// What a caller that executes its own calls adds to one.
@@ -78,7 +81,18 @@ pub enum Lasting {
 impl Call {
     pub fn new(tool: impl Into<String>, args: Raw, caller: Caller) -> Self {
         let (context, labels) = (Context::default(), Vec::new());
-        Self { tool: tool.into(), args, caller, run: None, key: None, context, step: false, labels, executor: None }
+        Self {
+            tool: tool.into(),
+            args,
+            caller,
+            run: None,
+            key: None,
+            context,
+            step: false,
+            labels,
+            executor: None,
+            only_propose: false,
+        }
     }
 
     /// The call that made `action`, with these arguments.

@@ -184,7 +184,7 @@ impl Transaction<'_> {
         if let Some(words) = words {
             let settings = self.settings;
             let args = self.details(action, Reveal::Whole)?.args.map(|args| args.to_json()).unwrap_or_default();
-            let masker = settings.masker_for(&action.opened.tool, &args);
+            let masker = settings.masker_of(&action.opened, &args);
             payload = Some(Payload::new(words, &settings.key, &masker, &action.id().0)?);
         }
         self.apply(action, event, payload.as_ref()).map(|()| true)

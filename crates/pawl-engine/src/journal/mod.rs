@@ -13,6 +13,7 @@ mod marker;
 mod pages;
 mod payload;
 mod policy;
+mod programs;
 mod refusals;
 mod sign_outs;
 mod snapshots;
@@ -38,6 +39,8 @@ pub(crate) use self::leases::{LEASES, Lease};
 pub(crate) use self::marker::Marker;
 pub use self::pages::Page;
 pub(crate) use self::payload::{Payload, Reveal};
+pub(crate) use self::programs::Presence;
+pub use self::programs::RememberedTool;
 pub(crate) use self::refusals::LATEST;
 pub use self::refusals::Refused;
 pub(crate) use self::snapshots::Indexed;
@@ -118,8 +121,9 @@ impl Journal {
 
     /// Masks the secrets that the action has met.
     pub(crate) fn mask_for(&self, action: &Action, details: &Details) -> Masker {
-        let mut masker =
-            self.masker_for(&action.opened.tool, &details.args.as_ref().map(|args| args.to_json()).unwrap_or_default());
+        let mut masker = self
+            .settings
+            .masker_of(&action.opened, &details.args.as_ref().map(|args| args.to_json()).unwrap_or_default());
         details.before.iter().for_each(|before| masker.learn(&before.to_json()));
         details.result.iter().for_each(|result| masker.learn(&pawl_core::result::value(result)));
         masker

@@ -34,6 +34,12 @@ impl Report {
         Self { action, details, result: None, replayed: false, was_handed_over: false, edited: false }
     }
 
+    /// Drops what Pawl found for a person, which may be beyond an agent's tools, or another's action.
+    pub fn withhold_from_agent(&mut self) {
+        (self.details.before, self.details.diff, self.details.inquiry) = (None, None, None);
+        self.action.opened.earlier = None;
+    }
+
     /// Where it stands in a list.
     pub fn place(&self) -> (Time, ActionId) {
         (self.action.created, self.action.id().clone())

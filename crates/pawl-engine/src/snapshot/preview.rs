@@ -10,7 +10,7 @@ use super::diff::{compare, read};
 use super::reversal::{DryRunFiles, Projection, Reversal, Source};
 use super::{Disk, name};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
 pub struct FileRestore {
     pub path: String,
     pub effect: RestoreEffect,
@@ -22,7 +22,7 @@ pub struct FileRestore {
     pub git_record: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RestoreEffect {
     Deleted,

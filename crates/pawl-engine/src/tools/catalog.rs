@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::RwLock;
 use pawl_core::limits::STRAGGLER_WAIT;
-use pawl_core::{Definition, Digest, Mode, Reason, Refusal, cut, did_you_mean};
+use pawl_core::{Action, Definition, Digest, Mode, Reason, Refusal, cut, did_you_mean};
 
 use super::own_files::OwnFiles;
 use super::source::Source;
@@ -27,7 +27,9 @@ pub const RESTORE: &str = "pawl_restore";
 pub const NOTICED: &str = "pawl_noticed";
 
 /// Its error names the setting at fault.
-pub type Confirm = Box<dyn Fn() -> futures_util::future::BoxFuture<'static, Result<(), String>> + Send + Sync>;
+/// It is given the names of the tools that programs have declared.
+pub type Confirm =
+    Arc<dyn Fn(Vec<String>) -> futures_util::future::BoxFuture<'static, Result<(), String>> + Send + Sync>;
 
 /// The tools of all sources.
 pub struct Catalog {
@@ -85,12 +87,57 @@ impl Catalog {
         }
     }
 
+    /// The same with this program's tools in place of any other program's. It shares no lists, since a tool in one
+    /// carries the policy that it was listed under.
+    pub(crate) async fn with_program(&self, settings: Arc<Settings>, program: Arc<dyn Source>) -> Self {
+        let others = self.sources().into_iter().filter(|source| !source.settings().in_program);
+        let sources = [program].into_iter().chain(others).collect();
+        let (folder, own_files) = (self.folder.clone(), self.own_files.clone());
+        let catalog = Self::new(settings, folder, own_files, sources, self.pins.clone(), self.confirm.clone());
+        // A call to one of its tools then waits for no server.
+        _ = catalog.list_tools(&catalog.sources[0]).await;
+        catalog
+    }
+
+    pub fn sources(&self) -> Vec<Arc<dyn Source>> {
+        self.sources.iter().map(|entry| entry.source.clone()).collect()
+    }
+
+    async fn program(&self) -> Option<Arc<Listed>> {
+        self.list_tools(self.sources.iter().find(|entry| entry.source.settings().in_program)?).await.ok()
+    }
+
+    /// The tools that are functions of this program.
+    pub(crate) async fn program_tools(&self) -> Vec<Arc<Tool>> {
+        self.program().await.map(|listed| listed.tools.clone()).unwrap_or_default()
+    }
+
+    /// Whether this is a program of `principal`'s that has a function of this name.
+    pub(crate) async fn program_has(&self, principal: Option<&str>, name: &str) -> bool {
+        let Some(listed) = self.program().await else { return false };
+        listed.by_name.get(name).is_some_and(|at| listed.tools[*at].source.settings().principal.as_deref() == principal)
+    }
+
+    /// Whether the action's tool is a function of another program than this.
+    pub(crate) async fn lacks_program_of(&self, action: &Action) -> bool {
+        let (tool, binding) = (&action.opened.tool, &action.opened.binding);
+        binding.in_program && !self.program_has(binding.principal.as_deref(), tool).await
+    }
+
     /// A rule or budget that misspells its tool would silently guard nothing. A source that is down excuses its names,
     /// so this is done again for each source, once it has offered a tool.
-    pub(crate) async fn confirm(&self, tool: &Tool) -> Result<(), Refusal> {
+    /// A program may declare more tools later, so whoever serves it checks the names of its tools.
+    pub(crate) async fn confirm(
+        &self,
+        tool: &Tool,
+        declared: impl Future<Output = Vec<String>>,
+    ) -> Result<(), Refusal> {
         let entry = self.sources.iter().find(|entry| Arc::ptr_eq(&entry.source, &tool.source));
+        let entry = entry.filter(|entry| !entry.source.settings().in_program);
         let Some((confirm, entry)) = self.confirm.as_ref().zip(entry) else { return Ok(()) };
-        entry.confirmed.get_or_try_init(confirm).await.copied().map_err(|why| Refusal::new(Reason::Misconfigured, why))
+        let confirm =
+            || async { confirm(declared.await).await.map_err(|why| Refusal::new(Reason::Misconfigured, why)) };
+        entry.confirmed.get_or_try_init(confirm).await.copied()
     }
 
     /// Whether callers execute some of its tools themselves.

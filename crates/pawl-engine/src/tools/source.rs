@@ -34,6 +34,11 @@ pub trait Source: Send + Sync {
         Ok(None)
     }
 
+    /// Refuses while the tool cannot be run, though its calls can be checked and proposed. No action is started then.
+    fn ready(&self, _tool: &str) -> Result<(), Refusal> {
+        Ok(())
+    }
+
     /// Calls a tool that changes nothing. Dropping the future cancels the read.
     async fn read(&self, read: Read) -> Outcome;
 
@@ -87,8 +92,10 @@ pub struct SourceSettings {
     pub recipient: String,
     /// The same without credentials, and without what only shapes a request. `root` counts as a part of it.
     pub address: Address,
-    /// Its tools are functions of the program that holds the library, which no command has.
+    /// Its tools are functions of a program, which no command has.
     pub in_program: bool,
+    /// The principal of `pawl serve` whose program that is.
+    pub principal: Option<String>,
     /// Its tools are the caller's own, as a coding agent's are. Pawl only grants their calls, and never makes one.
     pub by_caller: bool,
 }
@@ -108,8 +115,15 @@ impl SourceSettings {
             recipient: String::new(),
             address: Address::default(),
             in_program: false,
+            principal: None,
             by_caller: false,
         }
+    }
+
+    /// For the functions of a program.
+    pub fn of_program(principal: Option<String>) -> Self {
+        let recipient = principal.clone().unwrap_or_default();
+        Self { in_program: true, principal, recipient, ..Self::new("the program's own tools") }
     }
 
     /// The name by which callers know one of its tools.

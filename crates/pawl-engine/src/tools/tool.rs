@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use pawl_core::object::Object;
-use pawl_core::{Definition, Digest, Json, Policy, Raw, Reason, Refusal, Rule, Span, Then, Tier, ToolPolicy, gate};
+use pawl_core::{
+    Binding, Definition, Digest, Json, Policy, Raw, Reason, Refusal, Rule, Span, Then, Tier, ToolPolicy, gate,
+};
 
 use super::grant::Read;
 use super::source::{Context, Outcome, Source};
@@ -101,6 +103,23 @@ impl Tool {
                 .key
                 .digest("tool", &[&self.definition.digest().0, policy.get().as_bytes(), tier.as_bytes(), recipient])
         })
+    }
+
+    /// All of an action's binding that does not depend on its target.
+    pub(crate) fn bind(&self, settings: &Settings) -> Binding {
+        let source = self.source.settings();
+        Binding {
+            tool: self.binding(settings),
+            in_program: source.in_program,
+            principal: source.principal.clone(),
+            secret: if source.in_program { self.policy.secret.clone() } else { Vec::new() },
+            by_caller: source.by_caller,
+            ..Binding::default()
+        }
+    }
+
+    pub(crate) fn ready(&self) -> Result<(), Refusal> {
+        self.source.ready(&self.definition.name)
     }
 
     pub(crate) fn recipient(&self, key: &pawl_core::Key) -> Digest {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pawl_core::limits::SHOWN_CONFLICTS_KEPT;
 use pawl_core::{ActionId, Digest, Json, Masker, Raw, Reason, Refusal, Time};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::history::Direction;
 use super::{Request, UndoOutcome, UndoResult, Undoer, Undoing};
@@ -15,7 +15,7 @@ use crate::journal::Transaction;
 use crate::store::StoreError;
 
 /// Later work, or a doubt, that stands in the way of an undo or a redo.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Conflict {
     /// Names it in `accept`. It changes when the later work does.
     pub id: String,
@@ -66,6 +66,26 @@ pub(super) struct ShownConflicts {
     stopped: BTreeSet<String>,
     /// `None` if the person was shown none of it.
     earlier: Option<BTreeSet<String>>,
+}
+
+impl ShownConflicts {
+    /// For a program that carries out a part of somebody's request. It is given what their [`Self::forced`] says.
+    pub(super) fn forcing(earlier: Option<BTreeSet<String>>) -> Self {
+        Self { earlier, ..Self::default() }
+    }
+
+    pub(super) fn forced(&self) -> Option<BTreeSet<String>> {
+        self.earlier.clone()
+    }
+
+    /// Takes in the conflicts that such a program met.
+    pub(super) fn note(&mut self, id: &ActionId, direction: Direction, result: &UndoResult) {
+        let entry = entry_of(&id.0, direction);
+        self.entries.entry(entry.clone()).or_default().extend(result.conflicts.iter().map(|it| it.id.clone()));
+        if result.outcome == UndoOutcome::Left && !result.conflicts.is_empty() {
+            self.stopped.insert(entry);
+        }
+    }
 }
 
 fn entry_of(subject: &str, direction: Direction) -> String {

@@ -8,6 +8,7 @@ mod by_caller;
 mod changes;
 mod confirm;
 mod conflict;
+mod errands;
 mod history;
 mod redo;
 mod select;
@@ -17,13 +18,14 @@ use std::sync::Arc;
 
 use pawl_core::undo::{Record, may_need_undo};
 use pawl_core::{Action, ActionId, Raw, Reason, Refusal, State};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::accept::Conflict;
 use self::accept::ShownConflicts;
 pub use self::changes::Changes;
 use self::confirm::Confirmation;
 use self::conflict::{DryRun, Inspection};
+pub(crate) use self::errands::LastErrand;
 use self::history::{Direction, History, read_history};
 pub use self::redo::Undos;
 pub use self::select::Selection;
@@ -82,7 +84,7 @@ pub struct Undoing {
     pub undo: UndoResult,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UndoResult {
     pub outcome: UndoOutcome,
     /// Why it is left, if it is.
@@ -104,7 +106,7 @@ pub struct UndoResult {
     pub note: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum UndoOutcome {
     Undone,
@@ -113,7 +115,7 @@ pub enum UndoOutcome {
     Redone,
     WouldRedo,
     AlreadyRedone,
-    /// A redo makes the change again, and that needs a person's approval.
+    /// A redo makes the change again, and that needs a person's approval. Or it is left for a program to do.
     Waits,
     /// It never ran, or left its target as it found it.
     NoEffect,
@@ -160,6 +162,8 @@ struct Request {
     /// Names a selection that is not one action, such as `last`.
     selection: Option<String>,
     shown_conflicts: ShownConflicts,
+    /// One of its actions waits for a program, so the others that need one queue behind it.
+    has_waiting_errand: bool,
 }
 
 fn refusal(reason: Reason, why: impl Into<String>) -> Error {
@@ -197,7 +201,14 @@ impl Undoer {
 
     fn request(&self, options: &UndoOptions, selection: Option<String>) -> Request {
         let (assumed, shown_conflicts) = Default::default();
-        Request { options: options.clone(), name: self.journal.new_name(), assumed, selection, shown_conflicts }
+        Request {
+            options: options.clone(),
+            name: self.journal.new_name(),
+            assumed,
+            selection,
+            shown_conflicts,
+            has_waiting_errand: false,
+        }
     }
 
     async fn each(
@@ -240,6 +251,9 @@ impl Undoer {
             };
             // Those that follow may rest on the one whose outcome is unknown.
             let result = match direction {
+                _ if (!halted || request.has_waiting_errand) && self.needs_program(&earlier).await => {
+                    Box::pin(self.hand_to_program(&earlier, (direction, files_only), actions.len(), &mut request)).await
+                }
                 Direction::Undo if halted => {
                     Err(refusal(Reason::Unsettled, "The undo of a later action is not settled yet."))
                 }

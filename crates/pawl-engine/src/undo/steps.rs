@@ -63,6 +63,7 @@ impl Undoer {
         for call in calls {
             let (tool, args) =
                 (self.catalog.own_tool(&call.call).await.map_err(|refusal| cannot(refusal.why))?, call.args.to_json());
+            tool.ready().map_err(|refusal| cannot(refusal.why))?;
             let sound =
                 tool.check(&args, false, &[]).and_then(|()| self.catalog.own_files.check_arguments(&tool, &args, true));
             sound.map_err(|refusal| cannot(format!("`{}` would not take the undo: {refusal}", call.call)))?;
@@ -101,7 +102,7 @@ impl Undoer {
             let masker = step.masker.clone();
             let (report, failures) = if let Some((call, tool)) = calls.get(position) {
                 (step.opened.tool, step.opened.tier) = (tool.name.clone(), tool.tier);
-                (step.opened.binding.tool, step.timeout) = (tool.binding(&self.journal.settings), tool.timeout());
+                (step.opened.binding, step.timeout) = (tool.bind(&self.journal.settings), tool.timeout());
                 step.masker = step.masker.with_secrets(&tool.policy.secret, &call.args.to_json());
                 step.details.args = Some(call.args.clone());
                 let args = call.args.to_json();

@@ -10,6 +10,7 @@ use pawl_engine::Caller;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
+pub use self::streams::open_stdio;
 use crate::client::{Outbox, Role};
 use crate::gateway::{ClientTransport, Closes, Gateway, Session};
 use crate::limits::{CHUNK_BYTES, DRAIN_WAIT, REQUEST_WAIT, REQUESTS_MAX};
@@ -22,7 +23,7 @@ use crate::wire::queue::{Receiver, queue};
 /// Requests in flight get a little while to finish; dropping the future cancels them at once. Changes that have started
 /// go on either way, so close the engine before exiting.
 pub async fn serve_stdio(gateway: Gateway, caller: Caller) -> io::Result<()> {
-    let (input, output, _restore) = streams::open();
+    let (input, output, _restore) = open_stdio();
     let session = Session::new(gateway.clone(), caller, ClientTransport::Stdio);
     let _closes = Closes(session.clone());
     let (outbox, queued) = queue();

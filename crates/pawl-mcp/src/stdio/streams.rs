@@ -6,13 +6,13 @@ type Input = Box<dyn AsyncRead + Send + Unpin>;
 type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
 #[cfg(not(unix))]
-pub(super) fn open() -> (Input, Output, ()) {
+pub fn open_stdio() -> (Input, Output, ()) {
     (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()), ())
 }
 
 /// The third part puts the streams back as they were when it is dropped, since other processes may share them.
 #[cfg(unix)]
-pub(super) fn open() -> (Input, Output, impl Sized) {
+pub fn open_stdio() -> (Input, Output, impl Sized) {
     use std::os::fd::AsFd;
 
     use tokio::net::unix::pipe;

@@ -69,18 +69,22 @@ pub(crate) fn too_large(limits: Limits) -> String {
 }
 
 /// Messages that each end at a newline.
-pub(crate) struct Lines<R> {
+pub struct Lines<R> {
     reader: BufReader<R>,
     frame: Frame,
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {
-    pub(crate) fn new(reader: R, limits: Limits) -> Self {
+    pub fn new(reader: R, limits: Limits) -> Self {
         Self { reader: BufReader::with_capacity(CHUNK_BYTES, reader), frame: Frame::new(limits) }
     }
 
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.frame.limits = limits;
+    }
+
     /// The next line that is not blank, or `None` at the end. Dropping the future loses nothing.
-    pub(crate) async fn next(&mut self) -> io::Result<Option<Result<String, Fault>>> {
+    pub async fn next(&mut self) -> io::Result<Option<Result<String, Fault>>> {
         loop {
             let bytes = self.reader.fill_buf().await?;
             if bytes.is_empty() {

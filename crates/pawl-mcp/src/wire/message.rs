@@ -24,7 +24,7 @@ pub(crate) enum Message<'a> {
 
 /// Why some bytes are not a message, and what could still be made out.
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub struct Fault {
     pub code: i64,
     pub why: String,
     pub id: Option<String>,

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::BASE;
 use super::route::Route;
-use crate::principals::role_name;
 use crate::problem::Problem;
 
 const PROBLEMS: [(&str, &str); 10] = [
@@ -32,7 +31,7 @@ pub(super) fn document(routes: &[Route]) -> Raw {
     let problem = content(answers.subschema_for::<Problem>().as_value());
     let mut paths = json!({});
     for route in routes {
-        let roles: Vec<_> = route.roles.iter().map(|role| role_name(*role)).collect();
+        let roles: Vec<_> = route.roles.iter().map(|role| role.name()).collect();
         let mut operation = json!({
             "operationId": route.name,
             "summary": route.summary,

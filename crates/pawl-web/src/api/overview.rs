@@ -13,7 +13,6 @@ use tokio::time::Instant;
 
 use super::route::{Answered, Asked};
 use crate::limits::{ANSWER_WAIT_S_MAX, PULSE_LIFE, SWEEP_INTERVAL};
-use crate::principals::role_name;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Me {
@@ -40,7 +39,7 @@ pub(super) async fn me(Asked { app, who, .. }: Asked) -> Answered<Me> {
     };
     let me = Me {
         name: who.name.clone(),
-        role: role_name(who.role),
+        role: who.role.name(),
         mode: policy.mode,
         probed: tools(|tool| tool.probe.is_some()),
         idempotent: tools(|tool| tool.idempotent.is_some()),

@@ -1,0 +1,227 @@
+//! The tools that programs declare: `pawl.toml` is laid over them, and its names are held against them.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use pawl_core::{Globs, Json, Then, Tier, Time, ToolPolicy, is_near};
+use pawl_engine::{OWN_TOOLS, RememberedTool, SourceSettings, format_time};
+use pawl_limits::program::UNSEEN_WARNING;
+
+use crate::config::Config;
+use crate::document::{Document, Node};
+use crate::error::ConfigError;
+use crate::names::{Names, children};
+use crate::offer::SourceOffer;
+use crate::{policy, sources};
+
+/// What a program says of one of its tools.
+pub struct Declaration<'a> {
+    pub name: &'a str,
+    /// An object with keys of `[tools.NAME]`.
+    pub settings: &'a Json,
+    /// Set if it comes from a principal of `pawl serve`, to say whether a name is one of that program's tools.
+    pub confined: Option<&'a dyn Fn(&str) -> bool>,
+}
+
+impl Config {
+    /// The policy of a program's tool, with this file laid over it, and a warning if the program is overruled.
+    pub fn declare(&self, declaration: &Declaration<'_>) -> Result<(ToolPolicy, Option<String>), String> {
+        let Declaration { name, settings, confined } = *declaration;
+        let text = format!("{} = {}", quoted(name), toml_of(settings));
+        let words = |error: ConfigError| error.message().to_owned();
+        let document = Document::parse(Path::new(name), text).map_err(words)?;
+        let (table, own) = (self.table(name), self.policy.tools.get(name).cloned().unwrap_or_default());
+        // What the file adds may be what makes the declaration whole.
+        let base = ToolPolicy {
+            before: own.before.clone(),
+            undo: own.undo.clone(),
+            snapshot: own.snapshot.clone(),
+            ..ToolPolicy::default()
+        };
+        let (node, no_vars) = (document.root().need(name).map_err(words)?, Json::object([]));
+        if let Some(is_own) = confined {
+            check_confined(&policy::tool(node, ToolPolicy::default(), &no_vars, true).map_err(words)?, is_own)?;
+        }
+        let mut declared = policy::tool(node, base, self.vars(), false).map_err(words)?;
+        let warning = confined.and_then(|_| self.overrule(name, &mut declared));
+        let Some(table) = table else { return Ok((declared, warning)) };
+        let secret = declared.secret.clone();
+        let mut laid = policy::tool(table, declared, self.vars(), false).map_err(|error| error.to_string())?;
+        // Neither side's secret is given away by the other's list.
+        laid.secret.extend(Vec::from_iter(secret.into_iter().filter(|name| !laid.secret.contains(name))));
+        Ok((laid, warning))
+    }
+
+    fn table(&self, name: &str) -> Option<Node<'_>> {
+        self.root().get("tools")?.get(name)
+    }
+
+    /// A principal's word is not taken where the file shows that it expects the tool to be held to more.
+    fn overrule(&self, name: &str, declared: &mut ToolPolicy) -> Option<String> {
+        let names = |tools: &Globs| tools.matches(name) && tools.patterns().iter().any(|pattern| pattern != "*");
+        let table = self.table(name);
+        if table.is_some() {
+            declared.repeat = None;
+        }
+        let tier = declared.tier.filter(|tier| matches!(tier, Tier::Read | Tier::Reversible))?;
+        let cause = match table {
+            Some(table) if table.get("tier").is_some() => return None,
+            Some(_) => "a table for it with no tier",
+            None if self.policy.rules.iter().any(|rule| rule.then == Then::Allow && names(&rule.tools)) => {
+                "an `allow` rule for it"
+            }
+            None if tier == Tier::Read && self.policy.budgets.iter().any(|budget| names(&budget.tools)) => {
+                "a budget for it"
+            }
+            None => return None,
+        };
+        declared.tier = Some(Tier::Irreversible);
+        Some(format!(
+            "`{name}` is treated as irreversible, not as {tier}, because the server has {cause}. Its pawl.toml can set \
+             the tier in [tools.{name}], with `program = true`."
+        ))
+    }
+
+    /// Refuses a name that is Pawl's or a source's. A principal is also refused one that the file may mean for a source:
+    /// taking it would give the principal that source's calls, or hide that a rule misspells it.
+    pub fn check_free(&self, name: &str, offers: &[SourceOffer], is_confined: bool) -> Result<(), String> {
+        let names = Names::new(offers);
+        let is_pinned = || self.lock().ok().flatten().is_some_and(|lock| lock.tools.contains_key(name));
+        let may_be_down = names.unavailable.iter().any(|offer| offer.might_offer(name));
+        if OWN_TOOLS.contains(&name)
+            || names.tools.contains_key(name)
+            || sources::own_names(self.root()).contains(name)
+            || (may_be_down && is_pinned())
+        {
+            return Err("Pawl or one of its servers has a tool of that name. Rename yours.".into());
+        }
+        if !is_confined || self.is_programs(name) || !self.named().iter().any(|(named, _)| *named == name) {
+            return Ok(());
+        }
+        if may_be_down || names.tools.keys().any(|other| is_near(name, other)) {
+            return Err(format!(
+                "The server's pawl.toml may mean one of its own tools by that name. If it means yours, it needs \
+                 `program = true` in [tools.{name}]."
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether its table says `program = true`.
+    pub(crate) fn is_programs(&self, name: &str) -> bool {
+        self.table(name).is_some_and(policy::awaits_program)
+    }
+
+    /// Adds to `offers` the tools that the journal remembers, and gives the settings with their policies.
+    #[must_use]
+    pub fn with_programs(&self, offers: &mut Vec<SourceOffer>, remembered: &[RememberedTool]) -> Self {
+        let mut taken: HashSet<_> = offers.iter().flat_map(SourceOffer::offered).map(|tool| tool.name).collect();
+        taken.extend(sources::own_names(self.root()));
+        let (mut policy, mut tools) = (pawl_core::Policy::clone(&self.policy), Vec::from_iter(remembered));
+        tools.sort_by_key(|tool| (&tool.principal, &tool.name));
+        tools.retain(|tool| taken.insert(tool.name.clone()));
+        for tool in &tools {
+            let laid = self.table(&tool.name).map(|table| policy::tool(table, tool.policy.clone(), self.vars(), true));
+            let laid = laid.and_then(Result::ok).unwrap_or_else(|| tool.policy.clone());
+            policy.tools.insert(tool.name.clone(), Arc::new(laid));
+        }
+        for group in tools.chunk_by(|a, b| a.principal == b.principal) {
+            let label = group[0].principal.as_ref().map_or("a program".into(), |name| format!("{name}'s program"));
+            offers.push(SourceOffer {
+                settings: SourceSettings { label, ..SourceSettings::of_program(group[0].principal.clone()) },
+                is_pinned: false,
+                tools: Ok(group.iter().map(|tool| tool.definition()).collect()),
+                switched_off: Vec::new(),
+            });
+        }
+        let mut config = self.clone();
+        config.policy = Arc::new(policy);
+        config
+    }
+
+    /// A warning for each name in the file that no program has declared lately. Its function may have been renamed.
+    pub fn unseen(&self, remembered: &[RememberedTool], now: Time) -> Vec<ConfigError> {
+        let warning = |(name, at): (&str, Node<'_>)| {
+            let last = remembered.iter().filter(|tool| tool.name == name).map(|tool| tool.declared).max();
+            let since = match last {
+                None if self.is_programs(name) => "yet".to_owned(),
+                Some(last) if last < now - UNSEEN_WARNING => format!("since {:.10}", format_time(last)),
+                _ => return None,
+            };
+            Some(at.error(format!("No program has declared `{name}` {since}. Check that it is still so named.")))
+        };
+        let mut reported = HashSet::new();
+        self.named().into_iter().filter(|(name, _)| reported.insert(*name)).filter_map(warning).collect()
+    }
+
+    /// Each name in the file that nothing has, with the program's tools that it may be a misspelling of. A program can
+    /// declare tools at any time, so only those are to be held back.
+    pub fn doubts(
+        &self,
+        offers: &[SourceOffer],
+        remembered: &[RememberedTool],
+        declared: &[&str],
+    ) -> Vec<(ConfigError, Vec<String>)> {
+        let names = Names::new(offers);
+        let is_known = |name: &str| declared.contains(&name) || remembered.iter().any(|tool| tool.name == name);
+        let doubt = |(name, at): (&str, Node<'_>)| {
+            let near =
+                Vec::from_iter(declared.iter().filter(|tool| is_near(name, tool)).map(|tool| (*tool).to_owned()));
+            let may_be_down = names.unavailable.iter().any(|offer| offer.might_offer(name));
+            let is_pinned = || self.lock().ok().flatten().is_some_and(|lock| lock.tools.contains_key(name));
+            let hint = match near.first() {
+                _ if may_be_down && (near.is_empty() || is_pinned()) => return None,
+                Some(tool) => format!("Did you mean `{tool}`? If it is a program's tool that is declared later"),
+                None => "So this guards nothing. If it is a program's tool that is declared later".to_owned(),
+            };
+            let why = format!("Nothing offers a tool `{name}`. {hint}, set `program = true` in [tools.{name}].");
+            Some((at.error(why), near))
+        };
+        self.unoffered(&names).into_iter().filter(|(name, _)| !is_known(name)).filter_map(doubt).collect()
+    }
+
+    /// The names whose tables say `program = true`.
+    pub(crate) fn programs_names(&self) -> impl Iterator<Item = &str> {
+        children(self.root(), "tools").into_iter().filter(|tool| policy::awaits_program(*tool)).map(Node::key)
+    }
+}
+
+/// A principal's declaration reaches nothing of the server's: not its tools, its files or its `vars`.
+fn check_confined(policy: &ToolPolicy, is_own: &dyn Fn(&str) -> bool) -> Result<(), String> {
+    if policy.snapshot.is_some() || policy.writes.is_some() {
+        return Err(
+            "`snapshot` and `writes` would reach the server's files, so only its pawl.toml can set them.".into()
+        );
+    }
+    let probe = policy.probe.as_ref().map(|probe| probe.plan());
+    let plans = || policy.before.iter().chain(&policy.undo).chain(&probe);
+    if let Some(plan) = plans().find(|plan| !is_own(&plan.call)) {
+        return Err(format!("`{}` is not one of this program's tools. Declare that one first.", plan.call));
+    }
+    let asked = policy.ask.iter().flat_map(|ask| ask.expressions());
+    let found = policy.probe.iter().map(|probe| &probe.found);
+    let mut all = plans().flat_map(|plan| &plan.args).chain(asked).chain(found).chain(&policy.key).chain(&policy.keep);
+    if all.any(|expr| expr.names("vars")) {
+        return Err("`vars` are the server's, so only its pawl.toml can use them.".into());
+    }
+    Ok(())
+}
+
+/// JSON's escapes are TOML's too, but JSON lets one control character through.
+fn quoted(text: &str) -> String {
+    Json::from(text).to_string().replace('\u{7f}', "\\u007f")
+}
+
+fn toml_of(value: &Json) -> String {
+    match value {
+        Json::Object(members) => {
+            let given = members.iter().filter(|(_, value)| *value != Json::Null);
+            let members = Vec::from_iter(given.map(|(name, value)| format!("{} = {}", quoted(name), toml_of(value))));
+            format!("{{{}}}", members.join(", "))
+        }
+        Json::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(toml_of)).join(", ")),
+        Json::String(text) => quoted(text),
+        other => other.to_string(),
+    }
+}

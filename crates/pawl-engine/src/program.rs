@@ -1,0 +1,129 @@
+//! What a program that has tools of its own does for other processes: it says which it has, and runs the approvals and
+//! undos that were left for it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use parking_lot::Mutex;
+use pawl_core::limits::{CLAIM_REST, PROPOSER_WAIT};
+use pawl_core::{Action, ActionId, State, Time};
+use pawl_limits::program::{ATTEND_INTERVAL, START_UP_WAIT};
+use tokio::time::Instant;
+
+use crate::error::Error;
+use crate::journal::{Presence, RememberedTool, Transaction};
+use crate::store::StoreError;
+use crate::undo::{LastErrand, Undoer};
+
+/// One connected program. Each method takes the undoer of the engine that has the program's tools as they are now.
+pub struct Program {
+    name: String,
+    last_errand: LastErrand,
+    /// For each approved action of its tools, when it may next be claimed.
+    due: Mutex<HashMap<ActionId, Instant>>,
+}
+
+impl Program {
+    pub fn new(undoer: &Undoer) -> Self {
+        Self { name: undoer.journal.new_name(), last_errand: LastErrand::default(), due: Mutex::default() }
+    }
+
+    /// Has the journal remember its tools, and that it is connected.
+    pub async fn announce(&self, undoer: &Undoer) -> Result<(), StoreError> {
+        let offered = undoer.catalog.program_tools().await;
+        let Some(first) = offered.first() else { return Ok(()) };
+        let principal = first.source.settings().principal.clone();
+        let on_call = offered.iter().filter(|tool| tool.ready().is_err());
+        let presence = Presence {
+            owner: undoer.journal.settings.owner.clone(),
+            principal: principal.clone(),
+            tools: offered.iter().map(|tool| tool.name.clone()).collect(),
+            on_call: BTreeSet::from_iter(on_call.map(|tool| tool.name.clone())),
+        };
+        let tools = Vec::from_iter(offered.iter().map(|tool| RememberedTool {
+            principal: principal.clone(),
+            name: tool.name.clone(),
+            definition: tool.definition.raw.clone(),
+            policy: (*tool.policy).clone(),
+            declared: Time(0),
+        }));
+        let name = self.name.clone();
+        let announce = move |journal: &mut Transaction<'_>| {
+            journal.remember_tools(&tools)?;
+            journal.put_presence(&name, Some(&presence))
+        };
+        undoer.journal.write(vec![undoer.journal.key().digest("programs", &[])], announce).await
+    }
+
+    /// Runs approved actions and errands for ever, for a program whose tools never change.
+    pub async fn attend(&self, undoer: &Undoer) {
+        if undoer.catalog.program_tools().await.is_empty() {
+            return;
+        }
+        tokio::time::sleep(START_UP_WAIT).await;
+        loop {
+            self.approved(undoer, &|_| true).await.into_iter().for_each(|(_, claim)| drop(tokio::spawn(claim)));
+            _ = self.run_errands(undoer).await;
+            tokio::time::sleep(ATTEND_INTERVAL).await;
+        }
+    }
+
+    /// Records that it has left, for a process that goes on without it.
+    pub async fn leave(&self, undoer: &Undoer) -> Result<(), StoreError> {
+        let name = self.name.clone();
+        undoer.journal.write(Vec::new(), move |journal| journal.put_presence(&name, None)).await
+    }
+
+    /// Carries out the undos and redos that wait for it. Returns a sentence for each that it had to leave.
+    pub async fn run_errands(&self, undoer: &Undoer) -> Result<Vec<String>, Error> {
+        undoer.run_errands(&self.name, &self.last_errand).await
+    }
+
+    /// Tries to settle the unknown actions of its tools.
+    pub async fn recover(&self, undoer: &Undoer) {
+        _ = undoer.journal.sweep().await;
+        for action in own_actions(undoer, State::Unknown).await {
+            _ = Box::pin(undoer.actions.recover(action.id(), None)).await;
+        }
+    }
+
+    /// The work of running each approved action that is this program's to run now, with the id that its caller
+    /// knows it by. Another program that proposed one
+    /// and still lives is given time to run it, since it has the caller's context.
+    pub async fn approved(
+        &self,
+        undoer: &Undoer,
+        may_run: &(dyn Fn(&str) -> bool + Sync),
+    ) -> Vec<(ActionId, impl Future<Output = ()> + Send + use<>)> {
+        let mut approved = own_actions(undoer, State::Approved).await;
+        approved.retain(|action| may_run(&action.opened.tool));
+        self.due.lock().retain(|id, _| approved.iter().any(|action| action.id() == id));
+        let mut claims = Vec::new();
+        for action in approved {
+            let is_anothers = undoer.actions.has_live_proposer(&action).await != Ok(false);
+            let (now, mut due) = (Instant::now(), self.due.lock());
+            let due = due.entry(action.id().clone()).or_insert(if is_anothers { now + PROPOSER_WAIT } else { now });
+            if *due <= now {
+                *due = now + CLAIM_REST;
+                let actions = undoer.actions.clone();
+                let proposed_as = action.opened.edits.as_ref().unwrap_or(action.id()).clone();
+                claims.push((proposed_as, async move { _ = Box::pin(actions.claim(action.id(), None)).await }));
+            }
+        }
+        claims
+    }
+}
+
+/// One whose tool has changed since is left alone: nobody asked this program, so it must not make the action stale.
+async fn own_actions(undoer: &Undoer, state: State) -> Vec<Action> {
+    let (actions, mut own) = (&undoer.actions, Vec::new());
+    for action in actions.in_state(state).await.unwrap_or_default() {
+        if action.opened.binding.in_program
+            && let Ok(tool) = actions.tool_of(&action).await
+            && tool.binding(&actions.journal.settings) == action.opened.binding.tool
+            && (state == State::Unknown || tool.ready().is_ok())
+        {
+            own.push(action);
+        }
+    }
+    own
+}

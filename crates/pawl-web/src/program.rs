@@ -1,0 +1,43 @@
+//! Takes a program's connection, and hands it to the program protocol.
+
+use std::sync::Arc;
+
+use axum::extract::{Extension, Request, State};
+use axum::http::StatusCode;
+use axum::http::header::{CONNECTION, UPGRADE};
+use axum::response::{IntoResponse, Response};
+use hyper_util::rt::TokioIo;
+use pawl_limits::program::CONNECTIONS_MAX;
+
+use crate::app::App;
+use crate::peer::Peer;
+use crate::problem::Problem;
+
+pub(crate) async fn connect(
+    State(app): State<Arc<App>>,
+    Extension(peer): Extension<Peer>,
+    mut request: Request,
+) -> Result<Response, Problem> {
+    let who = app.principals.identify(request.headers(), &peer)?.for_program()?;
+    if !request
+        .headers()
+        .get(UPGRADE)
+        .is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(pawl_program::UPGRADE.as_bytes()))
+    {
+        let why = "This route needs `Upgrade: pawl`. A proxy in front of Pawl must pass upgrades, as for WebSockets.";
+        return Err(Problem::new(StatusCode::UPGRADE_REQUIRED, "invalid_request", why));
+    }
+    let place = app.programs.clone().try_acquire_owned().map_err(|_| {
+        Problem::busy(format!("{CONNECTIONS_MAX} programs are connected, which is the most that Pawl takes."))
+    })?;
+    let upgrade = hyper::upgrade::on(&mut request);
+    tokio::spawn(async move {
+        let Ok(socket) = upgrade.await else { return };
+        let principal = pawl_program::Principal { role: who.role, caller: Box::new(move || who.caller()) };
+        let closing = async { _ = app.unless_closing(std::future::pending::<()>()).await };
+        let (engine, config) = (app.engine.clone(), app.config.clone());
+        pawl_program::serve_principal(engine, config, principal, TokioIo::new(socket), closing).await;
+        drop(place);
+    });
+    Ok((StatusCode::SWITCHING_PROTOCOLS, [(CONNECTION, "Upgrade"), (UPGRADE, pawl_program::UPGRADE)]).into_response())
+}

@@ -1,0 +1,217 @@
+"""Runs one invocation, and reports truthfully what came of it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import inspect
+import threading
+import traceback
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from . import _json
+from ._connection import Connection, Message, log
+from ._errors import Failed, Unknown, Unsent
+from ._tool import Tool
+
+_WHY_LENGTH_MAX = 8000
+
+current: contextvars.ContextVar[Invocation | None] = contextvars.ContextVar("pawl_invocation", default=None)
+
+
+def action_id() -> str | None:
+    """The id of the action that the calling function is carrying out. It serves as an idempotency key."""
+    invocation = current.get()
+    return invocation.action if invocation else None
+
+
+@dataclass
+class Supplied:
+    """A framework's way to run one call of its tool."""
+
+    function: Callable[[dict[str, Any]], Any]
+    is_async: bool
+    record: Callable[[Any], Any]
+    """What the journal keeps of the function's value. It raises `Failed` if that value reports an error."""
+    failures: tuple[type[BaseException], ...] = ()
+    unsent: tuple[type[BaseException], ...] = ()
+
+
+@dataclass
+class Ran:
+    """What a tool's own function did, for the request that it ran for."""
+
+    value: Any = None
+    error: BaseException | None = None
+
+
+class Invocation:
+    def __init__(self, connection: Connection, message: Message, tool: Tool | None, supplied: Supplied | None) -> None:
+        self.name: str = message["tool"]
+        self.part: str = message["function"]
+        self.action: str | None = message["action"]
+        self.has_timeout = message.get("timeout_ms") is not None
+        self.is_running = False
+        self.ran: Ran | None = None
+        self._connection, self._message, self._tool, self._supplied = connection, message, tool, supplied
+        self._is_reported = False
+
+    @property
+    def is_async(self) -> bool:
+        if self._supplied:
+            return self._supplied.is_async
+        return self._tool is not None and self._tool.is_async(self.part)
+
+    def is_supplied(self, name: str) -> bool:
+        return self._supplied is not None and self.name == name
+
+    def run(self) -> None:
+        """Runs it on this thread. It raises only what is not an `Exception`, such as `KeyboardInterrupt`."""
+        token = current.set(self)
+        try:
+            if call := self._prepare():
+                value = call()
+                self._returned(_wait_for(value) if inspect.isawaitable(value) else value)
+        except BaseException as error:
+            self._raised(error)
+            if not isinstance(error, (Exception, asyncio.CancelledError)):
+                raise
+        finally:
+            current.reset(token)
+
+    def start_on_thread(self, context: contextvars.Context, loop: asyncio.AbstractEventLoop | None = None) -> None:
+        """`loop` awaits what a plain function turns out to return, as a lambda round a coroutine function does."""
+
+        def run() -> None:
+            _home_loop.set(loop)
+            self.run()
+
+        try:
+            threading.Thread(target=context.copy().run, args=(run,), name=f"pawl {self.name}", daemon=True).start()
+        except RuntimeError as error:
+            self._report("unsent", f"The program could not start a thread for it: {error}.")
+
+    def start_on_loop(self, context: contextvars.Context, loop: asyncio.AbstractEventLoop, tasks: set[Any]) -> None:
+        """It gets a task of its own, so that a caller who is cancelled cannot cut a change in half."""
+
+        def start() -> None:
+            task = loop.create_task(self._run_async())
+            tasks.add(task)
+            task.add_done_callback(tasks.discard)
+            task.add_done_callback(lambda _: self._report("unsent", "It was cancelled before it began."))
+
+        try:
+            loop.call_soon_threadsafe(start, context=context.copy())
+        except RuntimeError:
+            self.start_on_thread(context)
+
+    async def _run_async(self) -> None:
+        current.set(self)
+        try:
+            if call := self._prepare():
+                self._returned(await call())
+        except BaseException as error:
+            self._raised(error)
+            if not isinstance(error, Exception):
+                raise
+
+    def _prepare(self) -> Callable[[], Any] | None:
+        args, supplied = self._message["args"], self._supplied
+        try:
+            if self._tool is None:
+                raise TypeError("the program no longer has it")
+            call = (lambda: supplied.function(_json.plain(args))) if supplied else self._tool.prepare(self.part, args)
+        except Exception as error:
+            self._report("failed" if self.action is None else "unsent", f"`{self.name}` was not called: {_said(error)}.")
+            return None
+        self.is_running = True
+        return call
+
+    def _returned(self, value: Any) -> None:
+        self.ran = Ran(value)
+        if self._supplied:
+            try:
+                value = self._supplied.record(value)
+            except Failed as error:
+                return self._report("failed", str(error))
+            except Unknown as error:
+                return self._report("unknown", str(error))
+        if self.part == "probe" and not isinstance(value, bool):
+            # A function that forgot its `return` must not prove that nothing happened.
+            return self._report("failed", f"A probe must return True or False, not {type(value).__name__}.")
+        result, hint = _json.dumps_result(value)
+        fields = f'"result":{result},"hint":{_json.dumps(hint)}'.encode(errors="replace")
+        if len(fields) > self._connection.message_bytes_max:
+            words = f"[a result of {len(fields)} bytes, which is more than message_bytes_max]"
+            if self.action is None:
+                return self._report("failed", words)
+            fields = f'"result":"{words}"'.encode()
+        self._send("done", fields)
+
+    def _raised(self, error: BaseException) -> None:
+        self.ran = Ran(error=error)
+        supplied, failures = self._supplied, self._tool.failures if self._tool else ()
+        is_ours = isinstance(error, (Failed, Unsent, Unknown))
+        why = _said(error) if is_ours else f"{type(error).__name__}: {_said(error)}".removesuffix(": ")
+        if not self.is_running or isinstance(error, (Unsent, *(supplied.unsent if supplied else ()))):
+            self._report("unsent", why)
+        elif self.action is None:
+            self._report("failed", why)
+        elif not isinstance(error, Unknown) and isinstance(
+            error, (Failed, *failures, *(supplied.failures if supplied else ()))
+        ):
+            self._report("failed", why)
+        else:
+            self._report("unknown", why)
+            if isinstance(error, Exception) and not is_ours:
+                # Its message is left to the journal, which masks secrets.
+                where = "".join(traceback.format_tb(error.__traceback__)[1:]).rstrip()
+                kind = type(error).__name__
+                log.warning("`%s` raised %s, so action %s is unknown:\n%s", self.name, kind, self.action, where)
+
+    def _report(self, state: str, why: str) -> None:
+        self._send(state, f'"why":{_json.dumps(why[:_WHY_LENGTH_MAX] or state)}'.encode(errors="replace"))
+
+    def _send(self, state: str, fields: bytes) -> None:
+        if not self._is_reported:
+            self.is_running = False
+            head = f'{{"method":"outcome","params":{{"invoke":{self._message["invoke"]},"state":"{state}",'
+            self._connection.send(head.encode() + fields + b"}}")
+            self._is_reported = True
+
+
+def _said(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return ""
+
+
+_home_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar("pawl_loop", default=None)
+
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def _wait_for(awaitable: Awaitable[Any]) -> Any:
+    """Awaits from code that is not async."""
+
+    async def wait() -> Any:
+        return await awaitable
+
+    loop = _home_loop.get()
+    if loop is not None and loop.is_running() and running_loop() is None:
+        _home_loop.set(None)
+        return asyncio.run_coroutine_threadsafe(wait(), loop).result()
+    if running_loop() is None:
+        return asyncio.run(wait())
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(contextvars.copy_context().run, asyncio.run, wait()).result()
