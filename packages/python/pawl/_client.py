@@ -121,7 +121,9 @@ class Pawl:
         vars(wrapper)["pawl_function"] = function
         return wrapper
 
-    def call(self, tool: str, args: Mapping[str, Any] | None = None, *, key: str | None = None, run: str | None = None) -> Action:
+    def call(
+        self, tool: str, args: Mapping[str, Any] | None = None, *, key: str | None = None, run: str | None = None
+    ) -> Action:
         """Puts one call through the gate. It does not wait for an approval. A refusal, or a read that fails, raises.
 
         Args:
@@ -130,7 +132,9 @@ class Pawl:
         """
         return action_of(self._session.request(_call(tool, args, key, run)))
 
-    async def acall(self, tool: str, args: Mapping[str, Any] | None = None, *, key: str | None = None, run: str | None = None) -> Action:
+    async def acall(
+        self, tool: str, args: Mapping[str, Any] | None = None, *, key: str | None = None, run: str | None = None
+    ) -> Action:
         return action_of(await self._session.arequest(_call(tool, args, key, run)))
 
     def action(self, id: Named) -> Action:
@@ -144,15 +148,21 @@ class Pawl:
         """The action once it is no longer pending, or after `timeout` seconds. It follows an edit."""
         return action_of(self._session.request(_wait(id, timeout)))
 
-    async def await(self, id: Named, timeout: float | None = None) -> Action:
+    async def await_(self, id: Named, timeout: float | None = None) -> Action:
         return action_of(await self._session.arequest(_wait(id, timeout)))
 
     def actions(self, *, state: State | None = None, run: str | None = None, limit: int = 100) -> list[Action]:
         """Actions, newest first."""
-        return [action_of(shown) for shown in self._session.request(Request("list", {"state": state, "run": run, "limit": limit}))]
+        return [
+            action_of(shown)
+            for shown in self._session.request(Request("list", {"state": state, "run": run, "limit": limit}))
+        ]
 
     async def aactions(self, *, state: State | None = None, run: str | None = None, limit: int = 100) -> list[Action]:
-        return [action_of(shown) for shown in await self._session.arequest(Request("list", {"state": state, "run": run, "limit": limit}))]
+        return [
+            action_of(shown)
+            for shown in await self._session.arequest(Request("list", {"state": state, "run": run, "limit": limit}))
+        ]
 
     def proposals(self) -> list[Action]:
         """The actions that need approval, oldest first."""
@@ -168,11 +178,15 @@ class Pawl:
     async def atools(self) -> list[dict[str, Any]]:
         return [_json.plain(tool) for tool in await self._session.arequest(Request("tools", {}))]
 
-    def approve(self, id: Named, by: str | None = None, *, args: Mapping[str, Any] | None = None, why: str | None = None) -> Action:
+    def approve(
+        self, id: Named, by: str | None = None, *, args: Mapping[str, Any] | None = None, why: str | None = None
+    ) -> Action:
         """Approves a proposal in the name of `by`, or of the OS user, and waits for its outcome. `args` edits it."""
         return action_of(self._session.request(_about("approve", id, by=by, args=args, why=why)))
 
-    async def aapprove(self, id: Named, by: str | None = None, *, args: Mapping[str, Any] | None = None, why: str | None = None) -> Action:
+    async def aapprove(
+        self, id: Named, by: str | None = None, *, args: Mapping[str, Any] | None = None, why: str | None = None
+    ) -> Action:
         return action_of(await self._session.arequest(_about("approve", id, by=by, args=args, why=why)))
 
     def deny(self, id: Named, by: str | None = None, why: str | None = None) -> Action:
@@ -203,18 +217,50 @@ class Pawl:
     async def aprobe(self, id: Named) -> Action:
         return action_of(await self._session.arequest(_about("probe", id)))
 
-    def undo(self, id: Named = None, by: str | None = None, *, run: str | None = None, force: bool = False, dry_run: bool = False) -> Undo:
+    def undo(
+        self,
+        id: Named = None,
+        by: str | None = None,
+        *,
+        run: str | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Undo:
         """Puts back an action, or a run's actions. One that conflicts with later work is left, unless `force`."""
         return undo_of(self._session.request(_undo("undo", id, by=by, run=run, force=force, dry_run=dry_run)))
 
-    async def aundo(self, id: Named = None, by: str | None = None, *, run: str | None = None, force: bool = False, dry_run: bool = False) -> Undo:
+    async def aundo(
+        self,
+        id: Named = None,
+        by: str | None = None,
+        *,
+        run: str | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Undo:
         return undo_of(await self._session.arequest(_undo("undo", id, by=by, run=run, force=force, dry_run=dry_run)))
 
-    def redo(self, id: Named = None, by: str | None = None, *, run: str | None = None, force: bool = False, dry_run: bool = False) -> Undo:
+    def redo(
+        self,
+        id: Named = None,
+        by: str | None = None,
+        *,
+        run: str | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Undo:
         """Takes an undo back. The call is made again through the gate, and may need approval."""
         return undo_of(self._session.request(_undo("redo", id, by=by, run=run, force=force, dry_run=dry_run)))
 
-    async def aredo(self, id: Named = None, by: str | None = None, *, run: str | None = None, force: bool = False, dry_run: bool = False) -> Undo:
+    async def aredo(
+        self,
+        id: Named = None,
+        by: str | None = None,
+        *,
+        run: str | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Undo:
         return undo_of(await self._session.arequest(_undo("redo", id, by=by, run=run, force=force, dry_run=dry_run)))
 
     def serve(self, timeout: float | None = None) -> None:

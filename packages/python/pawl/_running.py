@@ -34,7 +34,7 @@ class Supplied:
     function: Callable[[dict[str, Any]], Any]
     is_async: bool
     record: Callable[[Any], Any]
-    """What the journal keeps of the function's value. It raises `Failed` if that value reports an error."""
+    """What the journal keeps of the function's value. If that value reports an error, it raises the error."""
     failures: tuple[type[BaseException], ...] = ()
     unsent: tuple[type[BaseException], ...] = ()
 
@@ -124,7 +124,9 @@ class Invocation:
                 raise TypeError("the program no longer has it")
             call = (lambda: supplied.function(_json.plain(args))) if supplied else self._tool.prepare(self.part, args)
         except Exception as error:
-            self._report("failed" if self.action is None else "unsent", f"`{self.name}` was not called: {_said(error)}.")
+            self._report(
+                "failed" if self.action is None else "unsent", f"`{self.name}` was not called: {_said(error)}."
+            )
             return None
         self.is_running = True
         return call
@@ -134,10 +136,8 @@ class Invocation:
         if self._supplied:
             try:
                 value = self._supplied.record(value)
-            except Failed as error:
-                return self._report("failed", str(error))
-            except Unknown as error:
-                return self._report("unknown", str(error))
+            except Exception as error:
+                return self._report_error(error)
         if self.part == "probe" and not isinstance(value, bool):
             # A function that forgot its `return` must not prove that nothing happened.
             return self._report("failed", f"A probe must return True or False, not {type(value).__name__}.")
@@ -152,6 +152,9 @@ class Invocation:
 
     def _raised(self, error: BaseException) -> None:
         self.ran = Ran(error=error)
+        self._report_error(error)
+
+    def _report_error(self, error: BaseException) -> None:
         supplied, failures = self._supplied, self._tool.failures if self._tool else ()
         is_ours = isinstance(error, (Failed, Unsent, Unknown))
         why = _said(error) if is_ours else f"{type(error).__name__}: {_said(error)}".removesuffix(": ")

@@ -124,9 +124,11 @@ class Session:
             with contextlib.suppress(PawlError):
                 self.connected()
 
+    def registration(self, tool: Tool) -> Request:
+        return _Registration("register", tool.declaration, session=self, tool=tool)
+
     def register(self, tool: Tool) -> None:
-        with self._connecting:
-            self._wait(self.connected(), _Registration("register", tool.declaration, session=self, tool=tool))
+        self.request(self.registration(tool))
         self.home_loop = running_loop() or self.home_loop
 
     def request(self, request: Request) -> Any:
@@ -171,7 +173,11 @@ class Session:
 
     def _noted(self, request: Request, result: Any) -> Any:
         """A proposal runs with its caller's context variables, whoever approves it."""
-        if request.method == "call" and result["state"] in ("proposed", "approved") and not request.supplied:
+        if (
+            request.method == "call"
+            and result["state"] in ("proposed", "approved")
+            and "only_propose" not in request.params
+        ):
             self._proposers[result["id"]] = (request.context, request.loop)
             if len(self._proposers) > _PROPOSERS_KEPT_MAX:
                 self._proposers.popitem(last=False)

@@ -96,7 +96,9 @@ class Arguments:
                     hint = Annotated[Any if hint is Parameter.empty else hint, parameter.default]
                 self._shapes[parameter.name] = signature.shape(hint, shapes, strict=is_own)
             except TypeError as error:
-                raise TypeError(f"`{parameter.name}` has no schema, since {error}. Change it, or give `schema`") from None
+                raise TypeError(
+                    f"`{parameter.name}` has no schema, since {error}. Change it, or give `schema`"
+                ) from None
         self._rest = signature.shape(signature.rest.annotation, shapes, strict=is_own) if signature.rest else ANY
         if is_own:
             self.schema = self._own_schema()

@@ -128,7 +128,7 @@ def _exception_types(given: Any) -> tuple[type[BaseException], ...]:
 
 def _setting(key: str, value: Any) -> Any:
     if callable(value):
-        raise TypeError(f"`{key}` cannot be a function. Write an expression, as in pawl.toml, such as \"args.id\"")
+        raise TypeError(f'`{key}` cannot be a function. Write an expression, as in pawl.toml, such as "args.id"')
     if key in _SPANS and isinstance(value, (int, float, timedelta)):
         return f"{round((value.total_seconds() if isinstance(value, timedelta) else value) * 1000)}ms"
     return [value] if key in _LISTS and isinstance(value, str) else value

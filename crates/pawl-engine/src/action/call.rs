@@ -140,7 +140,8 @@ impl Actions {
                 Admitted::Earlier(earlier) => earlier,
             };
             if checked.only_propose {
-                return Box::pin(self.follow_earlier(&earlier)).await;
+                // Its caller must be able to tell a proposal that a person may have seen from a new one.
+                return Ok(Report { replayed: true, ..Box::pin(self.follow_earlier(&earlier)).await? });
             } else if earlier.state == State::Unknown && std::mem::take(&mut may_recover) {
                 // If it never happened, the gate decides afresh.
                 _ = Box::pin(self.recover(&earlier.id, checked.caller.fence.as_ref())).await;
