@@ -3,35 +3,39 @@
 python refund.py ORDER AMOUNT
 """
 
+import os
 import sys
 from typing import Any, NotRequired, TypedDict
 
-import through_pawl
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, RetryPolicy, interrupt
+from pawl import Pawl, PawlError
+
+pawl = Pawl(url=os.environ.get("PAWL_URL", "http://127.0.0.1:8790"), token=os.environ.get("PAWL_TOKEN"))
 
 
 class Refund(TypedDict):
     order: str
     amount: int
-    outcome: NotRequired[through_pawl.Action]
+    outcome: NotRequired[str]
 
 
-def pay(state: Refund, config: RunnableConfig) -> dict[str, through_pawl.Action]:
+def pay(state: Refund, config: RunnableConfig) -> dict[str, str]:
     thread, place = config["configurable"]["thread_id"], config["metadata"]
     key = f"{thread}/{place['langgraph_node']}/{place['langgraph_step']}"  # the same whenever this step is run again
     while True:
-        action = through_pawl.call("refund", {"order": state["order"], "amount": state["amount"]}, key=key, run=thread)
-        if action["state"] not in through_pawl.WAITS:
-            return {"outcome": action}
+        action = pawl.call("refund", {"order": state["order"], "amount": state["amount"]}, key=key, run=thread)
+        if not action.pending and action.state not in ("unknown", "unsent"):
+            return {"outcome": str(action)}
         # A resumed node runs again from its top, and so asks Pawl again. The resume value decides nothing.
-        interrupt(through_pawl.describe(action))
+        interrupt(str(action))
 
 
 def main(order: str, amount: int) -> int:
-    builder = StateGraph(Refund).add_node(pay, retry_policy=RetryPolicy(retry_on=through_pawl.TryAgain))
+    retry = RetryPolicy(retry_on=lambda error: isinstance(error, PawlError) and error.retryable)
+    builder = StateGraph(Refund).add_node(pay, retry_policy=retry)
     config: RunnableConfig = {"configurable": {"thread_id": f"refund-{order}"}}
     with SqliteSaver.from_conn_string("langgraph.sqlite") as saver:
         graph = builder.add_edge(START, "pay").compile(checkpointer=saver)
@@ -46,8 +50,8 @@ def main(order: str, amount: int) -> int:
     if "__interrupt__" in state:
         print(state["__interrupt__"][0].value)
         return 3
-    print(through_pawl.describe(state["outcome"]))
-    return 0 if state["outcome"]["state"] == "done" else 1
+    print(state["outcome"])
+    return 0 if state["outcome"].startswith("done") else 1
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ python refund.py start ORDER AMOUNT
 """
 
 import asyncio
+import functools
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -17,19 +18,28 @@ from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
 with workflow.unsafe.imports_passed_through():
-    import through_pawl
+    from pawl import Pawl, PawlError
+
+
+@functools.cache
+def pawl() -> Pawl:
+    """It is made on first use, since Temporal imports this file again for each workflow."""
+    return Pawl(url=os.environ.get("PAWL_URL", "http://127.0.0.1:8790"), token=os.environ.get("PAWL_TOKEN"))
 
 
 @activity.defn
 def pay(order: str, amount: int) -> str:
     step = activity.info()
     key = f"{step.workflow_id}/{step.activity_id}"  # the same in every attempt, on every worker
-    action = through_pawl.call("refund", {"order": order, "amount": amount}, key=key, run=str(step.workflow_id))
-    if action["state"] == "done":
-        return through_pawl.describe(action)
+    try:
+        action = pawl().call("refund", {"order": order, "amount": amount}, key=key, run=str(step.workflow_id))
+    except PawlError as error:
+        raise ApplicationError(error.why, type=error.reason, non_retryable=not error.retryable) from None
+    if action.state == "done":
+        return str(action)
     # Temporal polls by retrying: no worker is held meanwhile, and its UI shows this as the activity's last failure.
-    waits = action["state"] in through_pawl.WAITS
-    raise ApplicationError(through_pawl.describe(action), type=action["state"], non_retryable=not waits)
+    waits = action.pending or action.state in ("unknown", "unsent")
+    raise ApplicationError(str(action), type=action.state, non_retryable=not waits)
 
 
 @workflow.defn
@@ -42,7 +52,7 @@ class Refund:
             activity_id="pay",
             # An attempt that times out is harmless: the next one joins the action that it began.
             start_to_close_timeout=timedelta(seconds=10),
-            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5), non_retryable_error_types=["ValueError"]),
+            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5)),
         )
         return paid
 

@@ -266,28 +266,58 @@ async fn a_read_that_is_declared_as_a_change_can_be_gathered() {
 }
 
 #[tokio::test]
-async fn a_rust_tools_proposal_waits_for_a_program_and_is_stale_only_if_that_lacks_the_tool() {
-    let folder = Folder::new(&[("pawl.toml", "")]);
+async fn a_rust_tools_proposal_is_edited_and_approved_while_its_program_is_gone() {
+    let folder =
+        Folder::new(&[("pawl.toml", "[[rules]]\ntools = ['refund']\nwhen = 'args.amount > 99'\nthen = 'deny'")]);
     let builder = || Pawl::builder().config(folder.path(""));
     let (first, agent) = (Fixture::on(builder()).await, refunding(&[1, 2]).ordered(false).build());
     let run = first.pawl.run(&agent, "").await.unwrap();
     first.pawl.close().await;
     drop(first);
 
-    let edit = folder.json(1, &["approve", &run.actions[0].id, "--args", &refund(1, 2).to_string()]);
-    assert_has(edit["why"].as_str().unwrap(), "a program that has the tool");
-    for action in &run.actions {
-        let approved = folder.json(1, &["approve", &action.id]);
-        assert_eq!(approved["state"], "approved");
-        assert_has(approved["why"].as_str().unwrap(), "a program that has the tool");
-    }
+    assert_eq!(folder.json(0, &["check"])["ok"], true);
+    let edit = |amount| ["approve".into(), run.actions[0].id.clone(), "--args".into(), refund(1, amount).to_string()];
+    assert_eq!(folder.json(1, &edit(100).each_ref().map(String::as_str))["reason"], "denied_by_rule");
+    let approved = folder.json(0, &edit(2).each_ref().map(String::as_str));
+    assert_eq!(approved["state"], "approved");
+    assert_has(approved["why"].as_str().unwrap(), "a function of a program");
     let without = builder().open().await.unwrap();
-    without.approve(&run.actions[1].id, "ana").await.unwrap();
-    assert_eq!(folder.json(0, &["show", &run.actions[1].id])["state"], "stale");
+    assert_eq!(without.approve(&run.actions[1].id, "ana").await.unwrap().state, State::Approved);
 
     let second = Fixture::on(builder()).await;
-    second.pawl.resume(&agent, &run.id).await.unwrap();
-    assert_eq!(second.log(), ["refund 1 5"]);
+    while second.log().len() < 2 {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    assert_eq!(second.pawl.resume(&agent, &run.id).await.unwrap().outcome, Outcome::Applied);
+    let mut log = second.log();
+    log.sort();
+    assert_eq!(log, ["refund 1 2", "refund 2 5"]);
+}
+
+#[tokio::test]
+async fn a_rust_tools_undo_is_left_for_its_program() {
+    let folder = Folder::new(&[("pawl.toml", "")]);
+    let undone = Arc::new(AtomicU32::new(0));
+    let open = || {
+        let undone = undone.clone();
+        let undo = move |_: Id, ()| {
+            undone.fetch_add(1, Ordering::Relaxed);
+            std::future::ready(Ok(()))
+        };
+        Pawl::builder().config(folder.path("")).tool(Tool::reversible("mark", "", async |_: Id| Ok(()), undo)).open()
+    };
+    let first = open().await.unwrap();
+    first.call("r", "mark", json!({"id": 1})).await.unwrap();
+    first.close().await;
+    drop(first);
+
+    let asked = folder.json(3, &["undo", "--run", "r"]);
+    assert_eq!((&asked["actions"][0]["undo"]["outcome"], undone.load(Ordering::Relaxed)), (&json!("waits"), 0));
+    let (second, id) = (open().await.unwrap(), asked["actions"][0]["id"].as_str().unwrap());
+    while second.action(id).await.unwrap().state != State::Undone {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    assert_eq!(undone.load(Ordering::Relaxed), 1);
 }
 
 #[tokio::test]

@@ -34,7 +34,16 @@ class Promises(unittest.TestCase):
 
     def test_the_answers(self):
         tour = Tour(self.facts, self.project)
-        for part in (tour.setup, tour.actions, tour.agents, tour.audit, tour.mcp, tour.serve, tour.stand_alone):
+        for part in (
+            tour.setup,
+            tour.actions,
+            tour.agents,
+            tour.audit,
+            tour.mcp,
+            tour.program,
+            tour.serve,
+            tour.stand_alone,
+        ):
             part()
         tour.lost_journal()
         missed = set(declared.commands(Facts(), self.project)) - tour.visited - NOT_TOURED

@@ -160,6 +160,36 @@ class Tour:
         pawl("drill run", "", "--guard", "reference", *case, "--out", "drill")
         pawl("drill judge", "", "drill")
 
+    def program(self):
+        with self.project.started("program", stdin=subprocess.PIPE) as child:
+
+            def send(case, message):
+                print(json.dumps(message), file=child.stdin, flush=True)
+                answer = json.loads(child.stdout.readline())
+                self.facts.shape(f"the program protocol, {case}", answer)
+                return answer
+
+            def ask(method, case=None, **params):
+                return send(case or method, {"id": 1, "method": method, "params": params})
+
+            def finish(case, invocation):
+                outcome = {"invoke": invocation["invoke"], "state": "done", "result": 1, "hint": 1}
+                return send(case, {"method": "outcome", "params": outcome})
+
+            ask("open", protocol=1, in_memory=True)
+            ask("register", name="own", description="", tier="external", undo=True, timeout="1m")
+            ask("tools")
+            ask("call", "a refusal", tool="other")
+            first, second = (ask("call", tool="own", key=key, run="r")["result"]["id"] for key in "ab")
+            ask("proposals")
+            ask("deny", id=second, by="ana", why="No.")
+            finish("approve", ask("approve", "an invocation", id=first, by="ana"))
+            ask("wait", id=first, timeout_ms=1)
+            finish("undo", ask("undo", "an invocation", run="r"))
+            ask("list", run="r")
+            ask("close")
+        self.visited.add("pawl program")
+
     def mcp(self):
         with self.project.started("mcp", stdin=subprocess.PIPE) as gateway:
 

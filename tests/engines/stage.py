@@ -82,7 +82,8 @@ class Stage(unittest.TestCase):
         self.env = {
             "PAWL_URL": f"http://127.0.0.1:{self.port}",
             "SHOP_URL": f"http://127.0.0.1:{shop.server_port}",
-            "PYTHONPATH": str(INTEGRATIONS / "shared"),
+            "PYTHONPATH": str(HERE.parents[1] / "packages/python"),
+            "PAWL_BINARY": os.environ["PAWL"],
             "LANGSMITH_TRACING": "false",
         }
 

@@ -9,6 +9,7 @@ mod expressions;
 mod files;
 mod gateway;
 mod page;
+mod programs;
 mod rig;
 mod serve;
 mod tools;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use pawl_limits::{
-    actors, agent, audit, coding, config, context, drill, engine, guard, mcp, route, shell, tools, units, web,
+    actors, agent, audit, coding, config, context, drill, engine, guard, mcp, program, route, shell, tools, units, web,
 };
 
 const SHELL_TRIAL: &str = "crates/pawl-shell/tests/judging::what_passes_a_limit_waits";
@@ -92,6 +92,17 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("Items of a page", "serve::page", vec![count(web::PAGE_ITEMS_MAX), count(web::PAGE_ITEMS_DEFAULT)]),
         ("Series of one metric", "serve::series", vec![count(web::SERIES_MAX)]),
         ("Spans", "crates/pawl-web/src/telemetry/exporter::a_full_queue_drops_spans", vec![count(web::SPANS_QUEUED_MAX)]),
+
+        ("A tool's declaration", "programs::declaration", vec![size(program::DECLARATION_BYTES_MAX)]),
+        ("Functions of one program", "programs::functions", vec![count(program::TOOLS_MAX)]),
+        ("Tools that the journal", "programs::remembered_tools", vec![count(program::TOOLS_REMEMBERED_MAX)]),
+        ("Its unanswered requests", "programs::unanswered_requests", vec![
+            count(program::LONGEST_MESSAGES_HELD_MAX), size(program::REQUEST_BYTES_MIN),
+        ]),
+        ("Programs that are connected", "serve::programs", vec![count(program::CONNECTIONS_MAX)]),
+        ("Silence", "crates/pawl-program/src/heartbeat::each_byte_puts_off_the_end_and_a_silence_brings_it", vec![
+            time(program::SILENCE_WAIT),
+        ]),
 
         ("A file that is read", "tools::what_a_tool_reads", vec![]),
         ("A file tool's path", "tools::path", vec![size(tools::PATH_BYTES_MAX)]),

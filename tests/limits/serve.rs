@@ -246,3 +246,22 @@ fn series() {
     assert_eq!(of_reads.len(), SERIES_MAX + 1);
     assert!(of_reads.contains(&"pawl_calls_total{overflow=\"true\"} 256"));
 }
+
+#[test]
+fn programs() {
+    allow_many_open_files();
+    let serving = Serving::new();
+    let connect = || {
+        let (address, mut status) = (serving.address(), [0; 12]);
+        let mut socket = TcpStream::connect(&address).unwrap();
+        let head = format!("host: {address}\r\nauthorization: Bearer {AGENT}\r\nconnection: upgrade\r\nupgrade: pawl");
+        socket.write_all(format!("GET /api/v1/program HTTP/1.1\r\n{head}\r\n\r\n").as_bytes()).unwrap();
+        socket.read_exact(&mut status).unwrap();
+        (socket, String::from_utf8_lossy(&status[9..]).into_owned())
+    };
+    let mut open = Vec::from_iter((0..pawl_limits::program::CONNECTIONS_MAX.min(FILES_MAX / 4)).map(|_| connect()));
+    assert!(open.iter().all(|(_, status)| status == "101"));
+    assert_eq!(connect().1, "429");
+    open.pop();
+    crate::shared::until(|| connect().1 == "101");
+}

@@ -14,11 +14,13 @@ use crate::session::{Session, Who, refuse};
 use crate::wire::{self, Message, Open, Problem};
 
 /// `user` decides where a request names nobody. At `stop`, it waits for the functions that are running, and then ends.
-/// `chores` makes work that runs beside the session, such as sending notifications.
-pub async fn serve_parent<F>(user: String, stop: impl Future<Output = ()>, chores: impl FnOnce(Config, Engine) -> F)
-where
-    F: Future<Output = ()> + Send + 'static,
-{
+/// `notify` makes the work of sending notifications meanwhile, and `flush` sends those that are left at the end.
+pub async fn serve_parent<F: Future<Output = ()> + Send + 'static>(
+    user: String,
+    stop: impl Future<Output = ()>,
+    notify: impl FnOnce(&Config, &Engine) -> F,
+    flush: impl AsyncFnOnce(&Config, &Engine),
+) {
     let mut orphaned = std::pin::pin!(orphaned());
     let (input, output, _restore) = open_stdio();
     let mut lines = Lines::new(input, wire::line_limits(pawl_core::limits::MESSAGE_BYTES_DEFAULT));
@@ -52,9 +54,9 @@ where
     lines.set_limits(wire::line_limits(engine.policy().limits.message_bytes_max));
     let (mut background, kept) = (JoinSet::new(), engine.clone());
     background.spawn(async move { kept.actions.run_background().await });
-    background.spawn(chores(config.clone(), engine.clone()));
+    background.spawn(notify(&config, &engine));
     let ((link, queued), who) = (Link::new(), Who::Owner { user, run: engine.journal.new_name() });
-    let session = Session::new(engine.clone(), config, who, link.clone());
+    let session = Session::new(engine.clone(), config.clone(), who, link.clone());
     // A task, since the runtime takes longer to come round to the future that it is blocked on.
     let (stopping, stopped) = tokio::sync::oneshot::channel();
     let mut serving = tokio::spawn(async move {
@@ -69,6 +71,7 @@ where
     link.close();
     serving.abort();
     drop(background);
+    flush(&config, &engine).await;
     engine.close().await;
 }
 

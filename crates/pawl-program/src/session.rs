@@ -325,9 +325,13 @@ impl Session {
             let policies = tools.declared.iter().map(|(name, function)| (name.clone(), function.policy.clone()));
             tools.engine = self.engine.with_program(source, policies.collect()).await;
             self.program.announce(&tools.engine.undoer).await?;
-            let remembered = self.engine.journal.remembered_tools().await?;
             let names = Vec::from_iter(tools.declared.keys().map(String::as_str));
-            for (doubt, near) in self.config.doubts(self.offers().await, &remembered, &names) {
+            let mut doubts = self.config.doubts(self.offers().await, &[], &names);
+            if !doubts.is_empty() {
+                let remembered = self.engine.journal.remembered_tools().await?;
+                doubts = self.config.doubts(self.offers().await, &remembered, &names);
+            }
+            for (doubt, near) in doubts {
                 // The rest of a server's settings are no business of an agent's.
                 if near.is_empty() && !self.is_confined() && now.warned.insert(doubt.to_string()) {
                     self.link.warn(&doubt.to_string()).await;

@@ -58,6 +58,11 @@ async fn closed(closing: &mut watch::Receiver<bool>) {
     _ = closing.wait_for(|closing| *closing).await;
 }
 
+/// A program's connection gives its place up once it is upgraded, so these are counted apart.
+pub(crate) fn programs_max() -> usize {
+    (connections_max() / 2).min(pawl_limits::program::CONNECTIONS_MAX)
+}
+
 fn connections_max() -> usize {
     #[cfg(unix)]
     if let Some(files) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {

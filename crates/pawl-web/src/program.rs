@@ -7,9 +7,9 @@ use axum::http::StatusCode;
 use axum::http::header::{CONNECTION, UPGRADE};
 use axum::response::{IntoResponse, Response};
 use hyper_util::rt::TokioIo;
-use pawl_limits::program::CONNECTIONS_MAX;
 
 use crate::app::App;
+use crate::connections::programs_max;
 use crate::peer::Peer;
 use crate::problem::Problem;
 
@@ -28,7 +28,7 @@ pub(crate) async fn connect(
         return Err(Problem::new(StatusCode::UPGRADE_REQUIRED, "invalid_request", why));
     }
     let place = app.programs.clone().try_acquire_owned().map_err(|_| {
-        Problem::busy(format!("{CONNECTIONS_MAX} programs are connected, which is the most that Pawl takes."))
+        Problem::busy(format!("{} programs are connected, which is the most that Pawl takes.", programs_max()))
     })?;
     let upgrade = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {

@@ -60,7 +60,7 @@ impl Server {
             principals: Principals::new(self.principals, engine.journal.key(), term, user, crate::own_user()),
             engine: engine.clone(),
             config: config.clone(),
-            programs: Arc::new(tokio::sync::Semaphore::new(pawl_limits::program::CONNECTIONS_MAX)),
+            programs: Arc::new(tokio::sync::Semaphore::new(connections::programs_max())),
             bodies: Default::default(),
             status: Default::default(),
             metrics: telemetry.metrics.clone(),

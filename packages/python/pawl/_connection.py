@@ -59,7 +59,7 @@ class Connection:
         except UnicodeEncodeError:
             raise TypeError("A string holds half of a surrogate pair, so it cannot be sent.") from None
         self.waiters[number] = waiter
-        if not self.send(line) and self.waiters.pop(number, None):
+        if not self.send(line) and self.waiters.pop(number, None) is not None:
             raise Disconnected("disconnected", _GONE)
         return number
 

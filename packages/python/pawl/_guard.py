@@ -164,7 +164,7 @@ class Guard:
                 raise
             refusal = error.why
         ran = request.invocation.ran if request.invocation else None
-        own = (Failed, Unsent, Unknown, *self._session.tools[call.tool].failures)
+        own: tuple[type[BaseException], ...] = (Failed, Unsent, Unknown, *self._session.tools[call.tool].failures)
         return Outcome(action, refusal, ran, is_own_error=ran is not None and isinstance(ran.error, own))
 
     def resume(self, call: Call, supplied: Supplied, decision: Decision, *, is_standing: bool) -> Steps[Outcome]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import collections.abc as abc
 import dataclasses
 import importlib
 import importlib.util
 import inspect
 import types
 import typing
+from collections import abc
 from collections.abc import Callable
 from datetime import date, datetime, time
 from decimal import Decimal

@@ -6,7 +6,8 @@ import dataclasses
 import json
 import math
 import sys
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
+from collections.abc import Set as AbstractSet
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -47,8 +48,7 @@ def dumps_result(value: Any) -> tuple[str, dict[str, Any] | None]:
     try:
         return _ordinary(value), None
     except Exception:
-        pass
-    writer = _Writer(lenient=True)
+        writer = _Writer(lenient=True)
     try:
         return writer.write(value, []), {"decimals": writer.decimals} if writer.decimals else None
     except Exception:
@@ -82,7 +82,7 @@ class _Writer:
             if len(members) < len(value):
                 return self.unfit("Two keys of a mapping have the same text.", _placeholder(value))
             return "{" + ",".join(f"{_ordinary(k)}:{self.write(v, [*path, k])}" for k, v in members.items()) + "}"
-        if isinstance(value, Set):
+        if isinstance(value, AbstractSet):
             # The same set must be the same call in every process.
             value = sorted(value, key=lambda item: _Writer(self.lenient).write(item, []))
         if isinstance(value, (list, tuple)):
@@ -138,8 +138,9 @@ def restored(value: Any, hint: Any) -> Any:
     for path in hint.get("decimals", []) if isinstance(hint, dict) else []:
         source: Any = exact
         target: Any = result
-        *steps, last = [0, *path]
         try:
+            whole: list[Any] = [0, *path]
+            *steps, last = whole
             for step in steps:
                 source, target = source[step], target[step]
             if isinstance(source[last], (int, Decimal)):

@@ -156,15 +156,12 @@ class Invocation:
 
     def _report_error(self, error: BaseException) -> None:
         supplied, failures = self._supplied, self._tool.failures if self._tool else ()
+        plain: tuple[type[BaseException], ...] = (Failed, *failures, *(supplied.failures if supplied else ()))
         is_ours = isinstance(error, (Failed, Unsent, Unknown))
         why = _said(error) if is_ours else f"{type(error).__name__}: {_said(error)}".removesuffix(": ")
-        if not self.is_running or isinstance(error, (Unsent, *(supplied.unsent if supplied else ()))):
+        if not self.is_running or isinstance(error, Unsent) or (supplied and isinstance(error, supplied.unsent)):
             self._report("unsent", why)
-        elif self.action is None:
-            self._report("failed", why)
-        elif not isinstance(error, Unknown) and isinstance(
-            error, (Failed, *failures, *(supplied.failures if supplied else ()))
-        ):
+        elif self.action is None or (isinstance(error, plain) and not isinstance(error, Unknown)):
             self._report("failed", why)
         else:
             self._report("unknown", why)

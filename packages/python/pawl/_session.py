@@ -48,7 +48,7 @@ class Request:
             inbox.put(message)
         elif self.loop is not None and (future := self.future) is not None:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
-                self.loop.call_soon_threadsafe(lambda: future.done() or future.set_result(message))
+                self.loop.call_soon_threadsafe(lambda: None if future.done() else future.set_result(message))
 
     def text(self) -> str:
         return _json.dumps({name: value for name, value in self.params.items() if value is not None})

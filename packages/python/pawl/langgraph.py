@@ -116,9 +116,9 @@ class PawlGuard:
         yield from self._declare(tools.values())
         waiting: dict[str, Action] = {}
         for call in calls:
-            if call["name"] in tools and self._guard.covers(call["name"]):
-                if action := (yield from self._guard.look(_call_of(request, call))):
-                    waiting[call["id"] or ""] = action
+            is_guarded = call["name"] in tools and self._guard.covers(call["name"])
+            if is_guarded and (action := (yield from self._guard.look(_call_of(request, call)))):
+                waiting[call["id"] or ""] = action
         if not waiting:
             return {}
         shown = _request_for(list(waiting.values()))

@@ -16,6 +16,7 @@ from agents.tool_context import ToolContext
 
 from . import _json
 from ._client import Pawl
+from ._connection import log
 from ._guard import Call, Decision, Guard, Settings
 from ._running import Supplied
 
@@ -35,7 +36,7 @@ def guard(
         accept_approvals: With `False`, only the inbox and the commands approve.
     """
     if agent.mcp_servers:
-        raise ValueError("Pawl cannot guard `mcp_servers` here. Put them behind `pawl mcp`, and add that afterwards.")
+        log.warning("The `mcp_servers` of %s are guarded only if they are behind `pawl mcp`.", agent.name)
     gate = Guard(pawl, tools, by, accept_approvals)
     # An agent that is used as a tool pauses and resumes in its own way. Its own tools are the ones to guard.
     functions = [it for it in agent.tools if isinstance(it, FunctionTool) and not getattr(it, "_is_agent_tool", False)]

@@ -75,7 +75,9 @@ def children_of(pid):
 
 
 def has_ended(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    state = subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True, check=False
+    ).stdout.strip()
     return state[:1] in ("", "Z")
 
 
@@ -105,7 +107,9 @@ class Stage(unittest.TestCase):
         return json.loads(process.stdout.readline())
 
     def command(self, *words):
-        return subprocess.run([BINARY, *words], cwd=self.folder, env=self.environment, capture_output=True, text=True)
+        return subprocess.run(
+            [BINARY, *words], cwd=self.folder, env=self.environment, capture_output=True, text=True, check=False
+        )
 
     def pawl(self, *words, exit=0):
         ended = self.command(*words, "--json")

@@ -60,9 +60,3 @@ class Protocol(Stage):
             self.ask("register", name=tier, tier=tier)
             self.assertEqual(self.ask("call", tool=tier, only_propose=True)["result"]["state"], "would_run")
         self.assertEqual(self.ask("list")["result"], [])
-
-    def test_the_limits_on_declarations(self):
-        self.open()
-        self.assertIn("at most", self.ask("register", name="a", description="x" * (256 << 10))["error"]["why"])
-        answers = [self.ask("register", name=f"t{n}", before=True, undo=True, probe=True) for n in range(501)]
-        self.assertEqual([at for at, answer in enumerate(answers) if "error" in answer], [500])

@@ -22,7 +22,7 @@ token = "${TOKEN_bob}"
 [principals.cat]
 role = "agent"
 token = "${TOKEN_cat}"
-tools = ["read_file"]
+tools = ["files_read"]
 [principals.eve]
 role = "approver"
 token = "${TOKEN_eve}"
@@ -96,13 +96,13 @@ class Served(Stage):
         self.assertEqual((ann.wait(action).decided_by, ran), ("eve", ["ran"]))
 
     def test_a_declaration_reaches_nothing_of_the_servers(self):
-        self.serve('[[rules]]\ntools = ["write_fiel"]\nthen = "deny"\n')
+        self.serve('[[rules]]\ntools = ["files_wrtie"]\nthen = "deny"\n')
         ann = self.connect("ann")
         for options, words in [
-            ({"name": "write_file"}, "Rename"),
-            ({"name": "write_fiel"}, "may mean one of its own"),
-            ({"before": {"call": "read_file", "args": "{'path': 'a'}"}}, "not one of this program's"),
-            ({"undo": {"call": "write_file", "args": "args"}}, "not one of this program's"),
+            ({"name": "files_write"}, "Rename"),
+            ({"name": "files_wrtie"}, "may mean one of its own"),
+            ({"before": {"call": "files_read", "args": "{'path': 'a'}"}}, "not one of this program's"),
+            ({"undo": {"call": "files_write", "args": "args"}}, "not one of this program's"),
             ({"ask": "{{vars.password}}"}, "vars"),
             ({"ask": "{{vars}}"}, "vars"),
             ({"snapshot": "['/']"}, "server's files"),
@@ -133,7 +133,7 @@ per = "24h"
                 ann.tool(lambda: 1, name=name, tier="read")
         self.assertEqual([ann.call(name).state for name in names], ["proposed"] * 4 + ["done"])
         self.assertEqual(len(logged.output), 3)
-        self.assertEqual(ann.call("write_file", {"path": "a", "content": "text"}).state, "done")
+        self.assertEqual(ann.call("files_write", {"path": "a", "content": "text"}).state, "done")
 
     def test_the_death_of_the_program_is_unknown_at_once(self):
         self.serve('[[rules]]\ntools = ["refund"]\nthen = "allow"\n')

@@ -58,7 +58,7 @@ pub(super) async fn run(here: &Invocation, Args { agents }: Args) -> Result<Exit
         Some(project) if report.errors.is_empty() && hooks.are_used_here() => {
             report.errors.extend(check_project(here, project).await.err());
         }
-        None if !has_file(here) && !here.json => terminal::note(&format!(
+        None if !has_file(here) && report.config.is_empty() && !here.json => terminal::note(&format!(
             "No coding agent has Pawl's hooks here. To add them, run `{}`.",
             here.command("hook install AGENT")
         )),
@@ -239,7 +239,10 @@ fn show(here: &Invocation, report: &Report) -> String {
         next.push((here.command("pin"), "accept the definitions above"));
     }
     if report.ok && report.is_whole {
-        let config = terminal::escape(&report.config);
+        let file = Path::new(&report.config);
+        // A program's journal needs no file.
+        let config = if file.exists() { file } else { &file.with_file_name(".pawl") }.to_string_lossy().into_owned();
+        let config = terminal::escape(&config);
         let agents = Some(report.agents.len()).filter(|agents| *agents > 0);
         let agents = agents.map(|agents| format!(" and {}", count(agents, "agent"))).unwrap_or_default();
         text += &format!("{} {config} is sound, with {}{agents}.\n", paint(GOOD, "ok"), count(report.tools, "tool"));

@@ -14,7 +14,7 @@ const GROUPS = [
   { outcome: "would_partly_undo", tone: "warn", heading: "Will be put back in the project only" },
   { outcome: "redone", tone: "good", heading: "Redone" },
   { outcome: "would_redo", tone: "good", heading: "Will be redone" },
-  { outcome: "waits", tone: "waits", heading: "Waits for approval" },
+  { outcome: "waits", tone: "waits", heading: "Waits for approval, or for its program" },
   { outcome: "stopped", tone: "warn", heading: "Not put back, because the undo stopped first" },
   { outcome: "left", tone: "bad", heading: "Will not be put back", afterwards: "Not put back" },
   { outcome: "kept", tone: "warn", heading: "Kept, because these changes may be yours" },
