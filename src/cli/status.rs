@@ -15,7 +15,9 @@ use super::terminal::{self, BOLD, DIM, PLAIN, Table, count, paint, size};
 pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
     let look = async |engines: &[Engine]| {
         let (mut unsettled, mut disk) = (BTreeMap::<State, usize>::new(), engines[0].retention.disk_use().await?);
+        let mut undos = Vec::new();
         for engine in engines {
+            undos.extend(engine.undoer.waiting_for_programs().await?);
             engine.journal.sweep().await?;
             for (state, number) in engine.query.revision().await?.unsettled {
                 *unsettled.entry(state).or_default() += number;
@@ -24,10 +26,10 @@ pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
         for engine in &engines[1..] {
             disk = disk.plus(engine.retention.disk_use().await?);
         }
-        Ok((unsettled, disk))
+        Ok((unsettled, undos, disk))
     };
-    let (unsettled, disk) = here.with_engines(look).await?;
-    let shown = json!({ "waiting": unsettled, "disk": disk });
+    let (unsettled, undos, disk) = here.with_engines(look).await?;
+    let shown = json!({ "waiting": unsettled, "undos_waiting": undos, "disk": disk });
     let (mut waiting, mut next) = (Table::default(), Vec::new());
     for (state, number) in unsettled.into_iter().filter(|(_, number)| *number > 0) {
         let (meaning, purpose) = match state {
@@ -39,6 +41,14 @@ pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
         let number = format!("{number}{}", if number >= COUNTED_MAX { " or more" } else { "" });
         waiting.row([(PLAIN, number), (style_of(state), state.to_string()), (DIM, meaning.to_owned())]);
         next.push((here.command(&format!("list --state {state}")), purpose));
+    }
+    if let Some(first) = undos.first() {
+        let meaning = "or redo waits for the program that has its tool".to_owned();
+        waiting.row([(PLAIN, undos.len().to_string()), (terminal::WAITS, "undo".to_owned()), (DIM, meaning)]);
+        next.push((
+            here.command(&format!("show {}", super::render::short(first))),
+            "see the first action that it is for",
+        ));
     }
     let waiting = if next.is_empty() { "  Nothing waits.\n".to_owned() } else { waiting.render(2) };
     if disk.snapshots > 0 || disk.old_format_bytes > 0 {

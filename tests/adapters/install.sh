@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the agent frameworks, and with them Pydantic, for the oldest Python that the package supports, under
-# target/ci-tools/adapters. Run from the repository root.
+# Installs the agent frameworks under target/ci-tools/adapters, and beside them Pydantic for the oldest Python that the
+# package supports, which the frameworks do not. Run from the repository root.
 set -euo pipefail
 
 tools=$PWD/target/ci-tools/adapters
@@ -11,8 +11,10 @@ flock "$lock"
 pins=$(echo "$tools" | cat - tests/adapters/requirements.txt integrations/langgraph/requirements.txt | sha256sum)
 if [[ $(cat "$tools/pins" 2>/dev/null) != "$pins" ]]; then
   rm -rf "$tools"
-  target/ci-tools/floors/bin/python -m venv "$tools"
-  "$tools/bin/pip" install -q --disable-pip-version-check --no-compile \
-    -r tests/adapters/requirements.txt -r integrations/langgraph/requirements.txt
+  python3 -m venv "$tools"
+  pip=(install -q --disable-pip-version-check --no-compile)
+  "$tools/bin/pip" "${pip[@]}" -r tests/adapters/requirements.txt -r integrations/langgraph/requirements.txt
+  target/ci-tools/floors/bin/python -m venv "$tools/oldest"
+  "$tools/oldest/bin/pip" "${pip[@]}" -c tests/adapters/requirements.txt pydantic
   echo "$pins" >"$tools/pins"
 fi

@@ -85,6 +85,8 @@ struct Unasked {
     may_have_errands: bool,
     may_have_unknowns: bool,
     is_closing: bool,
+    /// Pawl itself is shutting down, so it takes no more requests either.
+    is_stopping: bool,
 }
 
 /// Serves a principal's program on a connection that `pawl serve` has upgraded, until either side ends it.
@@ -186,6 +188,7 @@ impl Session {
         tasks.spawn(self.clone().attend());
         let stopped = async {
             stop.await;
+            self.unasked.lock().is_stopping = true;
             self.finish().await;
         };
         let can_write = tokio::select! {
@@ -239,7 +242,7 @@ impl Session {
     /// Declares tools in order, and gives each other request a task.
     async fn dispatch(self: Arc<Self>, mut requests: mpsc::UnboundedReceiver<(u64, Message, OwnedSemaphorePermit)>) {
         while let Some((id, message, held)) = requests.recv().await {
-            let allowed = self.check_role(&message.method);
+            let allowed = self.admit(&message.method);
             if allowed.is_err() || message.method == "register" {
                 let done = match allowed {
                     Ok(()) => self.register(&message).await,
@@ -275,7 +278,10 @@ impl Session {
         }
     }
 
-    fn check_role(&self, method: &str) -> Result<(), Problem> {
+    fn admit(&self, method: &str) -> Result<(), Problem> {
+        if self.unasked.lock().is_stopping {
+            return Err(Problem::new(Reason::Busy.code(), "Pawl is shutting down. Try again when it is back."));
+        }
         let roles = roles_for(method);
         let roles = roles.ok_or_else(|| Problem::invalid(format!("`{}` is not a request here.", cut(method))))?;
         match self.role() {

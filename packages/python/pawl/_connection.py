@@ -27,7 +27,9 @@ class Waiter(Protocol):
 
 
 class Connection:
-    def __init__(self, on_invocation: Callable[[Connection, Message], None], on_end: Callable[[], None]) -> None:
+    def __init__(
+        self, on_invocation: Callable[[Connection, Message], None], on_end: Callable[[Connection], None]
+    ) -> None:
         self.message_bytes_max = 1 << 25
         self.waiters: dict[int, Waiter] = {}
         self.is_open = True
@@ -41,7 +43,11 @@ class Connection:
         try:
             # In a session of its own, it outlives a signal to the program's group for long enough to record that.
             self._process = subprocess.Popen(
-                [binary, "program"], stdin=their_input, stdout=their_output, start_new_session=True
+                [binary, "program"],
+                stdin=their_input,
+                stdout=their_output,
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         except OSError as error:
             self.disown()
@@ -117,7 +123,7 @@ class Connection:
             if waiter := self.waiters.pop(number, None):
                 waiter.answer({"error": {"reason": "disconnected", "why": _GONE}})
         self.wait_for_exit()
-        self._on_end()
+        self._on_end(self)
 
     def _receive(self, message: Message) -> None:
         if "invoke" in message:

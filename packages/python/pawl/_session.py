@@ -100,7 +100,7 @@ class Session:
         if self._has_opened and self._opening.get("in_memory"):
             why = "The journal was in the memory of a process that has ended, or that belongs to this one's parent."
             raise Disconnected("disconnected", why)
-        connection = Connection(self._dispatch, lambda: self._ended(connection))
+        connection = Connection(self._dispatch, self._ended)
         self._connections.add(connection)
         try:
             opened = self._wait(connection, Request("open", {"protocol": 1, **self._opening}))

@@ -75,6 +75,7 @@ class Restarts(Stage):
     def test_an_undo_that_waits_can_be_called_off(self):
         [[_, id]] = self.program('call("set_title", id="A", text="new")')
         self.pawl("undo", id, exit=3)
+        self.assertEqual(self.pawl("status")["undos_waiting"], [id])
         self.pawl("redo", id)
         self.program("pawl.serve(0)")
         self.assertEqual((self.state(id), len(self.delivered())), ("done", 1))

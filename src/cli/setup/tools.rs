@@ -24,6 +24,8 @@ struct Row {
     held_back: bool,
     /// The rules that name it, counted from 1.
     rules: Vec<usize>,
+    #[serde(skip)]
+    in_program: bool,
 }
 
 pub(super) async fn run(here: &Invocation) -> Result<Exit, Failure> {
@@ -59,6 +61,7 @@ fn row(tool: &Offered<'_>, policy: &Policy, lock: Option<&Lock>) -> Row {
         hidden: settings.hidden,
         denied: rules.iter().any(|(_, rule)| rule.then == Then::Deny && rule.when.is_none()),
         held_back: tool.offer.is_pinned && lock.is_some_and(|lock| lock.drift(&tool.name, tool.definition).is_some()),
+        in_program: tool.offer.settings.in_program,
         rules: rules.into_iter().map(|(number, _)| number).collect(),
     }
 }
@@ -92,6 +95,8 @@ fn show(here: &Invocation, rows: &[Row]) -> String {
     }
     let next = if rows.iter().any(|row| row.held_back) {
         (here.command("check"), "see how the tools that are held back have changed")
+    } else if rows.iter().all(|row| row.in_program) {
+        (here.command("list"), "see what their programs have done")
     } else {
         (here.command("call TOOL '{}'"), "try one through the gate")
     };

@@ -99,6 +99,15 @@ impl Undoer {
         vec![self.journal.key().digest("errands", &[])]
     }
 
+    /// The actions whose undo or redo waits for a program, in the order in which they will run.
+    pub async fn waiting_for_programs(&self) -> Result<Vec<ActionId>, StoreError> {
+        let waiting = |journal: &mut Transaction<'_>| {
+            let all = errands(journal)?.into_iter().map(|(_, errand)| errand);
+            Ok(all.filter(|errand| !errand.dry_run && errand.expires >= journal.now).map(|it| it.action).collect())
+        };
+        self.journal.read(waiting).await
+    }
+
     /// Whether putting it back, or making it again, takes a function of a program that is not this one.
     pub(super) async fn needs_program(&self, report: &Report) -> bool {
         let details = &report.details;
