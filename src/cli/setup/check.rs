@@ -241,7 +241,7 @@ fn show(here: &Invocation, report: &Report) -> String {
     if report.ok && report.is_whole {
         let file = Path::new(&report.config);
         // A program's journal needs no file.
-        let config = if file.exists() { file } else { &file.with_file_name(".pawl") }.to_string_lossy().into_owned();
+        let config = if file.exists() { file.to_owned() } else { file.with_file_name(".pawl") }.display().to_string();
         let config = terminal::escape(&config);
         let agents = Some(report.agents.len()).filter(|agents| *agents > 0);
         let agents = agents.map(|agents| format!(" and {}", count(agents, "agent"))).unwrap_or_default();
