@@ -96,7 +96,8 @@ pub(super) fn install(here: &Invocation, args: Args) -> Result<Exit, Failure> {
             report.notes.push(format!("{title} reads this file only when it is started in {folder} itself."));
         }
         report.notes.push(format!(
-            "The file names {program}. If you commit it, {title} is stopped for everyone who has no Pawl there."
+            "The file names {program}. If you commit it, {title} is stopped for everyone who has no Pawl there. To keep \
+             the hooks to yourself, install them with --user instead."
         ));
     }
     here.print(&report, || {

@@ -24,6 +24,9 @@ struct AgentHooks {
     firing: bool,
     last_fired: Option<Time>,
     installed: Vec<Installation>,
+    /// They have fired although the settings show no trust, so a flag may have overruled those.
+    #[serde(skip)]
+    fire_untrusted: bool,
 }
 
 impl Hooks {
@@ -42,7 +45,7 @@ impl Hooks {
     }
 
     pub(crate) fn are_blocked(&self) -> bool {
-        self.0.iter().flat_map(|agent| &agent.installed).any(is_blocked)
+        self.0.iter().any(|agent| agent.installed.iter().any(|hooks| is_blocked(hooks, agent.fire_untrusted)))
     }
 
     /// Whether an agent has worked in this project, or it has hooks of its own.
@@ -55,12 +58,12 @@ impl Hooks {
     }
 }
 
-fn is_blocked(hooks: &Installation) -> bool {
-    !hooks.problems.is_empty() || !hooks.untrusted.is_empty()
+fn is_blocked(hooks: &Installation, fire_untrusted: bool) -> bool {
+    !hooks.problems.is_empty() || (!hooks.untrusted.is_empty() && !fire_untrusted)
 }
 
 impl AgentHooks {
-    fn new(agent: Agent, mut installed: Vec<Installation>, fired: Option<SystemTime>) -> Option<Self> {
+    fn new(agent: Agent, installed: Vec<Installation>, fired: Option<SystemTime>) -> Option<Self> {
         if installed.is_empty() && fired.is_none() {
             return None;
         }
@@ -68,22 +71,18 @@ impl AgentHooks {
             let written = hooks.file.metadata().and_then(|file| file.modified());
             fired.zip(written.ok()).is_some_and(|(fired, written)| fired >= written)
         };
-        // Having fired is better evidence of trust than the settings are, if it can only have been these hooks.
-        if let [only] = &mut installed[..]
-            && has_fired(only)
-        {
-            only.untrusted.clear();
-        }
-        let firing = installed.iter().any(|hooks| has_fired(hooks) && !is_blocked(hooks));
+        // With two installations, there is no telling which of them fired.
+        let fire_untrusted = matches!(&installed[..], [only] if has_fired(only));
+        let firing = installed.iter().any(|hooks| has_fired(hooks) && !is_blocked(hooks, fire_untrusted));
         let micros = fired.and_then(|fired| fired.duration_since(UNIX_EPOCH).ok()?.as_micros().try_into().ok());
-        Some(Self { agent, firing, last_fired: micros.map(Time), installed })
+        Some(Self { agent, firing, last_fired: micros.map(Time), installed, fire_untrusted })
     }
 
     fn show(&self) -> String {
-        let is_blocked = !self.installed.is_empty() && self.installed.iter().all(is_blocked);
+        let is_blocked = self.installed.iter().all(|hooks| is_blocked(hooks, self.fire_untrusted));
         let (style, state) = match self.last_fired {
             _ if self.firing => (GOOD, "The hooks are firing."),
-            _ if is_blocked => (BAD, "The hooks are not working."),
+            _ if is_blocked && !self.installed.is_empty() => (BAD, "The hooks are not working."),
             _ if self.installed.is_empty() => {
                 (WAITS, "The hooks are not in the files that `pawl hook install` writes.")
             }
@@ -98,8 +97,10 @@ impl AgentHooks {
             let program = hooks.program.as_ref().map(|program| format!(", runs {}", program.display()));
             let line = format!("{}, for {scope}{}", hooks.file.display(), program.unwrap_or_default());
             text += &format!("  {}\n", escape(&line));
-            for problem in hooks.problems.iter().chain(&hooks.untrusted) {
-                text += &format!("    {} {}\n", paint(BAD.bold(), "problem:"), escape(problem));
+            let problem = paint(BAD.bold(), "problem:");
+            let untrusted = if self.fire_untrusted { paint(WAITS.bold(), "warning:") } else { problem.clone() };
+            for (label, reasons) in [(problem, &hooks.problems), (untrusted, &hooks.untrusted)] {
+                text.extend(reasons.iter().map(|why| format!("    {label} {}\n", escape(why))));
             }
         }
         text
