@@ -32,7 +32,7 @@ class Agent:
 
 class Claude(Agent):
     name, needs_trust = "claude", False
-    program = [PACKAGES / "@anthropic-ai/claude-code-linux-x64/claude", "--allowedTools=Bash,Edit,Write,Read,Agent"]
+    program = (PACKAGES / "@anthropic-ai/claude-code-linux-x64/claude", "--allowedTools=Bash,Edit,Write,Read,Agent")
 
     def command(self, prompt, _url):
         return [*self.program, "--permission-mode=default", "--print", prompt]

@@ -40,11 +40,14 @@ impl Agent {
             // Codex runs a call that it is told to ask about, and Gemini may exit.
             Verdict::Ask(reason) | Verdict::Deny(reason) => ("deny", reason),
         };
+        let nested =
+            json!({"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason});
         Answer::printing(&match self {
-            Self::Claude | Self::Codex => json!({"hookSpecificOutput": {
-                "hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason,
-            }}),
-            Self::Copilot => json!({"permissionDecision": decision, "permissionDecisionReason": reason}),
+            Self::Claude | Self::Codex => json!({"hookSpecificOutput": nested}),
+            // With Claude Code's form too, so that the call is stopped even if the one was taken for the other.
+            Self::Copilot => {
+                json!({"permissionDecision": decision, "permissionDecisionReason": reason, "hookSpecificOutput": nested})
+            }
             Self::Gemini | Self::Opencode => json!({"decision": decision, "reason": reason}),
         })
     }

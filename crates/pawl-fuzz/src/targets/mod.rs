@@ -4,6 +4,7 @@ mod commands;
 mod evidence;
 mod expressions;
 mod framing;
+mod hooks;
 mod json;
 mod manifests;
 mod paths;
@@ -29,4 +30,6 @@ pub const TARGETS: &[Target] = &[
     words::CRON,
     words::ADDRESS,
     commands::SHELL,
+    hooks::PAYLOAD,
+    hooks::SETTINGS,
 ];

@@ -19,7 +19,12 @@ const HARMLESS: &[&str] = &[
 
 /// Whether a payload for Claude Code's hooks came from Copilot.
 pub(super) fn sent(payload: &Object<'_>) -> bool {
-    payload.has("timestamp") && !payload.has("permission_mode") && !payload.has("tool_use_id")
+    let has_its_arguments = || {
+        let args = payload.object("tool_input");
+        args.has("path") && !args.has("file_path")
+    };
+    (payload.has("timestamp") && !payload.has("permission_mode") && !payload.has("tool_use_id"))
+        || (matches!(payload.text("tool_name").as_deref(), Some("Write" | "Edit" | "Read")) && has_its_arguments())
 }
 
 impl Format for Copilot {

@@ -179,6 +179,8 @@ fn only_pawls_own_server_is_ignored() {
 
 #[test]
 fn copilot_is_known_in_claude_codes_hooks() {
+    assert_eq!(read(Claude, &before(Claude, "Read", json!({"path": "a"}))).agent, Copilot);
+    assert_eq!(read(Claude, &before(Claude, "Grep", json!({"path": "a"}))).agent, Claude);
     for (name, args) in [("Write", json!({"path": "a", "file_text": "x"})), ("Edit", json!(PATCH))] {
         let event = read(Claude, &from_copilot(name, args));
         assert_eq!(event.agent, Copilot);
