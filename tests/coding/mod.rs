@@ -10,5 +10,6 @@ mod git;
 mod journals;
 mod overlap;
 mod rig;
+mod setup;
 mod trust;
 mod undo;
