@@ -47,11 +47,13 @@ export interface Action<Result = unknown> {
   reason: string | null;
   why: string | null;
   /** The arguments that the approver must fill in. */
-  slots: string[];
+  slots: string[] | null;
   caller: string;
+  /** In RFC 3339. */
+  created: string;
   decidedBy: string | null;
   /** What the function threw, if it did so during this request. */
-  error?: unknown;
+  thrown?: unknown;
 }
 
 /** An action that is certainly in the journal, as all but the answer to a read are. */

@@ -9,17 +9,19 @@ import { PawlError, Refused, Unsent } from "./errors.js";
 import { parse, stringify } from "./json.js";
 import { answerToAction, sessionOf, type Pawl } from "./pawl.js";
 import { isStandard, toJsonSchema } from "./schema.js";
-import { describe, Tool, type ToolOptions } from "./tool.js";
+import { describe, Tool, type Tier, type ToolOptions } from "./tool.js";
+
+type Settings = ToolOptions | Tier | null | undefined;
 
 export interface GuardOptions<Tools> {
-  /** Each tool's settings. One that has none, here or in `pawl.toml`, is `irreversible`. */
-  tools?: { [Name in keyof Tools]?: ToolOptions };
+  /** Each tool's options, or just its tier, or null to leave it unguarded. One with no tier is `irreversible`. */
+  tools?: { [Name in keyof Tools]?: Settings };
   /** The conversation's id. It names the run, and goes into each key before the call's id. */
   run?: string | undefined;
   /** Who is answering the SDK's requests for approval. The default is the OS user. */
   by?: string | undefined;
   /** With false, a yes in the messages approves nothing, and people approve in Pawl. */
-  trustMessages?: boolean | undefined;
+  acceptApprovals?: boolean | undefined;
 }
 
 /** Spread this into the settings of `generateText`, `streamText` or a `ToolLoopAgent`. */
@@ -27,7 +29,7 @@ export interface Guarded<Tools> {
   tools: Tools;
   /** Records the denials in the messages, of which the SDK tells a tool nothing. Call it from a `prepareStep` of your own. */
   prepareStep: (step: { messages: ModelMessage[] }) => Promise<undefined>;
-  /** Pawl's action for each request for approval at the end of the messages. */
+  /** Pawl's action for each request for approval that the messages leave unanswered. */
   proposals: (messages: ModelMessage[]) => Promise<{ approvalId: string; action: RecordedAction }[]>;
 }
 
@@ -57,13 +59,15 @@ export async function guard<Tools extends ToolSet>(
   tools: Tools,
   options: GuardOptions<NoInfer<Tools>> = {},
 ): Promise<Guarded<Tools>> {
-  const settings = new Map(Object.entries<ToolOptions | undefined>(options.tools ?? {}));
+  const settings = new Map(Object.entries<Settings>(options.tools ?? {}));
   const guarded = new Map<string, GuardedTool>();
   for (const [name, tool] of Object.entries(tools)) {
-    if (tool.execute) guarded.set(name, new GuardedTool(pawl, name, tool as unknown as SdkTool, options));
+    if (!tool.execute || settings.get(name) === null) continue;
+    guarded.set(name, new GuardedTool(pawl, name, tool as unknown as SdkTool, options));
   }
-  for (const name of settings.keys()) {
-    if (!guarded.has(name)) throw new TypeError(`There are settings for ${name}, but no such tool with an execute.`);
+  for (const [name, given] of settings) {
+    if (given !== null && !guarded.has(name))
+      throw new TypeError(`There are settings for ${name}, but no such tool with an execute.`);
   }
   for (const [name, tool] of guarded) await tool.declare(settings.get(name));
   await sessionOf(pawl).declared(guarded.keys());
@@ -77,7 +81,8 @@ export async function guard<Tools extends ToolSet>(
     },
     async proposals(messages) {
       const found = [];
-      for (const { approvalId, toolName, toolCallId, input } of approvalsIn(messages)) {
+      for (const { approvalId, toolName, toolCallId, input, approved } of approvalsIn(messages)) {
+        if (approved !== undefined) continue;
         const action = await guarded.get(toolName)?.propose(input, toolCallId);
         if (action) found.push({ approvalId, action });
       }
@@ -103,7 +108,8 @@ class GuardedTool {
     this.#options = options;
   }
 
-  async declare(settings: ToolOptions | undefined): Promise<void> {
+  async declare(given: Settings): Promise<void> {
+    const settings = typeof given === "string" ? { tier: given } : given;
     const name = this.#name;
     const { description, inputSchema } = this.#tool;
     // Pawl is given what the SDK has parsed, which is the schema's output.
@@ -171,7 +177,7 @@ class GuardedTool {
     if (!yes || !isDeepStrictEqual(yes.input, input)) return false;
     let action = await this.propose(input, toolCallId);
     // The yes was not to a proposal that is made only now, as after the first has expired, nor to somebody's edit.
-    if (action?.state === "proposed" && action.replayed && !action.edited && (this.#options.trustMessages ?? true)) {
+    if (action?.state === "proposed" && action.replayed && !action.edited && (this.#options.acceptApprovals ?? true)) {
       const approving = this.#pawl.approve(action, { by: this.#options.by, why: yes.reason });
       action = (await unlessForbidden(approving)) ?? action;
     }
@@ -250,7 +256,7 @@ const MEANINGS: Partial<Record<Action["state"], string>> = {
 };
 
 /** The SDK gives this message to the model. Its `reason` is the action's state. */
-function notDone({ id, state, why, error }: Action): PawlError {
+function notDone({ id, state, why, thrown }: Action): PawlError {
   const sentences = [`Action ${id} is ${state}.`, MEANINGS[state], why];
-  return new PawlError(state, sentences.filter(Boolean).join(" "), { cause: error });
+  return new PawlError(state, sentences.filter(Boolean).join(" "), { cause: thrown });
 }

@@ -4,6 +4,7 @@ import { AsyncResource } from "node:async_hooks";
 import { spawn, type ChildProcessByStdio } from "node:child_process";
 import type { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
+import type { Action } from "./action.js";
 import { findBinary } from "./binary.js";
 import { PawlError, Refused } from "./errors.js";
 import { parse, stringify } from "./json.js";
@@ -11,16 +12,17 @@ import { describe, type Invocation, type Outcome } from "./tool.js";
 
 const PROTOCOL = 1;
 const WHY_LENGTH_MAX = 8192;
+const PROPOSERS_MAX = 10_000;
 /** With these, the gate has not said no, and something may have run. */
 const NOT_REFUSALS = new Set([
   "cancelled",
   "disconnected",
-  "forbidden",
   "invalid_request",
+  "journal_unavailable",
   "misconfigured",
   "tool_error",
-  "tool_unavailable",
   "unauthorized",
+  "unsettled",
 ]);
 
 export interface Answer {
@@ -30,6 +32,7 @@ export interface Answer {
 }
 
 interface Pending {
+  method: string;
   resolve: (answer: Answer) => void;
   reject: (error: unknown) => void;
   /** The caller's `AsyncLocalStorage` values. */
@@ -41,10 +44,13 @@ type Message =
   Invocation | { id: number | null; result?: unknown; error?: { reason: string; why: string } } | { warning: string };
 
 export interface Handlers {
-  /** Must not reject. `context` is that of the request that led to it, if that is still unanswered. */
+  /** Must not reject. `context` is that of the caller, if it is known. */
   invoke: (invocation: Invocation, context: AsyncResource | undefined) => Promise<Outcome>;
   warn: (warning: string) => void;
 }
+
+const unclosed = new Set<Connection>();
+const closeAll = () => unclosed.forEach((connection) => void connection.close());
 
 export class Connection {
   /** Settles when the child has gone. */
@@ -52,12 +58,14 @@ export class Connection {
   readonly #child: ChildProcessByStdio<Writable, Readable, null>;
   readonly #handlers: Handlers;
   readonly #pending = new Map<number, Pending>();
+  /** The context of each call that is waiting for approval, by its action's id. */
+  readonly #proposers = new Map<string, AsyncResource>();
   #lastId = 0;
   #holds = 0;
   #bytesMax = Infinity;
   #partialLine = "";
   #gone: PawlError | undefined;
-  #closesBeforeExit = false;
+  #isClosing = false;
 
   constructor(cwd: string, handlers: Handlers) {
     const binary = findBinary();
@@ -91,6 +99,10 @@ export class Connection {
     return this.#gone !== undefined;
   }
 
+  get isClosing(): boolean {
+    return this.#isClosing;
+  }
+
   async open(params: object): Promise<void> {
     try {
       const { result } = await this.request("open", { ...params, protocol: PROTOCOL });
@@ -116,7 +128,7 @@ export class Connection {
     const release = this.hold();
     try {
       return await new Promise<Answer>((resolve, reject) => {
-        this.#pending.set(id, { resolve, reject, context: new AsyncResource("PawlRequest") });
+        this.#pending.set(id, { method, resolve, reject, context: new AsyncResource("PawlRequest") });
         this.#write(line);
       });
     } catch (error) {
@@ -140,12 +152,26 @@ export class Connection {
 
   /** Waits until the functions that are running have their outcomes recorded, and the child has gone. */
   async close(): Promise<void> {
+    this.#isClosing = true;
     const release = this.hold();
     // If it has gone already, there is nothing left to close.
     await this.request("close", {}).catch(() => undefined);
     this.#child.stdin.end();
     await this.ended;
     release();
+  }
+
+  /**
+   * Pawl may start a function unasked, as after an approval in the inbox. If the process then just ended for want of
+   * work, that action would be `unknown`.
+   */
+  closeBeforeExit(): void {
+    if (unclosed.size === 0) process.on("beforeExit", closeAll);
+    unclosed.add(this);
+    void this.ended.then(() => {
+      unclosed.delete(this);
+      if (unclosed.size === 0) process.off("beforeExit", closeAll);
+    });
   }
 
   #setAlive(): void {
@@ -193,20 +219,35 @@ export class Connection {
     const pending = this.#pending.get(id ?? 0);
     if (!pending) return error && this.#handlers.warn(error.why);
     this.#pending.delete(id ?? 0);
+    if (pending.method === "call" && result) this.#noteProposer(result as Action, pending.context);
     if (!error) return pending.resolve({ result, thrown: pending.thrown });
     const Kind = NOT_REFUSALS.has(error.reason) ? PawlError : Refused;
     pending.reject(new Kind(error.reason, error.why, pending.thrown && { cause: pending.thrown.error }));
   }
 
+  #noteProposer({ id, state }: Action, context: AsyncResource): void {
+    if (id === null) return;
+    this.#proposers.delete(id);
+    if (state === "proposed" || state === "approved") this.#proposers.set(id, context);
+    // Nothing tells this process of a proposal that is denied elsewhere, so the oldest is forgotten.
+    const [oldest] = this.#proposers.keys();
+    if (oldest && this.#proposers.size > PROPOSERS_MAX) this.#proposers.delete(oldest);
+  }
+
+  /** An approved action runs as whoever called it, and not as whoever approved it. */
+  #contextOf({ proposal, action, function: role }: Invocation, request?: Pending): AsyncResource | undefined {
+    const id = proposal ?? action ?? "";
+    const proposer = this.#proposers.get(id);
+    if (role === "run") this.#proposers.delete(id);
+    return request?.method === "call" ? request.context : (proposer ?? request?.context);
+  }
+
   async #run(invocation: Invocation): Promise<void> {
-    const release = this.hold();
     const request = () => this.#pending.get(invocation.request ?? 0);
-    const outcome = await this.#handlers.invoke(invocation, request()?.context);
+    const outcome = await this.#handlers.invoke(invocation, this.#contextOf(invocation, request()));
     const pending = request();
-    if (!pending) this.#closeBeforeExit();
-    else if (outcome.state !== "done" && invocation.function === "run") pending.thrown = { error: outcome.error };
+    if (pending && outcome.state !== "done" && invocation.function === "run") pending.thrown = { error: outcome.error };
     this.#write(this.#encodeOutcome(invocation, outcome));
-    release();
   }
 
   #encodeOutcome({ invoke, function: role }: Invocation, outcome: Outcome): string {
@@ -223,15 +264,6 @@ export class Connection {
         role === "run" || role === "undo" ? { state: "done", result: text } : { state: "failed", why: text },
       );
     }
-  }
-
-  /** No request waits for this outcome, so the process could end, and the child with it, before it is recorded. */
-  #closeBeforeExit(): void {
-    if (this.#closesBeforeExit) return;
-    this.#closesBeforeExit = true;
-    const close = () => void this.close();
-    process.once("beforeExit", close);
-    void this.ended.then(() => process.off("beforeExit", close));
   }
 
   #end(error: PawlError): void {

@@ -1,3 +1,5 @@
+const PASSING = ["before_failed", "busy", "disconnected", "journal_unavailable", "tool_unavailable", "unsettled"];
+
 /** Pawl could not do what was asked. */
 export class PawlError extends Error {
   override name = "PawlError";
@@ -10,6 +12,11 @@ export class PawlError extends Error {
     super(why, options);
     this.reason = reason;
     this.why = why;
+  }
+
+  /** Whether the cause may pass, so that the same call with the same key is worth making again. */
+  get retryable(): boolean {
+    return PASSING.includes(this.reason);
   }
 }
 

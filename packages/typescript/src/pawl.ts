@@ -52,7 +52,7 @@ export let sessionOf: (pawl: Pawl) => Session;
 export function answerToAction<Kind extends Action>({ result, thrown }: Answer): Kind {
   const action = toAction<Kind>(result);
   // Not enumerable, so that an action can be logged or sent on without whatever the error holds.
-  return thrown ? Object.defineProperty(action, "error", { value: thrown.error }) : action;
+  return thrown ? Object.defineProperty(action, "thrown", { value: thrown.error }) : action;
 }
 
 /** The gate and the journal, for the functions of this program. */

@@ -6,13 +6,13 @@ import { Connection, type Answer } from "./connection.js";
 import { PawlError, Refused, Unsent } from "./errors.js";
 import { parse, stringify } from "./json.js";
 import { check } from "./schema.js";
-import { describe, type Invocation, type Outcome, type Tool } from "./tool.js";
+import { describe, isInTool, type Invocation, type Outcome, type Tool } from "./tool.js";
 
 const RECONNECT_MS = 2000;
 
 interface Entry {
   tool: Tool;
-  /** Where the tool was declared. It runs there when no request led to it, and so never in some other caller's context. */
+  /** Where the tool was declared. It runs there when its caller is not known, and so never as some other caller. */
   context: AsyncResource;
   registered: WeakMap<Connection, Promise<unknown>>;
 }
@@ -33,6 +33,12 @@ export class Session {
 
   /** Starts a child, unless there is one. */
   async connect(): Promise<Connection> {
+    // Closing waits for the functions that are running, which may still have requests to make.
+    const current = this.#current?.connection;
+    if (current?.isClosing && !current.isGone) {
+      if (isInTool()) return current;
+      if (!this.#closing.signal.aborted) await current.ended;
+    }
     if (this.#closing.signal.aborted) throw new PawlError("closed", "This Pawl has been closed. Open another.");
     if (!this.#current || this.#current.connection.isGone) {
       if (this.#current && this.#params.in_memory) {
@@ -40,6 +46,7 @@ export class Session {
       }
       const invoke = this.#invoke.bind(this);
       const connection = new Connection(this.#cwd, { invoke, warn: this.#warn });
+      if (!this.#params.in_memory) connection.closeBeforeExit();
       this.#current = { connection, opened: connection.open(this.#params) };
     }
     const { connection, opened } = this.#current;
@@ -103,6 +110,7 @@ export class Session {
 
   async #keepServing(connection: Connection): Promise<void> {
     const { signal } = this.#closing;
+    let hasWarned = false;
     for (;;) {
       connection.hold();
       await connection.ended;
@@ -110,9 +118,11 @@ export class Session {
       try {
         await sleep(RECONNECT_MS, undefined, { signal });
         connection = await this.#serveOnce();
+        hasWarned = false;
       } catch (error) {
         if (signal.aborted) return;
-        this.#warn(`The tools are not being served, and Pawl will try again. ${describe(error)}`);
+        if (!hasWarned) this.#warn(`The tools are not being served. Pawl keeps trying. ${describe(error)}`);
+        hasWarned = true;
       }
     }
   }

@@ -59,6 +59,8 @@ export interface Invocation {
   args: Record<string, unknown>;
   action: string | null;
   request: number | null;
+  /** The id by which the caller knows the action, which differs after an edit. */
+  proposal?: string | null;
 }
 
 export type Outcome = { state: "done"; result: unknown } | { state: "failed" | "unsent" | "unknown"; error: unknown };
@@ -68,6 +70,10 @@ const running = new AsyncLocalStorage<string | null>();
 /** Inside a change or its undo, the id of the action, to pass to the recipient as an idempotency key. */
 export function actionId(): string | undefined {
   return running.getStore() ?? undefined;
+}
+
+export function isInTool(): boolean {
+  return running.getStore() !== undefined;
 }
 
 export function describe(error: unknown): string {
