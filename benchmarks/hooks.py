@@ -31,8 +31,8 @@ class Session:
         self.run(["git", "init"], self.second)
 
     def run(self, command: Sequence[str], env: Mapping[str, str] = {}, given: bytes = b"") -> tuple[float, bytes]:
-        began = time.perf_counter()
-        ended = subprocess.run(command, cwd=self.project, env=self.env | dict(env), input=given, capture_output=True)
+        variables, began = self.env | dict(env), time.perf_counter()
+        ended = subprocess.run(command, check=False, cwd=self.project, env=variables, input=given, capture_output=True)
         seconds = time.perf_counter() - began
         assert ended.returncode == 0, f"{command} failed: {ended.stderr!r}"
         return seconds, ended.stdout
