@@ -121,3 +121,24 @@ fn a_clean_that_would_take_the_hooks_along_waits() {
     desk.sh("git add .claude");
     desk.runs("git clean -fdx");
 }
+
+#[test]
+fn head_is_not_taken_from_under_a_persons_commit() {
+    let desk = Desk::without_git();
+    desk.runs("git init -q");
+    desk.sh("git add src && git commit -qm mine");
+    desk.pawl(&["undo", "--last"]).exits(1).says(".git/HEAD has changed");
+    assert_eq!(desk.sh("git log --format=%s"), "mine\n");
+}
+
+#[test]
+fn a_stash_that_is_made_in_another_worktree_meanwhile_stays() {
+    let desk = Desk::new();
+    desk.sh("git worktree add -q -b side ../side");
+    let tests = desk.shell("npm test").with("cwd", json!(desk.path("../side"))).passes();
+    desk.sh("git branch mine; echo 2 > src/a.txt; git stash -q; touch ../side/report");
+    tests.reports();
+    let mut undo = desk.command(env!("CARGO_BIN_EXE_pawl"));
+    CommandOutput::of(undo.current_dir(desk.path("../side")).args(["undo", "--last"])).exits(0).says("kept");
+    assert_eq!(desk.sh("git stash list | wc -l; git branch --list mine; git -C ../side status -s"), "1\n  mine\n");
+}

@@ -207,3 +207,39 @@ fn any_order_of_calls_is_undone_exactly_and_redone() {
         assert_eq!((redo.code, desk.files()), (Some(0), after), "seed {seed}\n{}", redo.all());
     }
 }
+
+#[test]
+fn what_a_person_edits_after_the_turn_is_kept_though_a_job_runs() {
+    let desk = Desk::new();
+    desk.call("Bash", json!({"command": "npm run dev > dev.log", "run_in_background": true})).passes().reports();
+    desk.event("Stop");
+    desk.put("src/a.txt", "mine");
+    desk.put("dev.log", "the job's");
+    desk.pawl(&["undo", "--run", RUN]).exits(0).says("kept");
+    assert_eq!([desk.read("src/a.txt"), desk.read("dev.log")], [Some("mine".into()), None]);
+}
+
+#[test]
+fn what_a_person_edits_while_the_agents_prompt_waits_is_kept() {
+    let desk = Desk::new();
+    let waiting = desk.shell("touch made").passes();
+    desk.put("src/a.txt", "mine");
+    // The report must be able to tell that the edit came first. The command itself may take any time.
+    std::thread::sleep(pawl_limits::coding::REPORT_DELAY_MAX + std::time::Duration::from_secs(20));
+    waiting.acts().with("duration_ms", json!(19_000)).reports();
+    desk.pawl(&["undo", "--last"]).exits(0).says("kept");
+    assert_eq!([desk.read("src/a.txt"), desk.read("made")], [Some("mine".into()), None]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_job_that_a_script_leaves_behind_is_found() {
+    let desk = Desk::new();
+    desk.put("start.sh", "(while [ -d src -a ! -e ../go ]; do sleep 0.1; done; rm src/a.txt) >/dev/null 2>&1 &\n");
+    desk.runs("sh start.sh");
+    desk.put("../go", "");
+    crate::shared::until(|| desk.read("src/a.txt").is_none());
+    desk.runs("touch next");
+    desk.pawl(&["undo", "--run", RUN]).exits(0);
+    assert_eq!(desk.read("src/a.txt").unwrap(), "a\n");
+}

@@ -93,3 +93,27 @@ fn a_misspelt_tool_in_a_rule_stops_the_agent() {
     desk.put("pawl.toml", &NO_MAKE.replace("agent_shell", "agent_shel"));
     desk.shell("make").ask().exits(2).says("Did you mean `agent_shell`");
 }
+
+#[test]
+fn a_store_that_names_the_users_files_keeps_nothing_out_of_snapshots() {
+    for store in ["src", "src/a.txt"] {
+        let desk = Desk::new();
+        desk.put("pawl.toml", &format!("store = '{store}'\n"));
+        desk.runs("echo new > src/a.txt");
+        desk.pawl(&["undo", "--last"]).exits(0);
+        assert_eq!(desk.read("src/a.txt").unwrap(), "a\n");
+    }
+}
+
+#[test]
+fn an_accepted_epoch_revokes_what_waits_and_no_later_edit_lowers_it() {
+    let desk = Desk::new();
+    let push = desk.shell("git push").waits();
+    desk.put("pawl.toml", "epoch = 2\n");
+    assert_eq!(desk.shell("git push").waits(), push);
+    desk.pawl(&["trust"]).exits(0);
+    assert_eq!(desk.json(0, &["show", &push])["state"], "stale");
+    desk.sh("rm pawl.toml");
+    desk.runs("touch made");
+    desk.pawl(&["undo", "--last"]).exits(0);
+}

@@ -135,7 +135,8 @@ fn a_project_that_is_too_large_says_so_and_what_to_do() {
     desk.pawl(&["trust"]).exits(0);
     desk.runs("touch y");
     assert_has(desk.shell("rm data/1").is_denied(), "data is left out");
-    desk.pawl(&["undo", "--last"]).exits(0);
+    desk.runs("python3 -c 'open(\"z\", \"w\")'");
+    desk.pawl(&["undo", "--last", "2"]).exits(0).says("Nor is data");
     assert_eq!(desk.read("y"), None);
 }
 
@@ -165,4 +166,38 @@ fn a_conversation_keeps_its_project_wherever_its_shell_goes() {
     let mut undo = desk.command(env!("CARGO_BIN_EXE_pawl"));
     crate::shared::CommandOutput::of(undo.current_dir(desk.path("src")).args(["undo", "--last"])).exits(0);
     assert_eq!(desk.read("src/a.txt").unwrap(), "a\n");
+}
+
+#[test]
+fn work_in_a_folder_that_looks_rebuildable_is_saved() {
+    for index in ["2", "4"] {
+        let desk = Desk::new();
+        ["tests/a/node_modules/m/i.js", "tool/main.py", "tool/CACHEDIR.TAG"]
+            .iter()
+            .for_each(|name| desk.put(name, "text"));
+        desk.sh(&format!("git add -f tests tool && git update-index --index-version {index}"));
+        desk.put("draft/notes.txt", "not in Git");
+        let before = desk.files();
+        desk.put("node_modules/m/i.js", "rebuilt");
+        desk.runs("mkdir draft/bin && touch draft/pyvenv.cfg");
+        desk.runs("rm -r draft tests tool node_modules");
+        desk.pawl(&["undo", "--run", RUN]).exits(0);
+        assert_eq!(desk.files(), before);
+    }
+}
+
+#[test]
+fn secrets_in_commands_and_env_files_are_not_shown_and_still_tell_calls_apart() {
+    let desk = Desk::new();
+    desk.runs("API_TOKEN=sk-live-4f9a8b7c6d5e sh -c 'echo KEY=$API_TOKEN > .env'");
+    let publish = |token: &str| desk.shell(&format!("npm publish --token {token}"));
+    let id = publish("npm-4f9a8b7c6d5e").waits();
+    desk.pawl(&["approve", &id]).exits(0).says("--token [secret]");
+    assert_ne!(publish("npm-4f9a8b7c6d5f").waits(), id);
+    publish("npm-4f9a8b7c6d5e").passes().reports();
+    for command in [&["list"][..], &["diff", "--run", RUN], &["undo", "--run", RUN, "--dry-run"]] {
+        let shown = desk.pawl(&[command, &["--json"]].concat()).all();
+        assert!(shown.contains(".env") && !shown.contains("4f9a8b7c"), "{shown}");
+    }
+    assert_eq!(desk.sh("grep -rl 4f9a8b7c ../.local || true"), "");
 }

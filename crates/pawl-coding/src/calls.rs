@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use pawl_core::gate::{self, Decision};
-use pawl_core::{Json, Policy, Scope, Tier};
+use pawl_core::{Json, MASK, Policy, Scope, Tier};
 use pawl_engine::paths;
 use pawl_hooks::Tool;
+use pawl_limits::coding::{SECRET_IN_COMMAND_BYTES_MIN, SECRETS_IN_COMMAND_MAX};
 
 use crate::machine::real;
 use crate::project::Project;
@@ -33,6 +34,17 @@ fn places(project: &Project, cwd: &Path, given: &[PathBuf]) -> Vec<String> {
     places
 }
 
+/// `text` without the tokens and passwords in it. What could be a path, a word or more of the command stays, since a
+/// person must see what they approve.
+pub(crate) fn masked(text: &str) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_=+.".contains(letter);
+    let looks_random = |secret: &String| {
+        secret.len() >= SECRET_IN_COMMAND_BYTES_MIN && secret.chars().all(is_plain) && secret.contains(char::is_numeric)
+    };
+    let secrets = pawl_config::secrets_inside(text).into_iter().filter(looks_random).take(SECRETS_IN_COMMAND_MAX);
+    secrets.fold(text.to_owned(), |text, secret| text.replace(&secret, MASK))
+}
+
 impl NamedCall {
     pub(crate) fn of(
         tool: &Tool,
@@ -44,11 +56,11 @@ impl NamedCall {
         let (name, subjects, folder) = match tool {
             Tool::Shell { command, cwd: own, .. } => {
                 let folder = real(own.as_ref().map_or(cwd.to_owned(), |own| cwd.join(own)));
-                (SHELL, vec![command.clone()], Some(shown(project, &folder)).filter(|folder| folder != "."))
+                (SHELL, vec![masked(command)], Some(shown(project, &folder)).filter(|folder| folder != "."))
             }
             Tool::Write { paths, .. } => (WRITE, places(project, cwd, paths), None),
             Tool::Read { paths } => (READ, places(project, cwd, paths), None),
-            Tool::Fetch { urls } => (FETCH, urls.clone(), None),
+            Tool::Fetch { urls } => (FETCH, urls.iter().map(|url| masked(url)).collect(), None),
             Tool::Other { name } => (OTHER, vec![name.clone()], None),
         };
         let (first, second) = arguments_of(name);

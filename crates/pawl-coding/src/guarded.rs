@@ -25,7 +25,7 @@ impl Guarded {
         let engine = Engine::open(config.map_err(|error| error.to_string())?.setup).await;
         let engine = engine.map_err(|error| error.to_string())?;
         let run = format!("guard-{:.8}", engine.journal.new_name());
-        let args = Raw::from(&Json::object([("command", command.into())]));
+        let args = Raw::from(&Json::object([("command", crate::calls::masked(command).into())]));
         let call = Call {
             executor: Some(Executor { lasting: Lasting::WithThisProcess, ..Executor::default() }),
             ..Call::new(GUARD, args, Caller::new(CALLER, &run))
@@ -52,7 +52,7 @@ impl Guarded {
     /// Saves the project again, and records the end. A program that a signal ended has no exit code.
     pub async fn end(self, exit_code: Option<i32>) -> Result<(), String> {
         let outcome = if exit_code == Some(0) { Outcome::Done } else { Outcome::Failed { exit_code } };
-        let ended = self.engine.watch.end(&self.name, outcome_of(outcome)).await;
+        let ended = self.engine.watch.end(&self.name, outcome_of(outcome), None).await;
         self.engine.close().await;
         ended.map_err(|error| error.to_string())
     }

@@ -8,7 +8,7 @@ use pawl_core::{Digest, Raw, result};
 use pawl_engine::{Call, CallName, Caller, Engine, Executor, Lasting, Outcome};
 use pawl_hooks::{Agent, Answer, Event, Kind, Tool, ToolCall, Verdict};
 
-use crate::calls::NamedCall;
+use crate::calls::{NamedCall, masked};
 use crate::machine::{Machine, real};
 use crate::project::Project;
 use crate::rules::Rules;
@@ -109,10 +109,12 @@ impl<'a> HookCall<'a> {
         let (event, run) = (&self.event, self.event.conversation.as_str());
         let recorded = match (&event.kind, &self.call) {
             (Kind::Before { call, can_ask }, Some(named)) => return self.begin(engine, call, named, *can_ask).await,
-            (Kind::After { call, outcome }, _) => engine.watch.end(&self.name_of(call), outcome_of(*outcome)).await,
-            (kind, _) => {
+            (Kind::After { call, outcome }, _) => {
+                engine.watch.end(&self.name_of(call), outcome_of(*outcome), event.took).await
+            }
+            _ => {
                 let was_declined = |id: &str| !self.is_relayed && event.was_declined(id);
-                engine.watch.end_turn(run, *kind == Kind::ConversationEnded, &was_declined).await
+                engine.watch.end_turn(run, &was_declined).await
             }
         };
         recorded.map(|()| Verdict::Pass).map_err(|error| error.to_string())
@@ -125,13 +127,19 @@ impl<'a> HookCall<'a> {
         named: &NamedCall,
         can_ask: bool,
     ) -> Result<Verdict, String> {
-        let content = if let Tool::Write { change, .. } = &given.tool { Some(change.as_str().into()) } else { None };
+        let (content, shows_content) = match &given.tool {
+            Tool::Write { change, .. } => (Some(change.as_str().into()), true),
+            Tool::Shell { command, .. } if masked(command) != *command => (Some(command.as_str().into()), false),
+            Tool::Fetch { urls } if urls.iter().any(|url| masked(url) != *url) => (Some(urls.join(" ").into()), false),
+            _ => (None, false),
+        };
         let caller = Caller::new(self.event.agent.name(), &self.event.conversation);
         // Codex asks about a patch that it got as a shell command, and then about the patch itself.
-        let may_ask_twice = self.event.agent == Agent::Codex && content.is_some();
+        let may_ask_twice = self.event.agent == Agent::Codex && shows_content;
         let is_job = matches!(given.tool, Tool::Shell { background: true, .. });
         let lasting = if is_job { Lasting::InBackground } else { Lasting::UntilReported };
-        let executor = Some(Executor { can_ask: can_ask && !self.is_relayed, lasting, may_ask_twice, content });
+        let executor =
+            Some(Executor { can_ask: can_ask && !self.is_relayed, lasting, may_ask_twice, content, shows_content });
         let call = Call { executor, ..Call::new(named.tool, Raw::from(&named.args), caller) };
         words::verdict(engine.watch.begin(&call, self.name_of(given)).await)
     }

@@ -4,7 +4,8 @@
 //! as the user accepted it. Otherwise, only what makes the defaults stricter does.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +19,9 @@ use crate::tools::{AgentTools, GUARD};
 
 /// A program under `pawl guard` is waited for while its process lives.
 const GUARD_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// The file in the project's state folder that holds the highest `epoch` that the user has accepted.
+const EPOCH: &str = "epoch";
 
 /// How the project's `pawl.toml` stands with the user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +45,24 @@ fn accepted_copy(project: &Project) -> PathBuf {
     project.state_folder().join("accepted.toml")
 }
 
+fn highest_epoch(project: &Project) -> Option<u64> {
+    std::fs::read_to_string(project.state_folder().join(EPOCH)).ok()?.trim().parse().ok()
+}
+
+/// Whether it is one of Pawl's SQLite files. A `store` that names anything else must not keep that out of snapshots.
+fn is_journal(path: &Path) -> bool {
+    let mut header = [0; 72];
+    let is_read = path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok();
+    // Its id reaches the file itself only with the first checkpoint.
+    let mut owners = path.as_os_str().to_owned();
+    owners.push("-owners");
+    is_read && header.starts_with(b"SQLite format 3") && (header.ends_with(b"PAWL") || Path::new(&owners).is_dir())
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> ConfigError {
+    ConfigError::new(path, format!("It cannot be written: {error}."))
+}
+
 fn read(path: &Path) -> Result<Option<Document>, ConfigError> {
     path.symlink_metadata().is_ok().then(|| Document::read(path)).transpose()
 }
@@ -55,7 +77,9 @@ impl Rules {
             (own, copy) => (Self::default(), Vec::from_iter(copy.into_iter().chain(own))),
         };
         let within = cwd.ancestors().filter(|at| at.starts_with(project.folder()) && *at != project.folder());
-        for folder in within.chain(project.folder().ancestors().skip(1)) {
+        // Anybody may put a file in a temporary folder.
+        let is_own = |folder: &&Path| !project.machine.temporary.iter().any(|shared| shared == folder);
+        for folder in within.chain(project.folder().ancestors().skip(1).take_while(is_own)) {
             stricter.extend(read(&folder.join(FILE_NAME))?);
         }
         for document in &stricter {
@@ -84,7 +108,12 @@ impl Rules {
     /// Accepts the project's file as it now reads, or that it is gone. Returns its text.
     pub fn accept(project: &Project) -> Result<Option<String>, ConfigError> {
         let own = read(&project.folder().join(FILE_NAME))?;
-        let text = own.map(|own| Self::accepting(&own)).transpose()?.map(|rules| rules.accepted);
+        let rules = own.map(|own| Self::accepting(&own)).transpose()?;
+        if let Some(epoch) = rules.as_ref().map(|it| it.policy.epoch).filter(|it| Some(*it) > highest_epoch(project)) {
+            let path = project.state_folder().join(EPOCH);
+            replace(&path, &format!("{epoch}\n")).map_err(|error| unwritable(&path, &error))?;
+        }
+        let text = rules.map(|rules| rules.accepted);
         Self::keep_copy(project, text.as_deref()).map(|()| text)
     }
 
@@ -96,9 +125,7 @@ impl Rules {
     fn keep_copy(project: &Project, text: Option<&str>) -> Result<(), ConfigError> {
         let path = accepted_copy(project);
         match text.map_or_else(|| std::fs::remove_file(&path), |text| replace(&path, text)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                Err(ConfigError::new(&path, format!("It cannot be written: {error}.")))
-            }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(unwritable(&path, &error)),
             _ => Ok(()),
         }
     }
@@ -110,12 +137,14 @@ impl Rules {
     }
 
     pub(crate) fn config_with(self, project: &Project, source: Arc<AgentTools>) -> Result<Config, ConfigError> {
-        let Self { policy, mut leave_out, accepted, .. } = self;
+        let Self { mut policy, mut leave_out, accepted, .. } = self;
         let file = project.folder().join(FILE_NAME);
         // An undo must not take the journal of the file's own tools back in time, wherever its `store` is.
-        leave_out.extend(
-            file.exists().then(|| Config::find(Some(&file)).ok()).flatten().iter().flat_map(Config::store_files),
-        );
+        let store = file.exists().then(|| Config::find(Some(&file)).ok()).flatten().map(|it| it.store_files());
+        let store = store.filter(|files| files.first().is_some_and(|file| is_journal(file)));
+        leave_out.extend(store.into_iter().flatten());
+        // The journal refuses an epoch below one that it has seen, so a file that changes must not lower it.
+        policy.epoch = highest_epoch(project).unwrap_or(Policy::default().epoch);
         let hooks = HookJournal { state_folder: project.state_folder().to_owned(), policy, source, leave_out };
         Ok(Config::parse(&file, accepted, BTreeMap::new())?.for_hooks(hooks))
     }

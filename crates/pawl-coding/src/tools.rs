@@ -121,6 +121,7 @@ impl AgentTools {
             reach,
             destroys: None,
             background: judgement.background,
+            runs_git: subject.split(|letter: char| !letter.is_alphanumeric()).any(|word| word == "git"),
             beyond_undo: (tier == Tier::Irreversible).then(|| reason.clone()),
             not_covered: judgement.unknown_program.then(|| NOT_COVERED.to_owned()),
             why: reason,

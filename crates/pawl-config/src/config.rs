@@ -59,7 +59,8 @@ impl Config {
     /// defaults for the nearest journal that a program has made without one.
     pub fn nearest(folder: &Path) -> Result<Self> {
         let start = canonicalize(folder)?;
-        let why = "There is no pawl.toml here or above. Draft one with `pawl init`, or name one with --config.";
+        let why = "There is no pawl.toml here or above. Draft one with `pawl init`, or name one with --config. For a \
+                   coding agent, run `pawl hook install AGENT`; `pawl check` then says whether its hooks fire.";
         Self::search(&start).unwrap_or_else(|| Err(ConfigError::new(&start, why)))
     }
 

@@ -36,3 +36,4 @@ pub use lock::{Drift, Lock};
 pub use offer::{Offered, SourceOffer};
 pub use people::{Channel, Notification, Principal, Role};
 pub use programs::Declaration;
+pub use secrecy::secrets_inside;

@@ -17,6 +17,8 @@ pub enum Phase {
     Overtaken,
     /// It is a whole program under `pawl guard`, and the other calls are made within it.
     Enclosing,
+    /// It has left a job running, and its turn has ended, so its person is at work again.
+    Lingering,
     /// It has reported, and left a job running.
     Background,
     Running,
@@ -48,6 +50,8 @@ pub struct Change {
     pub is_named: bool,
     /// What it names is the whole project, as with `git reset --hard`.
     pub names_all: bool,
+    /// It was made before the command really began, or to what other worktrees share while the command ran no Git.
+    pub is_unlikely: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,11 +66,13 @@ pub enum Author {
 pub fn author(Claim { phase, is_edit }: Claim, last_word: Time, change: Change) -> Author {
     let is_soon = change.at <= last_word + OWN_CHANGE_WINDOW;
     match phase {
+        Phase::Closed => Author::Person,
+        _ if change.is_unlikely => Author::CallOrPerson,
         Phase::Reporting | Phase::Enclosing => Author::Call,
         Phase::Running if is_soon || (change.is_named && change.is_deletion) => Author::Call,
-        Phase::Background if is_soon || (change.is_named && !change.names_all) => Author::Call,
+        Phase::Background if is_soon => Author::Call,
+        Phase::Background | Phase::Lingering if change.is_named && !change.names_all => Author::Call,
         Phase::Overtaken if is_soon && is_edit => Author::Call,
-        Phase::Closed => Author::Person,
         _ if change.at > last_word + WATCH_TIME_MAX => Author::Person,
         _ => Author::CallOrPerson,
     }

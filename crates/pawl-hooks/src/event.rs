@@ -15,6 +15,8 @@ pub struct Event {
     /// Where the agent was started, if that is known and may differ from `cwd`. The project is the one that holds it.
     pub started_in: Option<PathBuf>,
     pub kind: Kind,
+    /// How long the call ran, without any wait at the agent's own prompt. Only Claude Code's reports say.
+    pub took: Option<std::time::Duration>,
     /// Where Claude Code records the conversation.
     pub(crate) transcript: Option<PathBuf>,
 }

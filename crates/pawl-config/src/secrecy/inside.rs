@@ -6,7 +6,7 @@ use super::names::Name;
 use super::{is_secret_by_name, shapes};
 
 /// Each secret in `text`. A recipient may echo a password without the URL that it came in.
-pub(crate) fn secrets_inside(text: &str) -> Vec<String> {
+pub fn secrets_inside(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     match Json::parse_lenient(text) {
         Ok(json @ (Json::Object(_) | Json::Array(_))) => in_json("", &json, &mut found),

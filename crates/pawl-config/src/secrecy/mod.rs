@@ -9,7 +9,8 @@ mod shapes;
 
 use pawl_core::limits::MASKED_ENV_BYTES_MIN;
 
-pub(crate) use self::inside::{labelled, secrets_inside};
+pub(crate) use self::inside::labelled;
+pub use self::inside::secrets_inside;
 use self::names::Name;
 pub(crate) use self::shapes::scheme_end;
 

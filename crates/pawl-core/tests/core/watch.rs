@@ -29,7 +29,8 @@ fn a_change_goes_to_the_call_that_most_likely_made_it() {
 fn the_longer_a_call_has_been_silent_the_less_is_taken_for_its_own() {
     let second = Duration::from_secs(1);
     let [soon, later, much_later] = [OWN_CHANGE_WINDOW, OWN_CHANGE_WINDOW + second, WATCH_TIME_MAX + second];
-    let after = |time| Change { at: Time(0) + time, is_deletion: false, is_named: false, names_all: false };
+    let after =
+        |time| Change { at: Time(0) + time, is_deletion: false, is_named: false, names_all: false, is_unlikely: false };
     let named = Change { is_named: true, ..after(later) };
     for (phase, is_edit, change, wanted) in [
         (Reporting, false, after(much_later), Call),
@@ -43,6 +44,9 @@ fn the_longer_a_call_has_been_silent_the_less_is_taken_for_its_own() {
         (Background, false, after(later), CallOrPerson),
         (Background, false, named, Call),
         (Background, false, Change { names_all: true, ..named }, CallOrPerson),
+        (Reporting, false, Change { is_unlikely: true, ..named }, CallOrPerson),
+        (Lingering, false, after(soon), CallOrPerson),
+        (Lingering, false, named, Call),
         (Overtaken, false, after(soon), CallOrPerson),
         (Overtaken, true, after(soon), Call),
         (Overtaken, true, after(later), CallOrPerson),

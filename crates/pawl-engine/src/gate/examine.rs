@@ -115,7 +115,9 @@ impl Gate {
                 (details.snapshot, details.diff) = (Some(snapshot), diff);
             }
         }
-        if let Some(content) = call.unstated().filter(|_| !runs) {
+        if let Some(content) =
+            call.unstated().filter(|_| !runs && call.executor.as_ref().is_some_and(|it| it.shows_content))
+        {
             let (shown, left_off) = content.split_at(content.floor_char_boundary(DIFF_BYTES_MAX));
             let more = (!left_off.is_empty()).then(|| format!("\n… and {} bytes more", left_off.len()));
             details.diff = Some(shown.to_owned() + &more.unwrap_or_default());

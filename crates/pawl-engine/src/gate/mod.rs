@@ -62,9 +62,10 @@ pub struct Executor {
     pub lasting: Lasting,
     /// It may ask about one call twice before it runs it.
     pub may_ask_twice: bool,
-    /// What the call does that its arguments leave out, such as the text that it writes. An approval is bound to it,
-    /// and it is stored only for a person who has to decide.
+    /// What the call does that its arguments leave out, such as the text that it writes. An approval is bound to it.
     pub content: Option<Arc<str>>,
+    /// A person who has to decide is shown the content. It is not stored otherwise.
+    pub shows_content: bool,
 }
 
 /// How long a call goes on.

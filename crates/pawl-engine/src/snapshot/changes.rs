@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::diff::compare;
 use super::reversal::Change;
+use super::secret::is_env_file;
 use super::{Disk, format_1, name, words};
 
 #[derive(Clone, Debug, Serialize)]
@@ -91,7 +92,11 @@ impl Disk {
             if (is_file(was) || is_file(is)) && !was.zip(is).is_some_and(|(was, is)| was.same_contents(is)) {
                 let texts = text(&before, path, was).and_then(|old| Ok((old, text(&after, path, is)?)));
                 let has_secret_text = texts.as_ref().is_ok_and(|(old, new)| self.has_secret_text([old, new]));
-                let texts = match change.before.secret || self.is_secret(path) || has_secret_text {
+                let texts = match change.before.secret
+                    || self.is_secret(path)
+                    || has_secret_text
+                    || (change.before.is_of_project() && is_env_file(path))
+                {
                     true => Err("it has held a secret, so its text is not shown".to_owned()),
                     false => texts,
                 };

@@ -5,10 +5,6 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use pawl_snapshot::Snapshot as Tree;
-
-use super::Disk;
-
 /// The part of a recorded path that lies in a repository's own folder. One outside the project may be bare.
 pub(super) fn inside(path: &Path) -> Option<&Path> {
     let is_repository = |folder: &&Path| {
@@ -59,7 +55,7 @@ fn named_folder(file: &Path, prefix: &str) -> Option<PathBuf> {
 }
 
 /// Where a linked worktree or a submodule keeps its index, and where it shares its refs with other worktrees.
-fn outer_folders(project: &Path) -> (Option<PathBuf>, Option<PathBuf>) {
+pub(super) fn outer_folders(project: &Path) -> (Option<PathBuf>, Option<PathBuf>) {
     let own = named_folder(&project.join(".git"), "gitdir:");
     let shared = own.as_ref().and_then(|own| named_folder(&own.join("commondir"), ""));
     (own, shared)
@@ -89,46 +85,14 @@ pub(super) fn others_branches(project: &Path) -> Vec<PathBuf> {
     branches.filter_map(files).flatten().collect()
 }
 
-impl Disk {
-    /// Whether `path` is an index that stages the same in both. Even `git status` rewrites the times in it.
-    pub(super) fn has_same_staged_files(&self, path: &Path, saved: &Tree, other: &Tree) -> bool {
-        if name(path) != "index" || inside(path).is_none() {
-            return false;
-        }
-        let contents = |tree: &Tree| {
-            let mut bytes = Vec::new();
-            tree.read(path, &mut bytes).ok().map(|()| bytes)
-        };
-        // Files that were only looked at are not in the store.
-        let on_disk = || other.entry(path).ok()?.and_then(|_| fs::read(self.folder.join(path)).ok());
-        let [one, other] = [contents(saved), contents(other).or_else(on_disk)].map(|index| staged_files(&index?));
-        one.is_some() && one == other
-    }
+/// Whether an absolute path is among the refs and config that a linked worktree shares, and is not its own branch.
+pub(super) fn is_shared(project: &Path, path: &Path) -> bool {
+    let (Some(own), Some(shared)) = outer_folders(project) else { return false };
+    let head = fs::read_to_string(own.join("HEAD")).unwrap_or_default();
+    path.starts_with(shared) && !path.starts_with(own) && !branch_of(&head).is_some_and(|branch| path.ends_with(branch))
 }
 
-/// The mode, object, flags and name of each entry of an index, as `gitformat-index` lays them out.
-fn staged_files(index: &[u8]) -> Option<Vec<u8>> {
-    // The index does not say whether its objects are named by SHA-1 or SHA-256.
-    [20, 32].into_iter().find_map(|id_bytes| entries(index, id_bytes))
-}
-
-fn entries(index: &[u8], id_bytes: usize) -> Option<Vec<u8>> {
-    let number = |bytes: &[u8], at: usize| Some(u32::from_be_bytes(bytes.get(at..at + 4)?.try_into().ok()?));
-    let (version, count) = (number(index.strip_prefix(b"DIRC")?, 0)?, number(index, 8)?);
-    let (mut rest, mut staged) = (index.get(12..index.len().checked_sub(id_bytes)?)?, Vec::new());
-    for _ in 0..count {
-        let is_extended = rest.get(40 + id_bytes)? & 0x40 != 0;
-        let mut name = 42 + id_bytes + if is_extended { 2 } else { 0 };
-        if version == 4 {
-            name += rest.get(name..)?.iter().position(|byte| byte & 0x80 == 0)? + 1;
-        }
-        let end = name + rest.get(name..)?.iter().position(|byte| *byte == 0)? + 1;
-        staged.extend([rest.get(24..28)?, rest.get(40..end)?].concat());
-        rest = rest.get(if version == 4 { end } else { end.next_multiple_of(8) }..)?;
-    }
-    // One that is split keeps most of its entries in another file.
-    while !rest.is_empty() {
-        rest = rest.get(8 + number(rest, 4)? as usize..).filter(|_| !rest.starts_with(b"link"))?;
-    }
-    Some(staged)
+/// The ref that the text of a `HEAD` names.
+pub(super) fn branch_of(head: &str) -> Option<&str> {
+    head.strip_prefix("ref:").map(str::trim)
 }

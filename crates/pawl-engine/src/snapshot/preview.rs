@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::changes::{text, with_moves};
 use super::diff::{compare, read};
 use super::reversal::{DryRunFiles, Projection, Reversal, Source};
+use super::secret::is_env_file;
 use super::{Disk, name};
 
 #[derive(Clone, Debug, Serialize, serde::Deserialize)]
@@ -63,7 +64,10 @@ impl Disk {
                     (None, Some(_)) => read(&self.folder.join(path)).ok(),
                 }
             };
-            let (shown, is_secret) = (masker.text(&name::encode(path)), reversal.now.secret || self.is_secret(path));
+            let (shown, is_secret) = (
+                masker.text(&name::encode(path)),
+                reversal.now.secret || self.is_secret(path) || (reversal.now.is_of_project() && is_env_file(path)),
+            );
             let texts =
                 (room > 0 && from.is_none() && !is_secret).then(|| text_in(&start).zip(text_in(&end))).flatten();
             let texts = texts.filter(|(old, new)| !self.has_secret_text([old, new]));

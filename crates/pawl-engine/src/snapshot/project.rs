@@ -5,38 +5,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use pawl_core::Limits;
 use pawl_limits::coding::FILE_SHARE_OF_SNAPSHOT;
 use pawl_limits::snapshot::GAPS_PER_KIND_MAX;
 use pawl_snapshot::{Difference, Error, GapKind, Options, Snapshot as Tree};
 use serde::{Deserialize, Serialize};
 
+use super::sieve::{Omit, Sieve, check_project_size, too_large};
 use super::take::over_limit;
 use super::{Disk, Snapshot, git, name, words};
 use crate::tools::{Judged, Reach, Tracking};
 
 /// A file in Pawl's folder that says that the project was within the limits when it was last saved.
 const FITS: &str = "fits";
-
-/// Folders that a build or an install makes again, wherever they are.
-const REBUILT: &[&str] = &[
-    "node_modules",
-    "__pycache__",
-    ".next",
-    ".nuxt",
-    ".svelte-kit",
-    ".turbo",
-    ".parcel-cache",
-    ".pnpm-store",
-    ".tox",
-    ".nox",
-    ".dart_tool",
-    ".zig-cache",
-];
-/// Files that show the same of the folder that holds them.
-const MARKS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
-/// Files that show the same of a `target` beside them. Without one, that may be anybody's folder.
-const BUILD_FILES: &[&str] = &["Cargo.toml", "pom.xml", "build.sbt"];
 
 /// What a project's snapshot does not speak for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -50,64 +30,6 @@ pub(super) struct Omissions {
     /// Paths whose changes since are somebody else's.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     others: BTreeSet<String>,
-}
-
-#[derive(PartialEq)]
-enum Omit {
-    ByName,
-    Marked,
-    Irreplaceable,
-}
-
-/// Why a project's snapshot leaves out the absolute path `place`, if it does.
-fn omit(project: &Path, leave_out: &[PathBuf], place: &Path, is_folder: bool) -> Option<Omit> {
-    let (path, name) = (place.strip_prefix(project).unwrap_or(place), place.file_name()?);
-    // Putting back a journal of tools would make it forget what it has sent.
-    if name == ".pawl" || leave_out.iter().any(|left_out| left_out == place) {
-        Some(Omit::Irreplaceable)
-    } else if git::is_transient(path) || (is_folder && REBUILT.iter().any(|rebuilt| name == *rebuilt)) {
-        Some(Omit::ByName)
-    } else if !is_folder {
-        None
-    } else if git::is_objects(path, place) {
-        Some(Omit::Irreplaceable)
-    } else {
-        let is_built = name == "target" && BUILD_FILES.iter().any(|file| place.with_file_name(file).exists());
-        (is_built || MARKS.iter().any(|mark| place.join(mark).exists())).then_some(Omit::Marked)
-    }
-}
-
-/// Says why a project cannot be saved, if it is over the limits. It reads no file, and stops as soon as it knows.
-pub fn check_project_size(project: &Path, limits: &Limits, leave_out: &[PathBuf]) -> Result<(), String> {
-    let leave_out: Vec<_> = leave_out.iter().map(|path| project.join(path)).collect();
-    let (mut folders, mut entries, mut bytes) = (vec![project.to_owned()], 0, 0);
-    while let Some(folder) = folders.pop() {
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
-            let (place, Ok(status)) = (entry.path(), entry.metadata()) else { continue };
-            if omit(project, &leave_out, &place, status.is_dir()).is_some() {
-                continue;
-            } else if status.is_dir() {
-                folders.push(place);
-            } else if status.len() <= limits.snapshot_bytes_max / FILE_SHARE_OF_SNAPSHOT {
-                bytes += status.len();
-            }
-            entries += 1;
-            if entries > limits.snapshot_entries_max {
-                return Err(too_large(&Error::TooManyEntries(limits.snapshot_entries_max)));
-            } else if bytes > limits.snapshot_bytes_max {
-                return Err(too_large(&Error::TooManyBytes(limits.snapshot_bytes_max)));
-            }
-        }
-    }
-    Ok(())
-}
-
-fn too_large(error: &Error) -> String {
-    format!(
-        "the project is too large: {}. Start the agent in a smaller folder, or name the large folders in pawl.toml, as \
-         `[coding] leave_out = [\"data\"]`, and run `pawl trust`",
-        over_limit(error).unwrap_or_default()
-    )
 }
 
 impl Snapshot {
@@ -152,12 +74,23 @@ impl Disk {
         [self.folder.clone()].into_iter().chain(git::outer_roots(&self.folder)).collect()
     }
 
+    /// The names of the paths that the user has had left out of snapshots, and that are there.
+    pub(crate) fn left_out_folders(&self) -> Vec<String> {
+        let listed = self.leave_out.iter().filter(|path| **path != self.home.path && path.is_dir());
+        listed.map(|path| self.name_of(path)).collect()
+    }
+
+    /// Whether other worktrees of the repository change this recorded path too.
+    pub(crate) fn is_shared_with_worktrees(&self, path: &Path) -> bool {
+        path.is_absolute() && git::is_shared(&self.folder, path)
+    }
+
     /// Whether a snapshot of the whole project would hold all the files of this one.
     pub(crate) fn is_within_project(&self, snapshot: &Snapshot) -> bool {
+        let sieve = Sieve::new(&self.folder, &self.leave_out);
         snapshot.roots.iter().map(|root| self.path_of(root)).all(|root| {
             let mut inner = root.ancestors().take_while(|place| *place != self.folder);
-            root.starts_with(&self.folder)
-                && inner.all(|place| omit(&self.folder, &self.leave_out, place, place != root).is_none())
+            root.starts_with(&self.folder) && inner.all(|place| sieve.omits(place, place != root).is_none())
         })
     }
 
@@ -221,10 +154,11 @@ impl Disk {
         let was_marked = |name: &String| like.project.as_ref().is_some_and(|then| then.marked.contains(name));
         let was_saved =
             |place: &Path| earlier.as_ref().is_some_and(|tree| tree.entries(place).is_ok_and(|all| all.len() > 1));
+        let sieve = Sieve::new(&self.folder, &self.leave_out);
         let skip = |place: &Path, is_folder: bool| {
-            let omit = omit(&self.folder, &self.leave_out, place, is_folder);
+            let omit = sieve.omits(place, is_folder);
             match (omit, is_folder.then(|| self.name_of(place))) {
-                (Some(Omit::ByName), _) => {}
+                (Some(Omit::Always), _) => {}
                 (Some(Omit::Irreplaceable), _) => _ = found.lock().irreplaceable.insert(self.name_of(place)),
                 (omit, Some(name)) if was_marked(&name) || (omit.is_some() && !was_saved(place)) => {
                     found.lock().marked.insert(name);

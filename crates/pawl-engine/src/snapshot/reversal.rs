@@ -148,7 +148,22 @@ impl Projection<'_> {
             };
             status.is_as_left = status.is_as_before || self.disk.has_same_staged_files(&status.path, after, now);
         }
+        for head in changed.iter_mut().filter(|status| status.is_as_left && !status.is_as_before) {
+            head.is_as_left = !self.has_later_commits(&head.path, after);
+        }
         changed.retain(|status| status.is_as_left || !git::is_log(&status.path));
+    }
+
+    /// Whether `path` is a `HEAD` whose branch has moved since `after`. Putting it back alone would strand those commits.
+    fn has_later_commits(&self, path: &Path, after: &Tree) -> bool {
+        let mut head = Vec::new();
+        if git::inside(path) != Some(Path::new("HEAD")) || after.read(path, &mut head).is_err() {
+            return false;
+        }
+        let branch = git::branch_of(&String::from_utf8_lossy(&head)).map(|branch| path.with_file_name(branch));
+        branch.is_some_and(|branch| {
+            self.entry(&branch).is_ok_and(|now| now.is_some() && now != after.entry(&branch).ok().flatten())
+        })
     }
 
     fn of_manifest(&self, before: &Manifest, after: Option<&Manifest>) -> Result<Vec<PathStatus>, String> {

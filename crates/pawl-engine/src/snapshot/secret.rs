@@ -15,6 +15,13 @@ use crate::home;
 
 const MARKS: &str = "secret-files";
 
+/// Whether it is a `.env`, which holds a project's secrets.
+pub(super) fn is_env_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_sample = ["example", "sample", "template", "dist"].iter().any(|ending| name.ends_with(ending));
+    name == ".env" || (name.starts_with(".env.") && !is_sample)
+}
+
 impl Disk {
     fn mark_of(&self, path: &Path) -> PathBuf {
         self.home.path.join(MARKS).join(Digest::of(&[&self.key.0, self.name_of(path).as_bytes()]).to_string())

@@ -18,6 +18,7 @@ pub struct Judged {
     pub destroys: Option<Destroys>,
     /// It may go on after its caller has reported it.
     pub background: bool,
+    pub runs_git: bool,
     /// What it is seen to do that no snapshot can take back. Its undo is never complete.
     pub beyond_undo: Option<String>,
     /// What it may do unseen. Its undo says so.

@@ -4,6 +4,7 @@ use pawl_core::{Action, Reason, Refusal, State};
 
 use super::{Request, UndoOutcome, UndoResult, Undoer};
 use crate::error::Error;
+use crate::snapshot::some_of;
 
 impl Undoer {
     pub(super) async fn undo_callers(&self, action: &Action, request: &mut Request) -> Result<UndoResult, Error> {
@@ -33,6 +34,9 @@ impl Undoer {
             let why = format!("{beyond} Pawl cannot undo that.{files}");
             (result.outcome, result.refusal) = (UndoOutcome::Left, Some(Refusal::new(Reason::NoUndo, why)));
         }
-        Ok(UndoResult { note: details.not_covered, ..result })
+        let left_out = self.disk.left_out_folders();
+        let also =
+            (!left_out.is_empty()).then(|| format!(" Nor is {}, which snapshots leave out.", some_of(&left_out, ", ")));
+        Ok(UndoResult { note: details.not_covered.map(|note| note + &also.unwrap_or_default()), ..result })
     }
 }

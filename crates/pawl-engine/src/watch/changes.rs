@@ -1,6 +1,7 @@
 //! Shares out what has changed since the project was last seen. No change goes to two actions, and the actions' changes
 //! follow one another in the order in which the actions started, so that undoing them newest first is exact.
 
+use std::collections::btree_map::Entry::Vacant;
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
@@ -68,7 +69,8 @@ impl Watch {
         let (action, details) = self.journal.with_secrets(&open.action).await?;
         let Some(before) = details.snapshot else { return Ok(None) };
         let Some((after, differences)) = self.look_again(&before, before.clone()).await else { return Ok(None) };
-        let is_own = |it: &Difference| author(open.claim(), open.last_word, self.change(it, None)) == Author::Call;
+        let is_own =
+            |it: &Difference| author(open.claim(), open.last_word, self.change(open, it, None)) == Author::Call;
         Ok(Some(match differences.iter().any(is_own) {
             true => self.note(&action, Some(before), Some(after))?,
             false => self.note(&action, None, Some(before))?,
@@ -141,10 +143,10 @@ impl Watch {
             let is_new = difference.before.is_none();
             let able = calls.iter().enumerate().filter(|(_, open)| self.may_change(open, &difference.path, is_new));
             let Some((at, open)) = claimant(able.map(|(at, open)| ((at, open), open.claim()))) else { continue };
-            if open.phase != Phase::Reporting && !judged.contains_key(&at) {
-                judged.insert(at, self.judge_again(&open.action).await?);
+            if let Vacant(unjudged) = judged.entry(at) {
+                unjudged.insert(self.judge_again(&open.action).await?);
             }
-            let change = self.change(difference, judged.get(&at).and_then(Option::as_ref));
+            let change = self.change(open, difference, judged.get(&at).and_then(Option::as_ref));
             match author(open.claim(), open.last_word, change) {
                 Author::Person => {}
                 author => _ = shares.entry((at, author == Author::CallOrPerson)).or_default().insert(&difference.path),
@@ -165,10 +167,14 @@ impl Watch {
         }
     }
 
-    fn change(&self, difference: &Difference, judged: Option<&Judged>) -> Change {
+    fn change(&self, open: &OpenCall, difference: &Difference, judged: Option<&Judged>) -> Change {
         let names = |path: &Path| judged.is_some_and(|judged| judged.may_destroy(path, Tracking::Possible));
+        let (at, is_program) = (changed_at(&self.disk.folder.join(&difference.path)), open.process.is_some());
+        let may_run_git = is_program || judged.is_some_and(|judged| judged.runs_git);
         Change {
-            at: changed_at(&self.disk.folder.join(&difference.path)),
+            at,
+            is_unlikely: open.really_began.is_some_and(|began| at < began)
+                || (!may_run_git && self.disk.is_shared_with_worktrees(&difference.path)),
             is_deletion: difference.after.is_none(),
             is_named: names(&difference.path),
             // Nothing names this but a pattern that covers every name.

@@ -6,14 +6,15 @@
 
 mod changes;
 mod enclosing;
+mod jobs;
 mod open;
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use pawl_core::watch::Phase;
 use pawl_core::{ActionId, Event, State, Time};
-use pawl_limits::coding::PROJECT_LOCK_WAIT;
+use pawl_limits::coding::{PROJECT_LOCK_WAIT, REPORT_DELAY_MAX};
 
 use self::changes::Note;
 pub use self::open::CallName;
@@ -116,6 +117,8 @@ impl Watch {
             leaves_job,
             process: encloses.then(|| self.journal.settings.owner.clone()),
             is_noted,
+            has_reported: false,
+            really_began: None,
             doubtful: Vec::new(),
         });
         self.commit(&mut turn).await?;
@@ -124,16 +127,18 @@ impl Watch {
 
     /// Records a caller's report. `None` says that the call goes on in the background. A report of a call that was
     /// never granted changes nothing.
-    pub async fn end(&self, name: &CallName, outcome: Option<Outcome>) -> Result<(), Error> {
+    pub async fn end(&self, name: &CallName, outcome: Option<Outcome>, took: Option<Duration>) -> Result<(), Error> {
+        // It may have waited long at the agent's own prompt, while its person edited.
+        let really_began = took.map(|took| now() - (took + REPORT_DELAY_MAX));
         let mut turn = self.take_turn().await?;
-        let is_it = |open: &OpenCall| open.name == *name && open.phase != Phase::Background;
+        let is_it = |open: &OpenCall| open.name == *name && !open.has_reported;
         let Some(at) = turn.open.calls.iter().rposition(is_it) else { return Ok(()) };
         let open = &mut turn.open.calls[at];
         // Its files have not been followed since it was closed.
         if open.phase == Phase::Closed && matches!(open.sight, Sight::Files(_)) {
             open.sight = Sight::Own;
         }
-        open.phase = Phase::Reporting;
+        (open.phase, open.really_began) = (Phase::Reporting, really_began);
         self.catch_up(&mut turn).await?;
         let mut open = turn.open.calls.remove(at);
         for id in std::mem::take(&mut open.doubtful) {
@@ -144,8 +149,16 @@ impl Watch {
             turn.open.latest = None;
         }
         let id = open.action.clone();
-        if open.sight == Sight::Project && (open.leaves_job || outcome.is_none()) {
-            turn.open.calls.push(OpenCall { phase: Phase::Background, last_word: now(), ..open });
+        let has_job = || open.leaves_job || outcome.is_none() || jobs::is_any_left(&self.disk.folder, open.last_word);
+        if open.sight == Sight::Project && open.process.is_none() && has_job() {
+            let (last_word, really_began) = (now(), None);
+            turn.open.calls.push(OpenCall {
+                phase: Phase::Background,
+                has_reported: true,
+                last_word,
+                really_began,
+                ..open
+            });
         }
         self.commit(&mut turn).await?;
         let outcome = match outcome {
@@ -160,18 +173,12 @@ impl Watch {
         self.actions.take_report(&id, outcome, self.journal.masker().clone()).await
     }
 
-    /// The agent has stopped to wait for its person, so the run's calls that have not reported are over. With
-    /// `is_last`, so are its jobs. `was_declined` says, of a call's name, whether the person kept it from running.
-    pub async fn end_turn(
-        &self,
-        run: &str,
-        is_last: bool,
-        was_declined: &(dyn Fn(&str) -> bool + Sync),
-    ) -> Result<(), Error> {
+    /// The agent has stopped to wait for its person, so the run's calls that have not reported are over.
+    /// `was_declined` says, of a call's name, whether the person kept it from running.
+    pub async fn end_turn(&self, run: &str, was_declined: &(dyn Fn(&str) -> bool + Sync)) -> Result<(), Error> {
         let mut turn = self.take_turn().await?;
         let is_over = |open: &OpenCall| {
-            let is_job = open.phase == Phase::Background;
-            open.name.run == run && (matches!(open.phase, Phase::Running | Phase::Overtaken) || (is_job && is_last))
+            open.name.run == run && matches!(open.phase, Phase::Running | Phase::Overtaken | Phase::Background)
         };
         if !turn.open.calls.iter().any(is_over) {
             return Ok(());
@@ -185,9 +192,8 @@ impl Watch {
         for open in turn.open.calls.iter_mut().filter(|open| is_over(open)) {
             self.give_up_on(&open.action).await?;
             // An agent that moves a command to the background may never speak of it again.
-            open.phase = if open.leaves_job && !is_last { Phase::Background } else { Phase::Closed };
+            open.phase = if open.leaves_job || open.has_reported { Phase::Lingering } else { Phase::Closed };
         }
-        turn.open.calls.retain(|open| !(is_last && open.name.run == run));
         Ok(self.commit(&mut turn).await?)
     }
 

@@ -41,6 +41,10 @@ pub(super) struct OpenCall {
     pub(super) phase: Phase,
     /// When it began or reported, by the clock.
     pub(super) last_word: Time,
+    pub(super) has_reported: bool,
+    /// When its report says that it began to run, at the earliest.
+    #[serde(skip)]
+    pub(super) really_began: Option<Time>,
     pub(super) sight: Sight,
     /// An undo goes by the order in which actions started. So an action can take changes only until it has some, or a
     /// later action has changed what it may.
@@ -108,6 +112,7 @@ impl OpenCalls {
     pub(super) fn age(&mut self, now: Time) {
         let is_silent = |call: &&mut OpenCall| call.phase != Phase::Enclosing && now > call.last_word + WATCH_TIME_MAX;
         self.calls.iter_mut().filter(is_silent).for_each(|call| call.phase = Phase::Closed);
+        self.calls.retain(|call| !(call.has_reported && call.phase == Phase::Closed));
         while self.calls.len() > OPEN_CALLS_MAX {
             let weakest = self.calls.iter().enumerate().min_by_key(|(_, call)| call.phase);
             self.calls.remove(weakest.map_or(0, |(at, _)| at));

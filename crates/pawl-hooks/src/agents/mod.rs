@@ -127,7 +127,9 @@ impl Agent {
         let transcript = payload.path("transcript_path").ok().filter(|_| self == Self::Claude);
         let cwd = payload.optional("cwd")?.map(PathBuf::from);
         let started_in = format.started_in(payload, variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
-        Ok(Event { agent: self, conversation, cwd, started_in, kind, transcript })
+        let took = payload.number("duration_ms").filter(|_| self == Self::Claude).and_then(|ms| ms.try_into().ok());
+        let took = took.map(std::time::Duration::from_millis);
+        Ok(Event { agent: self, conversation, cwd, started_in, kind, took, transcript })
     }
 }
 
