@@ -208,6 +208,7 @@ pub(crate) fn next(here: &Invocation, report: &Report) -> Vec<(String, &'static 
         State::Approved if opened.binding.in_program => {
             vec![(command("show", ""), "see whether its program has run it"), (command("deny", ""), "refuse it")]
         }
+        State::Approved if opened.binding.by_caller => vec![(command("deny", ""), "take the approval back")],
         State::Approved => vec![(command("approve", ""), "try again to run it"), (command("deny", ""), "refuse it")],
         State::Started => vec![(command("show", ""), "see how it ends")],
         State::Unknown => vec![

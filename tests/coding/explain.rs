@@ -20,7 +20,7 @@ fn it_gives_the_default_policy_with_no_file_and_makes_nothing() {
         ("agent_shell", json!({"command": "./anything"}), "allow reversible unknown"),
         ("agent_shell", json!({"command": "git push -f"}), "propose irreversible remote"),
         ("agent_shell", json!({"command": "rm x", "cwd": "/srv"}), "propose irreversible outside-path"),
-        ("agent_shell", json!({"command": "pawl undo --last"}), "deny irreversible -"),
+        ("agent_shell", json!({"command": "pawl undo --last"}), "deny irreversible decides"),
         ("agent_shell", json!({"script": "ls"}), "deny irreversible -"),
         ("agent_write", json!({"path": "src/a.txt"}), "allow reversible project"),
         ("agent_write", json!({"path": "~/notes.txt"}), "propose external outside-path"),

@@ -71,9 +71,10 @@ impl NamedCall {
         let gravity = |subject: &String| {
             let own = more.clone().filter(|_| second == "cwd");
             let args = Json::Object([(first.to_owned(), subject.as_str().into())].into_iter().chain(own).collect());
-            let Ok(judged) = tools.judge_call(name, &args) else { return u16::MAX };
+            let judged = tools.judge_call(name, &args);
             let scope = Scope::of_call(&args, caller, &policy.vars);
             match gate::decide_judged(policy.mode, judged.tier, judged.waits.as_ref(), &rules, &scope) {
+                _ if judged.is_forbidden => u16::MAX,
                 Decision::Grant(_) => u16::from(judged.tier != Tier::Read),
                 Decision::Propose { approvals, .. } => 1 + u16::from(approvals),
                 Decision::Refuse(_) => u16::MAX,

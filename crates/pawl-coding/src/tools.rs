@@ -88,7 +88,7 @@ impl AgentTools {
     }
 
     /// What the default policy makes of a call. Arguments that are not as the schema has them are the gate's to refuse.
-    pub(crate) fn judge_call(&self, tool: &str, args: &Json) -> Result<Judged, Refusal> {
+    pub(crate) fn judge_call(&self, tool: &str, args: &Json) -> Judged {
         let (first, second) = arguments_of(tool);
         let subject = args.get(first).and_then(Json::as_str).unwrap_or_default();
         let others = args.get(second).map_or(&[][..], Json::items).iter().filter_map(Json::as_str);
@@ -104,7 +104,7 @@ impl AgentTools {
         let judgement = subjects.iter().rev().map(judge).max_by_key(|it| it.kind).unwrap_or_else(unknown_program);
         let Judgement { kind, rule, reason, .. } = judgement.clone();
         let (tier, reach) = match (tool, kind) {
-            (_, Kind::Forbidden) => return Err(Refusal::new(Reason::OwnFiles, reason)),
+            (_, Kind::Forbidden) => (Tier::Irreversible, Reach::Nothing),
             (READ | FETCH, _) | (SHELL, Kind::Reads) => (Tier::Read, Reach::Nothing),
             (WRITE, _) => {
                 let paths = subjects.iter().map(|path| self.project.folder().join(path)).collect();
@@ -116,6 +116,7 @@ impl AgentTools {
         let mut judged = Judged {
             tier,
             rule,
+            is_forbidden: kind == Kind::Forbidden,
             waits: (kind == Kind::ChangesOutside).then(|| Refusal::new(Reason::OutsideProject, &reason)),
             ask: question(tool, &subjects, args.get("cwd").and_then(Json::as_str)),
             reach,
@@ -137,7 +138,7 @@ impl AgentTools {
             judged.waits = judged.waits.or_else(|| self.would_end_hooks(&judgement, &places.protected));
             judged.destroys = Some(Box::new(move |path, tracking| may_destroy(&judgement, path, tracking)));
         }
-        Ok(judged)
+        judged
     }
 
     /// `git clean` takes an agent's settings along if they are not tracked, and nothing after it would be guarded.
@@ -208,8 +209,8 @@ impl Source for AgentTools {
         Ok(self.definitions.get_or_init(|| CODING_TOOLS.map(definition).into()).clone())
     }
 
-    fn judge(&self, tool: &str, args: &Json) -> Result<Option<Judged>, Refusal> {
-        self.judge_call(tool, args).map(Some)
+    fn judge(&self, tool: &str, args: &Json) -> Option<Judged> {
+        Some(self.judge_call(tool, args))
     }
 
     async fn read(&self, read: Read) -> Outcome {

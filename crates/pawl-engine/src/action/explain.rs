@@ -37,9 +37,12 @@ impl Actions {
                 (decision, Some(checked.tool.tier), rule, allowed, checked.masker)
             }
             Err(refusal) => {
-                let tier = self.catalog.find_tool(&call.tool, Some(&call.caller)).await.ok().map(|tool| tool.tier);
-                let why = refusal.why.clone();
-                return Ok(Explanation { decision: Then::Deny, tier, why, reason: Some(refusal.reason), rule: None });
+                let tool = self.catalog.find_tool(&call.tool, Some(&call.caller)).await.ok();
+                let judged =
+                    tool.as_ref().and_then(|tool| tool.source.judge(&tool.definition.name, &call.args.to_json()));
+                let rule = judged.filter(|judged| judged.is_forbidden).map(|judged| judged.rule.to_owned());
+                let (tier, Refusal { reason, why }) = (tool.map(|tool| tool.tier), refusal);
+                return Ok(Explanation { decision: Then::Deny, tier, why, reason: Some(reason), rule });
             }
         };
         let (decision, reason, why) = match decision {

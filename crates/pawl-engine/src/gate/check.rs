@@ -127,7 +127,10 @@ impl Gate {
             },
         };
         gate::check_secrets(&tool.policy.secret, &args)?;
-        let judged = tool.source.judge(&tool.definition.name, &args)?.map(Arc::new);
+        let judged = tool.source.judge(&tool.definition.name, &args).map(Arc::new);
+        if let Some(forbidden) = judged.as_ref().filter(|judged| judged.is_forbidden) {
+            return Err(Refusal::new(Reason::OwnFiles, &forbidden.why));
+        }
         let tool = judged.as_ref().map_or(tool.clone(), |it| tool.with_tier(it.tier, &self.journal.settings).into());
         let may_wait = slots && policy.mode != Mode::Observe;
         let mut checked = Checked {

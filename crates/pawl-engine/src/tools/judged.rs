@@ -10,6 +10,8 @@ pub struct Judged {
     /// The name of the source's own rule that decided, and why it applies.
     pub rule: &'static str,
     pub why: String,
+    /// It is refused, in every mode and whatever the rules say.
+    pub is_forbidden: bool,
     /// Why it waits for a person, unless an `allow` rule matches.
     pub waits: Option<Refusal>,
     pub ask: String,

@@ -28,10 +28,10 @@ pub trait Source: Send + Sync {
         Ok(())
     }
 
-    /// For a tool whose calls differ in what they do, such as a shell: what this one would do. A refusal holds in every
-    /// mode. The source then answers for keeping the call away from Pawl's own files.
-    fn judge(&self, _tool: &str, _args: &Json) -> Result<Option<Judged>, Refusal> {
-        Ok(None)
+    /// For a tool whose calls differ in what they do, such as a shell: what this one would do. The source then
+    /// answers for keeping the call away from Pawl's own files.
+    fn judge(&self, _tool: &str, _args: &Json) -> Option<Judged> {
+        None
     }
 
     /// Refuses while the tool cannot be run, though its calls can be checked and proposed. No action is started then.

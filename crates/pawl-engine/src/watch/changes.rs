@@ -185,9 +185,7 @@ impl Watch {
     async fn judge_again(&self, id: &ActionId) -> Result<Option<Judged>, Error> {
         let (action, details) = self.journal.with_secrets(id).await?;
         let tool = self.actions.catalog.find_tool(&action.opened.tool, None).await.ok();
-        Ok(tool
-            .zip(details.args)
-            .and_then(|(tool, args)| tool.source.judge(&tool.definition.name, &args.to_json()).ok()?))
+        Ok(tool.zip(details.args).and_then(|(tool, args)| tool.source.judge(&tool.definition.name, &args.to_json())))
     }
 
     /// Notes a change from `before` to `after`. Without `before`, the action has changed nothing.
