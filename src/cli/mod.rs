@@ -18,6 +18,7 @@ mod list;
 mod login;
 mod mcp;
 mod private_file;
+mod program;
 mod refusals;
 mod render;
 mod run;
@@ -81,6 +82,8 @@ enum Command {
     Logout(login::LogoutArgs),
     /// Run the gateway on standard input and output
     Mcp,
+    /// Serve the Python or TypeScript program that starts it, on standard input and output
+    Program,
     #[command(flatten)]
     Serve(serve::Command),
     /// Put one call through the gate
@@ -157,6 +160,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Login(args) => block_on(login::login(here, args)),
         Command::Logout(args) => block_on(login::logout(here, args)),
         Command::Mcp => block_on(mcp::run(here)),
+        Command::Program => block_on(program::run()),
         Command::Serve(command) => {
             run_on(Builder::new_multi_thread().thread_stack_size(8 << 20), serve::run(here, command))
         }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use pawl_limits::{actors, agent, audit, coding, config, context, drill, engine, mcp, route, shell, tools, units, web};
+use pawl_limits::{
+    actors, agent, audit, coding, config, context, drill, engine, guard, mcp, program, route, shell, tools, units, web,
+};
 
 const SHELL_TRIAL: &str = "crates/pawl-shell/tests/judging::what_passes_a_limit_waits";
 
@@ -98,6 +100,17 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("Series of one metric", "serve::series", vec![count(web::SERIES_MAX)]),
         ("Spans", "crates/pawl-web/src/telemetry/exporter::a_full_queue_drops_spans", vec![count(web::SPANS_QUEUED_MAX)]),
 
+        ("A tool's declaration", "programs::declaration", vec![size(program::DECLARATION_BYTES_MAX)]),
+        ("Functions of one program", "programs::functions", vec![count(program::TOOLS_MAX)]),
+        ("Tools that the journal", "programs::remembered_tools", vec![count(program::TOOLS_REMEMBERED_MAX)]),
+        ("Its unanswered requests", "programs::unanswered_requests", vec![
+            count(program::LONGEST_MESSAGES_HELD_MAX), size(program::REQUEST_BYTES_MIN),
+        ]),
+        ("Programs that are connected", "serve::programs", vec![count(program::CONNECTIONS_MAX)]),
+        ("Silence", "crates/pawl-program/src/heartbeat::each_byte_puts_off_the_end_and_a_silence_brings_it", vec![
+            time(program::SILENCE_WAIT),
+        ]),
+
         ("A file that is read", "tools::what_a_tool_reads", vec![]),
         ("A file tool's path", "tools::path", vec![size(tools::PATH_BYTES_MAX)]),
         ("Links on the way", "tools::links", vec![count(engine::LINK_HOPS_MAX)]),
@@ -138,6 +151,10 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
             vec![size(engine::SNAPSHOT_BYTES_DEFAULT / coding::FILE_SHARE_OF_SNAPSHOT)]),
         ("Calls that may still", "tests/coding/overlap::the_oldest_unreported_calls_are_forgotten_and_can_still_be_undone",
             vec![count(coding::OPEN_CALLS_MAX)]),
+        ("Hooks that a guard", "tests/guard/hooks::more_hooks_than_are_served_at_once_are_all_answered",
+            vec![count(guard::HOOKS_AT_ONCE_MAX)]),
+        ("A process that outlives", "tests/guard/processes::what_the_command_leaves_running_is_ended_before_the_last_snapshot",
+            vec![format!("{} ms", guard::LEFTOVER_WAIT.as_millis()), time(guard::LEFTOVER_SIGNAL_WAIT)]),
 
         ("`pawl.toml`", "files::settings", vec![size(config::SETTINGS_BYTES_MAX)]),
         ("`pawl.lock`", "files::lock", vec![size(config::DATA_BYTES_MAX)]),

@@ -26,9 +26,9 @@ pub(crate) fn read(
     known.retain(|name, _| !tools.contains_key(name));
     for node in root.entries_of("tools")? {
         let is_declared = node.get("http").or(node.get("command")).is_some();
-        let tool = match known.remove(node.key()).filter(|_| !is_declared) {
+        let tool = match known.remove(node.key()).filter(|_| !is_declared && !tool::awaits_program(node)) {
             Some(known) => known.overridden(Some(node), &vars)?,
-            None => tool::read(node, tools.remove(node.key()).unwrap_or_default(), &vars)?,
+            None => tool::read(node, tools.remove(node.key()).unwrap_or_default(), &vars, tool::awaits_program(node))?,
         };
         tools.insert(node.key().to_owned(), tool);
     }

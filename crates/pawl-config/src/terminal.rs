@@ -85,7 +85,9 @@ impl Terminal {
             ask: format!("Run `{}` in {}?", cut(command), self.places.cwd.display()),
             reach,
             project: Some(project.clone()),
+            is_forbidden: false,
             background: judgement.background,
+            runs_git: command.split(|letter: char| !letter.is_alphanumeric()).any(|word| word == "git"),
             beyond_undo: waits.as_ref().map(|waits| waits.why.clone()),
             not_covered: (!unseen.is_empty()).then(|| unseen.join(" ")),
             destroys: (!judgement.destroys.is_empty())

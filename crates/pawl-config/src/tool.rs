@@ -70,12 +70,23 @@ pub(crate) fn undo_calls(tool: Node<'_>) -> Vec<Node<'_>> {
     tool.get("undo").map_or(Vec::new(), |undo| if undo.is_list() { undo.children() } else { vec![undo] })
 }
 
-/// A tool that no preset knows. `base` is what it comes with, if it is built in.
-pub(crate) fn read(node: Node<'_>, base: ToolPolicy, vars: &Json) -> Result<ToolPolicy> {
+/// Whether the table says `program = true`.
+pub(crate) fn awaits_program(tool: Node<'_>) -> bool {
+    tool.optional("program") == Ok(Some(true))
+}
+
+/// A tool that no preset knows. `base` is what it comes with, if it is built in. If it `is_part`, a program has yet to
+/// add its own settings, such as an `undo`.
+pub(crate) fn read(node: Node<'_>, base: ToolPolicy, vars: &Json, is_part: bool) -> Result<ToolPolicy> {
     check_keys(node)?;
+    if node.optional("program")? == Some(true)
+        && let Some(other) = node.get("http").or(node.get("command"))
+    {
+        return Err(other.error(format!("A program's tool has no `{}`. Remove one of the two.", other.key())));
+    }
     let built_in = base.tier;
-    let mut tool = overlay(node, base, vars)?;
-    check_consistent(node, node.key(), &tool, built_in)?;
+    let mut tool = overlay_part(node, base, vars, is_part)?;
+    check_part(node, node.key(), &tool, built_in, is_part)?;
     add_cases(node, &mut tool, built_in, vars)?;
     Ok(sharing_secrets(tool))
 }
@@ -145,8 +156,12 @@ fn under_tier(base: ToolPolicy, tier: Option<Tier>) -> ToolPolicy {
 
 /// `base`, with the settings in `node` in place of its own. Cases are not read.
 pub(crate) fn overlay(node: Node<'_>, base: ToolPolicy, vars: &Json) -> Result<ToolPolicy> {
+    overlay_part(node, base, vars, false)
+}
+
+fn overlay_part(node: Node<'_>, base: ToolPolicy, vars: &Json, is_part: bool) -> Result<ToolPolicy> {
     let base = under_tier(base, node.optional("tier")?);
-    let read = Expressions { vars, has_before: node.get("before").is_some() || base.before.is_some() };
+    let read = Expressions { vars, has_before: is_part || node.get("before").is_some() || base.before.is_some() };
     let ask: Option<Template> = node.optional("ask")?;
     read.check(node, "ask", ask.iter().flat_map(Template::expressions), READ)?;
     Ok(ToolPolicy {
@@ -177,6 +192,10 @@ pub(crate) fn overlay(node: Node<'_>, base: ToolPolicy, vars: &Json) -> Result<T
 }
 
 pub(crate) fn check_consistent(node: Node<'_>, name: &str, tool: &ToolPolicy, built_in: Option<Tier>) -> Result<()> {
+    check_part(node, name, tool, built_in, false)
+}
+
+fn check_part(node: Node<'_>, name: &str, tool: &ToolPolicy, built_in: Option<Tier>, is_part: bool) -> Result<()> {
     let tier = node.get("tier").unwrap_or(node);
     if let Some(setting) = node.get("shell").and(node.get("tier").or(node.get("snapshot"))) {
         let why = format!("With `shell`, each command decides its own `{}`. Remove one of the two.", setting.key());
@@ -193,7 +212,12 @@ pub(crate) fn check_consistent(node: Node<'_>, name: &str, tool: &ToolPolicy, bu
             );
         }
     }
-    if tool.tier == Some(Tier::Reversible) && tool.shell.is_none() && tool.undo.is_empty() && tool.snapshot.is_none() {
+    if tool.tier == Some(Tier::Reversible)
+        && tool.shell.is_none()
+        && tool.undo.is_empty()
+        && tool.snapshot.is_none()
+        && !is_part
+    {
         return Err(tier.error(format!(
             "`{name}` is reversible, but has no `undo` or `snapshot`. Add one; or make it irreversible, and let it run \
              unasked by a rule with then = \"allow\"."

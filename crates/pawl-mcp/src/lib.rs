@@ -18,7 +18,9 @@ use pawl_limits::mcp as limits;
 pub use gateway::Gateway;
 #[cfg(feature = "http")]
 pub use http::{HostGuard, router};
-pub use stdio::serve_stdio;
+pub use stdio::{open_stdio, serve_stdio};
 #[cfg(feature = "http")]
 pub use upstream::{Login, Logout, SignedIn};
 pub use upstream::{OAuth, Transport, Upstream};
+pub use wire::frame::Lines;
+pub use wire::message::Fault;

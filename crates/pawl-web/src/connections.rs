@@ -58,6 +58,11 @@ async fn closed(closing: &mut watch::Receiver<bool>) {
     _ = closing.wait_for(|closing| *closing).await;
 }
 
+/// A program's connection gives its place up once it is upgraded, so these are counted apart.
+pub(crate) fn programs_max() -> usize {
+    (connections_max() / 2).min(pawl_limits::program::CONNECTIONS_MAX)
+}
+
 fn connections_max() -> usize {
     #[cfg(unix)]
     if let Some(files) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
@@ -67,7 +72,7 @@ fn connections_max() -> usize {
 }
 
 async fn serve_connection(
-    socket: impl AsyncRead + AsyncWrite + Unpin + 'static,
+    socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     peer: Peer,
     router: Router,
     mut closing: watch::Receiver<bool>,
@@ -79,7 +84,7 @@ async fn serve_connection(
         request.extensions_mut().insert(peer.clone());
         router.call(request)
     });
-    let mut connection = pin!(http.serve_connection(TokioIo::new(socket), service));
+    let mut connection = pin!(http.serve_connection(TokioIo::new(socket), service).with_upgrades());
     tokio::select! {
         _ = connection.as_mut() => return,
         () = closed(&mut closing) => connection.as_mut().graceful_shutdown(),

@@ -8,7 +8,7 @@ use pawl_config::{Config, ConfigError, Document, Drift, FILE_NAME, SourceOffer};
 use pawl_engine::{Engine, StoreAt};
 use serde::Serialize;
 
-use super::{Unavailable, show_drift, unavailable};
+use super::{Unavailable, remembered_tools, show_drift, unavailable};
 use crate::cli::actors::{read_agent, with_config_near};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::hook::Hooks;
@@ -58,7 +58,7 @@ pub(super) async fn run(here: &Invocation, Args { agents }: Args) -> Result<Exit
         Some(project) if report.errors.is_empty() && hooks.are_used_here() => {
             report.errors.extend(check_project(here, project).await.err());
         }
-        None if !has_file(here) && !here.json => terminal::note(&format!(
+        None if !has_file(here) && report.config.is_empty() && !here.json => terminal::note(&format!(
             "No coding agent has Pawl's hooks here. To add them, run `{}`.",
             here.command("hook install AGENT")
         )),
@@ -127,14 +127,17 @@ async fn check_project(here: &Invocation, project: &Project) -> Result<(), Confi
 
 async fn examine(here: &Invocation, agents: Vec<PathBuf>) -> Result<Report, ConfigError> {
     let config = Config::find(here.config.as_deref())?;
-    let (mut errors, lock, offers) = (config.unresolved()?, config.lock()?, config.offers().await?);
+    let (mut errors, lock, mut offers) = (config.unresolved()?, config.lock()?, config.offers().await?);
+    let (remembered, written) = (remembered_tools(&config).await, config);
+    let config = written.with_programs(&mut offers, &remembered);
     let mut unavailable = unavailable(&offers);
     // A missing variable is told once, with its line.
     unavailable.retain(|down| errors.iter().all(|missing| !down.error.contains(missing.message())));
     unavailable.extend(offers.iter().flat_map(uncompilable));
     errors.extend(config.check_against(&offers));
     let mut warnings = [config.warnings(&offers), config.unchecked(&offers, lock.as_ref())].concat();
-    match check_store(&config).await {
+    warnings.extend(config.unseen(&remembered, pawl_core::Time(jiff::Timestamp::now().as_microsecond())));
+    match check_store(&written).await {
         Ok(doubt) => warnings.extend(doubt.map(|why| ConfigError::new(config.path(), why))),
         Err(why) => errors.push(ConfigError::new(config.path(), why)),
     }
@@ -236,7 +239,10 @@ fn show(here: &Invocation, report: &Report) -> String {
         next.push((here.command("pin"), "accept the definitions above"));
     }
     if report.ok && report.is_whole {
-        let config = terminal::escape(&report.config);
+        let file = Path::new(&report.config);
+        // A program's journal needs no file.
+        let config = if file.exists() { file.to_owned() } else { file.with_file_name(".pawl") }.display().to_string();
+        let config = terminal::escape(&config);
         let agents = Some(report.agents.len()).filter(|agents| *agents > 0);
         let agents = agents.map(|agents| format!(" and {}", count(agents, "agent"))).unwrap_or_default();
         text += &format!("{} {config} is sound, with {}{agents}.\n", paint(GOOD, "ok"), count(report.tools, "tool"));

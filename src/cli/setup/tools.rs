@@ -4,7 +4,7 @@ use pawl_config::{Lock, Offered, SourceOffer};
 use pawl_core::{Policy, Repeat, Then, Tier};
 use serde::Serialize;
 
-use super::{Unavailable, unavailable};
+use super::{Unavailable, remembered_tools, unavailable};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::invocation::Invocation;
 use crate::cli::terminal::{self, BAD, DIM, GOOD, PLAIN, Table, WAITS};
@@ -24,6 +24,8 @@ struct Row {
     held_back: bool,
     /// The rules that name it, counted from 1.
     rules: Vec<usize>,
+    #[serde(skip)]
+    in_program: bool,
     /// The calls that are treated otherwise, in the order in which they are tried.
     cases: Vec<CaseRow>,
     /// Its tier is decided for each command.
@@ -39,7 +41,8 @@ struct CaseRow {
 
 pub(super) async fn run(here: &Invocation) -> Result<Exit, Failure> {
     let config = here.config()?;
-    let (lock, offers) = (config.lock()?, config.offers().await?);
+    let (lock, mut offers) = (config.lock()?, config.offers().await?);
+    let config = config.with_programs(&mut offers, &remembered_tools(&config).await);
     let rows = offers.iter().flat_map(SourceOffer::offered).map(|tool| row(&tool, config.policy(), lock.as_ref()));
     let rows: Vec<_> = rows.collect();
     here.print(&rows, || show(here, &rows))?;
@@ -69,6 +72,7 @@ fn row(tool: &Offered<'_>, policy: &Policy, lock: Option<&Lock>) -> Row {
         hidden: settings.hidden,
         denied: rules.iter().any(|(_, rule)| rule.then == Then::Deny && rule.when.is_none()),
         held_back: tool.offer.is_pinned && lock.is_some_and(|lock| lock.drift(&tool.name, tool.definition).is_some()),
+        in_program: tool.offer.settings.in_program,
         rules: rules.into_iter().map(|(number, _)| number).collect(),
         cases: (settings.cases.iter())
             .map(|case| CaseRow { when: case.when.source().to_owned(), tier: case.settings.tier.unwrap_or(tier) })
@@ -115,6 +119,8 @@ fn show(here: &Invocation, rows: &[Row]) -> String {
     }
     let next = if rows.iter().any(|row| row.held_back) {
         (here.command("check"), "see how the tools that are held back have changed")
+    } else if rows.iter().all(|row| row.in_program) {
+        (here.command("list"), "see what their programs have done")
     } else {
         (here.command("call TOOL '{}'"), "try one through the gate")
     };

@@ -176,7 +176,7 @@ impl Known<'_> {
             tool::check_consistent(table, table.key(), &tool, None)?;
             tool::add_cases(table, &mut tool, None, vars)?;
             let guarded = || ToolPolicy { hidden: tool.hidden, secret: tool.secret.clone(), ..ToolPolicy::default() };
-            without = tool::read(table, ToolPolicy::default(), vars).unwrap_or_else(|_| guarded());
+            without = tool::read(table, ToolPolicy::default(), vars, false).unwrap_or_else(|_| guarded());
         }
         for node in self.cases.into_iter().filter(|_| table.is_none_or(|table| table.get("tier").is_none())) {
             let mut case = tool::case(node, &tool, vars)?;

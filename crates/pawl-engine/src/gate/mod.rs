@@ -24,6 +24,7 @@ use crate::journal::Journal;
 use crate::snapshot::Disk;
 use crate::tools::{Catalog, CodeFiles, Context};
 
+#[derive(Clone)]
 pub(crate) struct Gate {
     pub(crate) journal: Arc<Journal>,
     pub(crate) catalog: Arc<Catalog>,
@@ -50,6 +51,8 @@ pub struct Call {
     pub labels: Vec<(String, String)>,
     /// Set by a caller that is about to execute the call itself.
     pub executor: Option<Executor>,
+    /// If it would run now, nothing is recorded, and it is refused with `would_run`.
+    pub only_propose: bool,
 }
 
 /// What a caller that executes its own calls adds to one.
@@ -60,9 +63,10 @@ pub struct Executor {
     pub lasting: Lasting,
     /// It may ask about one call twice before it runs it.
     pub may_ask_twice: bool,
-    /// What the call does that its arguments leave out, such as the text that it writes. An approval is bound to it,
-    /// and it is stored only for a person who has to decide.
+    /// What the call does that its arguments leave out, such as the text that it writes. An approval is bound to it.
     pub content: Option<Arc<str>>,
+    /// A person who has to decide is shown the content. It is not stored otherwise.
+    pub shows_content: bool,
 }
 
 /// How long a call goes on.
@@ -79,7 +83,18 @@ pub enum Lasting {
 impl Call {
     pub fn new(tool: impl Into<String>, args: Raw, caller: Caller) -> Self {
         let (context, labels) = (Context::default(), Vec::new());
-        Self { tool: tool.into(), args, caller, run: None, key: None, context, step: false, labels, executor: None }
+        Self {
+            tool: tool.into(),
+            args,
+            caller,
+            run: None,
+            key: None,
+            context,
+            step: false,
+            labels,
+            executor: None,
+            only_propose: false,
+        }
     }
 
     /// The call that made `action`, with these arguments.

@@ -18,7 +18,8 @@ impl View {
     pub(super) fn of(tool: &Arc<Tool>, args: &Json, caller: &str, settings: &Settings) -> Result<Self, Refusal> {
         let scope = Scope::of_call(args, caller, &settings.policy.vars);
         let (tool, error) = tool.for_call(&scope, settings);
-        let judged = match (tool.source.judge(&tool.definition.name, args)?, &tool.policy.shell) {
+        let judged = match (tool.source.judge(&tool.definition.name, args), &tool.policy.shell) {
+            (Some(judged), _) if judged.is_forbidden => return Err(Refusal::new(Reason::OwnFiles, judged.why)),
             (None, Some(command)) => judge_shell(&tool, command, &scope)?.map(Some),
             (judged, _) => Ok(judged),
         };

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::diff::compare;
 use super::reversal::Change;
+use super::secret::is_env_file;
 use super::{Disk, format_1, name, words};
 
 #[derive(Clone, Debug, Serialize)]
@@ -24,6 +25,8 @@ pub struct FileChange {
     pub diff: Option<String>,
     /// What a diff does not show, such as a change of mode, or that the file is binary.
     pub notes: Vec<String>,
+    /// Git keeps it for itself, as it does its index.
+    pub git_record: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -42,7 +45,8 @@ impl FileChange {
             (_, false) => FileEffect::Deleted,
             _ => FileEffect::Changed,
         };
-        Self { path, effect, from: None, lines_added: 0, lines_removed: 0, diff: None, notes: Vec::new() }
+        let git_record = super::is_git_record(&path);
+        Self { path, effect, from: None, lines_added: 0, lines_removed: 0, diff: None, notes: Vec::new(), git_record }
     }
 }
 
@@ -88,7 +92,11 @@ impl Disk {
             if (is_file(was) || is_file(is)) && !was.zip(is).is_some_and(|(was, is)| was.same_contents(is)) {
                 let texts = text(&before, path, was).and_then(|old| Ok((old, text(&after, path, is)?)));
                 let has_secret_text = texts.as_ref().is_ok_and(|(old, new)| self.has_secret_text([old, new]));
-                let texts = match change.before.secret || self.is_secret(path) || has_secret_text {
+                let texts = match change.before.secret
+                    || self.is_secret(path)
+                    || has_secret_text
+                    || (change.before.is_of_project() && is_env_file(path))
+                {
                     true => Err("it has held a secret, so its text is not shown".to_owned()),
                     false => texts,
                 };

@@ -8,12 +8,16 @@ mod diff;
 mod edits;
 mod format_1;
 mod git;
+mod git_history;
+mod git_index;
 mod git_objects;
+mod git_words;
 mod name;
 mod preview;
 mod project;
 mod reversal;
 mod secret;
+mod sieve;
 mod take;
 
 use std::path::{Path, PathBuf};
@@ -26,10 +30,12 @@ use serde::{Deserialize, Serialize};
 pub use self::changes::{FileChange, FileEffect};
 pub(crate) use self::diff::compare;
 pub(crate) use self::format_1::Manifest;
+pub(crate) use self::git_words::git_words;
+use self::git_words::is_git_record;
 pub use self::preview::{FileRestore, RestoreEffect};
 use self::project::Omissions;
-pub use self::project::check_project_size;
 pub(crate) use self::reversal::{Change, DryRunFiles, Reversal};
+pub use self::sieve::check_project_size;
 pub(crate) use self::take::SnapshotRequest;
 use crate::home::Home;
 use crate::progress::ProgressReporter;
@@ -61,6 +67,9 @@ pub(crate) struct Snapshot {
     /// It is of a project that a coding agent works in, with others at work beside it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     project: Option<Omissions>,
+    /// Git's objects as they were when a program that is still being followed began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    git_objects: Option<Reference>,
     #[serde(flatten)]
     format_1: Option<format_1::Packed>,
     /// What was just read. While this lives, no collection drops the contents.
@@ -79,19 +88,22 @@ pub(crate) struct Saved {
 
 impl Snapshot {
     /// Takes the hold on its contents, since the snapshot itself is kept for as long as its caller likes.
-    pub(crate) fn take_saved(&mut self) -> Option<Saved> {
+    pub(crate) fn take_saved(&mut self) -> Vec<Saved> {
         let tree = self.tree.take();
-        Some(Saved { machine: self.machine.clone(), reference: self.reference?, _tree: tree })
+        self.references()
+            .map(|reference| Saved { machine: self.machine.clone(), reference, _tree: tree.clone() })
+            .collect()
+    }
+
+    /// All in the store that it needs.
+    pub(crate) fn references(&self) -> impl Iterator<Item = Reference> + use<> {
+        self.reference.into_iter().chain(self.reference.and(self.git_objects))
     }
 
     /// What a proposal is bound to. Times do not count.
     pub(crate) fn digest(&self, key: &Key) -> Digest {
         let files = self.tree.as_ref().map(Tree::digest).unwrap_or_default();
         key.digest("files", &[self.roots.join("\0").as_bytes(), &files])
-    }
-
-    pub(crate) fn reference(&self) -> Option<Reference> {
-        self.reference
     }
 
     pub(crate) fn is_of_project(&self) -> bool {

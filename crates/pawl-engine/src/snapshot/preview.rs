@@ -8,9 +8,10 @@ use serde::Serialize;
 use super::changes::{text, with_moves};
 use super::diff::{compare, read};
 use super::reversal::{DryRunFiles, Projection, Reversal, Source};
+use super::secret::is_env_file;
 use super::{Disk, name};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
 pub struct FileRestore {
     pub path: String,
     pub effect: RestoreEffect,
@@ -18,9 +19,11 @@ pub struct FileRestore {
     pub from: Option<String>,
     /// In a dry run, a unified diff from the file as it is now, with secrets masked.
     pub diff: Option<String>,
+    /// Git keeps it for itself, as it does its index.
+    pub git_record: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RestoreEffect {
     Deleted,
@@ -61,14 +64,18 @@ impl Disk {
                     (None, Some(_)) => read(&self.folder.join(path)).ok(),
                 }
             };
-            let (shown, is_secret) = (masker.text(&name::encode(path)), reversal.now.secret || self.is_secret(path));
+            let (shown, is_secret) = (
+                masker.text(&name::encode(path)),
+                reversal.now.secret || self.is_secret(path) || (reversal.now.is_of_project() && is_env_file(path)),
+            );
             let texts =
                 (room > 0 && from.is_none() && !is_secret).then(|| text_in(&start).zip(text_in(&end))).flatten();
             let texts = texts.filter(|(old, new)| !self.has_secret_text([old, new]));
             let diff = texts.map(|(old, new)| compare(&shown, old.as_deref(), new.as_deref(), masker).text);
             room = room.saturating_sub(diff.as_ref().map_or(0, String::len));
             let from = from.map(|from| masker.text(&name::encode(from)));
-            files.push(FileRestore { path: shown, effect, from, diff: diff.filter(|diff| !diff.is_empty()) });
+            let (diff, git_record) = (diff.filter(|diff| !diff.is_empty()), super::is_git_record(&shown));
+            files.push(FileRestore { path: shown, effect, from, diff, git_record });
         }
         Ok(files)
     }

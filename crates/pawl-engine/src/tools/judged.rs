@@ -11,6 +11,8 @@ pub struct Judged {
     /// The name of the source's own rule that decided, and why it applies.
     pub rule: &'static str,
     pub why: String,
+    /// It is refused, in every mode and whatever the rules say.
+    pub is_forbidden: bool,
     /// Why it waits for a person, unless an `allow` rule matches.
     pub waits: Option<Refusal>,
     pub ask: String,
@@ -21,6 +23,7 @@ pub struct Judged {
     pub destroys: Option<Destroys>,
     /// It may go on after its caller has reported it.
     pub background: bool,
+    pub runs_git: bool,
     /// What it is seen to do that no snapshot can take back. Its undo is never complete.
     pub beyond_undo: Option<String>,
     /// What it may do unseen. Its undo says so.

@@ -38,10 +38,15 @@ pub trait Source: Send + Sync {
         Ok(())
     }
 
-    /// For a tool whose calls differ in what they do, such as a shell: what this one would do. A refusal holds in every
-    /// mode. The source then answers for keeping the call away from Pawl's own files.
-    fn judge(&self, _tool: &str, _args: &Json) -> Result<Option<Judged>, Refusal> {
-        Ok(None)
+    /// For a tool whose calls differ in what they do, such as a shell: what this one would do. The source then
+    /// answers for keeping the call away from Pawl's own files.
+    fn judge(&self, _tool: &str, _args: &Json) -> Option<Judged> {
+        None
+    }
+
+    /// Refuses while the tool cannot be run, though its calls can be checked and proposed. No action is started then.
+    fn ready(&self, _tool: &str) -> Result<(), Refusal> {
+        Ok(())
     }
 
     /// Calls a tool that changes nothing. Dropping the future cancels the read.
@@ -97,8 +102,10 @@ pub struct SourceSettings {
     pub recipient: String,
     /// The same without credentials, and without what only shapes a request. `root` counts as a part of it.
     pub address: Address,
-    /// Its tools are functions of the program that holds the library, which no command has.
+    /// Its tools are functions of a program, which no command has.
     pub in_program: bool,
+    /// The principal of `pawl serve` whose program that is.
+    pub principal: Option<String>,
     /// Its tools are the caller's own, as a coding agent's are. Pawl only grants their calls, and never makes one.
     pub by_caller: bool,
     /// For its tools that set `shell`. `None` if its commands run where Pawl cannot see.
@@ -120,9 +127,16 @@ impl SourceSettings {
             recipient: String::new(),
             address: Address::default(),
             in_program: false,
+            principal: None,
             by_caller: false,
             shell: None,
         }
+    }
+
+    /// For the functions of a program.
+    pub fn of_program(principal: Option<String>) -> Self {
+        let recipient = principal.clone().unwrap_or_default();
+        Self { in_program: true, principal, recipient, ..Self::new("the program's own tools") }
     }
 
     /// The name by which callers know one of its tools.
