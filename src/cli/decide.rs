@@ -1,23 +1,29 @@
 //! `approve`, `deny`, `repeat`, `probe` and `resolve`.
 
-use pawl_core::State;
-use pawl_engine::{Context, Engine, Error, Reply, Resolution};
+use pawl_core::{ActionId, State};
+use pawl_engine::{Context, Engine, Error, Reply, Report, Resolution};
 
 use super::call::{hand_over, parse_arguments};
 use super::failure::{Exit, Failure};
 use super::invocation::{Invocation, caller, user};
 use super::journals::Holding;
-use super::{render, terminal};
+use super::{always, render, terminal, walk};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Approve a proposal, and wait for its outcome
     Approve {
-        /// The action's id, or a unique prefix of it
-        id: String,
+        /// The action's id, or a unique prefix of it [default: go through all that wait, and ask about each]
+        id: Option<String>,
         /// Run it with these arguments instead: a JSON object, or - for standard input
-        #[arg(long, value_name = "JSON")]
+        #[arg(long, value_name = "JSON", requires = "id")]
         args: Option<String>,
+        /// Also add a rule to pawl.toml that lets calls like it run unasked
+        #[arg(long, requires = "id", conflicts_with = "args")]
+        always: bool,
+        /// Narrow that rule by a condition, such as 'args.amount <= 20'
+        #[arg(long, value_name = "EXPR", requires = "always")]
+        when: Option<String>,
         /// Your reason, for the action's timeline
         #[arg(long, value_name = "TEXT")]
         why: Option<String>,
@@ -64,16 +70,25 @@ pub(crate) struct Finding {
 }
 
 pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Failure> {
-    let (Command::Approve { id, .. }
-    | Command::Deny { id, .. }
-    | Command::Repeat { id }
-    | Command::Probe { id }
-    | Command::Resolve { id, .. }) = &command;
-    let here = &here.holding(Holding::Action(id)).await;
+    let id = match &command {
+        Command::Approve { id: None, why, .. } => return walk::run(here, why.clone()).await,
+        Command::Approve { id: Some(id), .. }
+        | Command::Deny { id, .. }
+        | Command::Repeat { id }
+        | Command::Probe { id }
+        | Command::Resolve { id, .. } => id.clone(),
+    };
+    let here = &here.holding(Holding::Action(&id)).await;
     here.with_notices(async |engine| {
         let find = async |id: &str| engine.journal.find(id, None).await;
         let report = match command {
-            Command::Approve { id, args, why } => return approve(here, engine, &id, args, why).await,
+            Command::Approve { args, always, when, why, .. } => {
+                let id = find(&id).await?;
+                walk::confirm_restart(here, engine, &id).await?;
+                let rule = if always { Some(always::allow(here, engine, &id, when.as_deref()).await?) } else { None };
+                let (report, exit) = approve(engine, &id, args, why).await?;
+                return terminal::print(&always::outcome(here, &report, rule)).map(|()| exit);
+            }
             Command::Probe { id } => {
                 let report = engine.actions.inquire(&find(&id).await?, &user()).await?;
                 let exit = if report.action.state == State::Unknown { State::Unknown.into() } else { Exit::Done };
@@ -100,16 +115,14 @@ pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Fai
     .await
 }
 
-async fn approve(
-    here: &Invocation,
+pub(super) async fn approve(
     engine: &Engine,
-    id: &str,
+    id: &ActionId,
     args: Option<String>,
     why: Option<String>,
-) -> Result<Exit, Failure> {
-    let (id, edit) =
-        (engine.journal.find(id, None).await?, args.map(|args| parse_arguments(engine, &args)).transpose()?);
-    let (report, exit) = match engine.actions.approve_saying(&id, &user(), edit.clone(), why).await {
+) -> Result<(Report, Exit), Failure> {
+    let edit = args.map(|args| parse_arguments(engine, &args)).transpose()?;
+    Ok(match engine.actions.approve_saying(id, &user(), edit.clone(), why).await {
         // The agent runs it, so the approval is all that there is to do here.
         Ok(report) if report.action.opened.binding.by_caller && report.action.state == State::Approved => {
             (report, Exit::Done)
@@ -120,7 +133,7 @@ async fn approve(
         }
         Ok(report) => (report.clone(), report.action.state.into()),
         Err(Error::Refused(refusal)) => {
-            let mut report = engine.journal.wait_while(&id, |_| false, Default::default()).await?;
+            let mut report = engine.journal.wait_while(id, |_| false, Default::default()).await?;
             if report.action.state != State::Approved || (edit.is_some() && !report.edited) {
                 return Err(refusal.into());
             }
@@ -130,6 +143,5 @@ async fn approve(
             (report, refusal.reason.into())
         }
         Err(error) => return Err(error.into()),
-    };
-    terminal::print(&render::outcome(here, &report)).map(|()| exit)
+    })
 }

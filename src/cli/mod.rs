@@ -2,6 +2,7 @@
 
 mod accept_journal;
 mod actors;
+mod always;
 mod browser;
 mod call;
 mod copy_store;
@@ -20,17 +21,20 @@ mod mcp;
 mod private_file;
 mod program;
 mod refusals;
+mod reload;
 mod render;
 mod run;
 mod serve;
 mod setup;
 mod signals;
 mod status;
+mod suggest;
 mod terminal;
 mod time;
 mod trust;
 mod undo;
 mod verify;
+mod walk;
 
 use std::process::ExitCode;
 
@@ -80,6 +84,8 @@ enum Command {
     Login(login::LoginArgs),
     /// Sign out of a hosted server, and revoke its tokens
     Logout(login::LogoutArgs),
+    /// Draft allow rules for the calls that were always approved, or were observed. Nothing is written
+    Suggest(suggest::Args),
     /// Run the gateway on standard input and output
     Mcp,
     /// Serve the Python or TypeScript program that starts it, on standard input and output
@@ -159,6 +165,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Explain(args) => block_on(explain::run(here, args)),
         Command::Login(args) => block_on(login::login(here, args)),
         Command::Logout(args) => block_on(login::logout(here, args)),
+        Command::Suggest(args) => block_on(suggest::run(here, args)),
         Command::Mcp => block_on(mcp::run(here)),
         Command::Program => block_on(program::run()),
         Command::Serve(command) => {

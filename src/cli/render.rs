@@ -75,6 +75,11 @@ pub(crate) fn table<'a>(reports: impl IntoIterator<Item = &'a Report>) -> String
             (PLAIN, clip(&title(report), 72)),
             (
                 WAITS,
+                if action.server_restarted && action.state == State::Proposed { "server restarted" } else { "" }
+                    .to_owned(),
+            ),
+            (
+                WAITS,
                 action.opened.observed.map(|reason| format!("`enforce` would stop it: {reason}")).unwrap_or_default(),
             ),
         ]);

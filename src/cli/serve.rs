@@ -4,16 +4,19 @@ use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
-use pawl_config::{Assembled, Config, Principal, Role};
+use pawl_config::{Config, Principal, Role};
 use pawl_engine::Engine;
-use pawl_mcp::Gateway;
-use pawl_web::{Notifier, Served, Server, Sessions, Telemetry, local_token, own_user};
+use pawl_mcp::{Gateway, Upstream};
+use pawl_web::{Notifier, Reloaded, Served, Server, Sessions, Telemetry, local_token, own_user};
 use serde_json::json;
+use tokio::sync::mpsc;
 
+use super::always::add_rule;
 use super::failure::{Exit, Failure};
 use super::invocation::{Invocation, user};
 use super::journals::Holding;
 use super::private_file;
+use super::reload::{Follower, Reloader};
 use super::signals::Signals;
 use super::terminal::{self, BOLD, COMMAND, DIM, Table};
 
@@ -86,7 +89,7 @@ async fn inbox(here: &Invocation, InboxArgs { listen, name, no_open }: InboxArgs
 }
 
 async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Option<Visitor>) -> Result<Exit, Failure> {
-    let (principals, notifications) = (config.principals()?, config.notifications()?);
+    let (principals, _) = (config.principals()?, config.notifications()?);
     let (public, open) = (public_url(config, listen.url)?, principals.is_empty());
     let names = Vec::from_iter(public.as_deref().and_then(host_of).map(str::to_owned));
     let proxied = names.iter().any(|name| !is_loopback(name));
@@ -95,7 +98,6 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
             "Behind a proxy, anybody could call tools. Add [principals] to pawl.toml, or give no URL.",
         ));
     }
-    let Assembled { setup, upstreams } = config.setup()?;
     let mut signals = Signals::new()?;
     let wanted = listen.listen.unwrap_or(DEFAULT_ADDRESS);
     let server = match Server::bind(wanted, principals.clone()).await {
@@ -109,10 +111,12 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
         let advice = if error.kind() == std::io::ErrorKind::AddrInUse { ". Choose another with --listen" } else { "" };
         Failure::usage(format!("Pawl cannot listen on {wanted}: {error}{advice}."))
     })?;
-    let engine = Engine::open(setup).await?;
+    let mut live = Reloader::open(config.clone()).await?;
+    let engine = live.engine.clone();
     let own = url_of(server.address());
     // A server that other machines reach may be one of several behind one address, which must share their sessions.
-    let term = if proxied || !wanted.ip().is_loopback() { "shared".to_owned() } else { engine.journal.new_name() };
+    let is_public = proxied || !wanted.ip().is_loopback();
+    let term = if is_public { "shared".to_owned() } else { engine.journal.new_name() };
     let place = Location { url: public.unwrap_or(own.clone()), term };
     let _serving = ServerLock::announce(config, &place);
     let session = match &visitor {
@@ -129,15 +133,20 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
     visitor.iter().for_each(|visitor| visitor.open(config, &engine, &place, session.as_ref()));
 
     let telemetry = Telemetry::start(&engine, &|name| config.variable(name), true);
-    let notifying = tokio::spawn(Notifier::new(engine.clone(), notifications, &place.url).run());
-    let gateway = Gateway::new(engine.clone(), upstreams, engine.policy().limits);
-    let (stop, stopped) = tokio::sync::oneshot::channel();
+    let gateway = Gateway::new(engine.clone(), live.upstreams.clone(), engine.policy().limits);
+    let ((stop, stopped), (reloaded, reloads)) = (tokio::sync::oneshot::channel(), mpsc::unbounded_channel());
+    let follower = Serving { gateway: gateway.clone(), reloaded, is_public };
+    live.inbox_url = Some(place.url.clone());
+    live.start_chores();
     let orderly = async {
-        let served =
-            Served { engine: &engine, config, gateway, telemetry: &telemetry, user: &user(), term: &place.term, names };
-        server.serve(served, async { _ = stopped.await }).await;
-        notifying.abort();
-        engine.close().await;
+        let (engine, telemetry, user, term) = (&engine, &telemetry, &user(), &place.term);
+        let served = Served { engine, config, gateway, telemetry, user, term, names, reloads, add_rule };
+        let running = async {
+            tokio::select! { _ = stopped => {}, never = live.run(&follower) => match never {} }
+            live.stop_background();
+        };
+        server.serve(served, running).await;
+        live.close().await;
         telemetry.flush().await;
     };
     let impatient = async {
@@ -146,6 +155,32 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
         signals.next().await;
     };
     Ok(tokio::select! { () = orderly => Exit::Done, () = impatient => Exit::Unknown })
+}
+
+/// What a server does about a reload.
+struct Serving {
+    gateway: Gateway,
+    reloaded: mpsc::UnboundedSender<Reloaded>,
+    /// Other machines can reach it.
+    is_public: bool,
+}
+
+impl Follower for Serving {
+    fn check(&self, config: &Config) -> Result<(), String> {
+        match config.notifications().and(config.principals()).map_err(|error| error.to_string())? {
+            none if none.is_empty() && self.is_public => {
+                Err("Without [principals], anybody who could reach this server could call tools.".into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn follow(&self, config: &Config, engine: &Engine, upstreams: &[Upstream]) {
+        self.gateway.follow(config, engine, upstreams);
+        if let Ok(principals) = config.principals() {
+            _ = self.reloaded.send(Reloaded { engine: engine.clone(), config: config.clone(), principals });
+        }
+    }
 }
 
 fn greeting(

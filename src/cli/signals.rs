@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM, at which a long-lived command stops in good order.
+//! Ctrl-C and SIGTERM, at which a long-lived command stops in good order, and SIGHUP.
 
 use super::failure::Failure;
 
@@ -42,6 +42,30 @@ impl Signals {
     /// There is no SIGTERM here, so this only keeps Ctrl-C from ending the process.
     pub(crate) async fn terminated(&mut self) {
         _ = tokio::signal::ctrl_c().await;
+        std::future::pending().await
+    }
+}
+
+/// SIGHUP, at which a long-lived command reads its settings again. It is caught from the moment that this is made.
+pub(crate) struct Hangups(#[cfg(unix)] tokio::signal::unix::Signal);
+
+impl Hangups {
+    #[cfg(unix)]
+    pub(crate) fn new() -> Result<Self, Failure> {
+        let listening = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup());
+        listening.map(Self).map_err(|error| Failure::usage(format!("Pawl cannot listen for signals: {error}.")))
+    }
+
+    #[cfg(not(unix))]
+    pub(crate) fn new() -> Result<Self, Failure> {
+        Ok(Self())
+    }
+
+    pub(crate) async fn next(&mut self) {
+        #[cfg(unix)]
+        if self.0.recv().await.is_some() {
+            return;
+        }
         std::future::pending().await
     }
 }

@@ -15,9 +15,10 @@ use super::terminal::{self, BOLD, DIM, PLAIN, Table, count, paint, size};
 pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
     let look = async |engines: &[Engine]| {
         let (mut unsettled, mut disk) = (BTreeMap::<State, usize>::new(), engines[0].retention.disk_use().await?);
-        let mut undos = Vec::new();
+        let (mut undos, mut warnings) = (Vec::new(), Vec::new());
         for engine in engines {
             undos.extend(engine.undoer.waiting_for_programs().await?);
+            warnings.extend(engine.actions.policy_difference().await?);
             engine.journal.sweep().await?;
             for (state, number) in engine.query.revision().await?.unsettled {
                 *unsettled.entry(state).or_default() += number;
@@ -26,10 +27,14 @@ pub(crate) async fn run(here: &Invocation) -> Result<Exit, Failure> {
         for engine in &engines[1..] {
             disk = disk.plus(engine.retention.disk_use().await?);
         }
-        Ok((unsettled, undos, disk))
+        Ok((unsettled, undos, disk, warnings))
     };
-    let (unsettled, undos, disk) = here.with_engines(look).await?;
-    let shown = json!({ "waiting": unsettled, "undos_waiting": undos, "disk": disk });
+    let (unsettled, undos, disk, warnings) = here.with_engines(look).await?;
+    let mut shown = json!({ "waiting": unsettled, "undos_waiting": undos, "disk": disk });
+    warnings.iter().for_each(|warning| terminal::note(warning));
+    if !warnings.is_empty() {
+        shown["warnings"] = json!(warnings);
+    }
     let (mut waiting, mut next) = (Table::default(), Vec::new());
     for (state, number) in unsettled.into_iter().filter(|(_, number)| *number > 0) {
         let (meaning, purpose) = match state {

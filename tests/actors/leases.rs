@@ -244,7 +244,8 @@ fn a_message_that_outlasts_ten_holders_is_set_aside() {
 #[test]
 fn a_worker_whose_epoch_is_past_ends_and_spoils_no_message() {
     let project = Project::new();
-    let mut old = project.worker(&[]);
+    project.put("old.toml", project.text("pawl.toml"));
+    let mut old = project.worker(&["--config", "old.toml"]);
     old.wait_to_say("working");
     project.set("epoch = 2");
     project.send("a", "hello");

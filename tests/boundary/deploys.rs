@@ -70,7 +70,8 @@ async fn the_approvers_deny_budget_holds_for_approvals_that_come_at_once() {
 async fn check_says_while_a_running_process_has_another_policy() {
     let project = Project::configured(SERVER);
     let differs = || project.prints(0, &["check"]).contains("differs from this one in: rules.");
-    let gateway = Gateway::start(project.command(&["mcp"]));
+    project.put("other.toml", SERVER);
+    let gateway = Gateway::start(project.command(&["mcp", "--config", "other.toml"]));
     project.put("pawl.toml", format!("{SERVER}{}", rule("refund", "true", "deny")));
     until(async || differs()).await;
     project.put("pawl.toml", format!("# A comment is no policy.\n{SERVER}"));

@@ -29,15 +29,32 @@ class Page(InBrowser):
         self.assertEqual([tool for tool, _ in self.effects], ["refund", "set_title"])
 
     def test_it_says_while_another_process_has_another_policy(self):
-        with (self.stage.folder / "pawl.toml").open("a") as settings:
-            settings.write('[[rules]]\ntools = ["ship"]\nthen = "deny"\n')
-        command = [os.environ["PAWL"], "mcp"]
+        settings = (self.stage.folder / "pawl.toml").read_text()
+        (self.stage.folder / "other.toml").write_text(settings + '[[rules]]\ntools = ["ship"]\nthen = "deny"\n')
+        command = [os.environ["PAWL"], "mcp", "--config", "other.toml"]
         with subprocess.Popen(command, cwd=self.stage.folder, env=self.stage.env, stdin=subprocess.PIPE):
             eventually(lambda: self.stage.api("auditor", "/pulse")["policy_difference"])
             page = self.open()
             expect(page.get_by_text("differs from this one in: rules.")).to_be_visible()
         self.stage.call("ship", id="A")
         expect(page.get_by_text("differs from this one")).to_have_count(0)
+
+    def test_it_says_while_the_settings_cannot_be_reloaded(self):
+        page, file = self.open(), self.stage.folder / "pawl.toml"
+        settings = file.read_text()
+        file.write_text(settings + "[[rules")
+        expect(page.get_by_text("the last good ones stay in force")).to_be_visible()
+        file.write_text(settings)
+        expect(page.get_by_text("the last good ones stay in force")).to_have_count(0)
+
+    def test_a_principal_is_given_the_rule_to_paste(self):
+        self.stage.call("ship", id="A")
+        page = self.open()
+        page.get_by_role("button", name="Always allow…").click()
+        page.get_by_label("Only when").fill("args.id == 'A'")
+        expect(page.locator("dialog pre")).to_contain_text("when = \"args.id == 'A'\"")
+        expect(page.get_by_role("button", name="Add the rule")).to_have_count(0)
+        self.assertEqual(self.effects, [])
 
     def test_a_proposal_arrives_live_and_is_approved(self):
         page = self.open()

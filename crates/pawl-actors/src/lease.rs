@@ -20,7 +20,7 @@ use crate::{Next, WorkerEvent};
 pub(crate) async fn hold(shared: &Arc<Shared>, due: Due, stop: watch::Receiver<bool>) -> Result<(), Error> {
     let (asked, unit) = (Instant::now(), due.unit.clone());
     let Some(agent) = shared.agents.iter().find(|agent| agent.id == unit.agent) else { return Ok(()) };
-    let held = match shared.engine.units.take_lease(due, shared.options.lease).await? {
+    let held = match shared.engine().units.take_lease(due, shared.options.lease).await? {
         Taken::Held(holding) => LeaseHolder { shared, agent }.work(holding, asked, stop).await,
         Taken::Gone => Ok(()),
         Taken::SetAside(message) => {
@@ -49,7 +49,7 @@ impl LeaseHolder<'_> {
         asked: Instant,
         mut stop: watch::Receiver<bool>,
     ) -> Result<(), Error> {
-        let Shared { engine, options, .. } = &**self.shared;
+        let options = &self.shared.options;
         let fence = holding.fence.clone();
         let mut lost = pin!(self.renew_until_lost(&fence, asked));
         for count in 1.. {
@@ -59,6 +59,7 @@ impl LeaseHolder<'_> {
                 () = &mut lost => return Err(Refusal::from(Reason::LeaseLost).into()),
                 round = self.round(&holding) => round,
             };
+            let engine = self.shared.engine();
             // A worker that is set up wrongly would set aside every message, so it takes none.
             if round.reason != Some(Reason::Misconfigured) {
                 self.shared.proven.lock().insert(self.agent.id.clone());
@@ -85,7 +86,7 @@ impl LeaseHolder<'_> {
             let Some(following) = following else { return Ok(()) };
             holding.message = following;
         }
-        Ok(engine.units.release_lease(&fence).await.map(drop)?)
+        Ok(self.shared.engine().units.release_lease(&fence).await.map(drop)?)
     }
 
     /// Renews the lease, and returns when it is lost or may be. The store's fence does not depend on this.
@@ -95,7 +96,7 @@ impl LeaseHolder<'_> {
         loop {
             sleep(length / HEARTBEATS_PER_LEASE).await;
             let asked = Instant::now();
-            match timeout_at(sure_until, self.shared.engine.units.renew_lease(fence, length)).await {
+            match timeout_at(sure_until, self.shared.engine().units.renew_lease(fence, length)).await {
                 Ok(Ok(true)) => sure_until = asked + length,
                 Ok(Err(_)) if Instant::now() < sure_until => {}
                 _ => return,
@@ -117,7 +118,7 @@ impl LeaseHolder<'_> {
 
 /// Begins the message's run, or resumes it.
 async fn run_round(shared: Arc<Shared>, agent: Arc<Agent>, LeasedMessage { fence, message }: LeasedMessage) -> Round {
-    let (engine, run) = (&shared.engine, message.run());
+    let (engine, run) = (&shared.engine(), message.run());
     let migrate = (message.migrates || shared.options.migrate)
         && engine.runs.run_records(&run).await.is_ok_and(|records| !records.is_empty());
     let start = Start {

@@ -71,7 +71,7 @@ impl Options {
 
 /// What a worker and its holders share.
 pub(crate) struct Shared {
-    pub engine: Engine,
+    engine: Engine,
     pub agents: Vec<Arc<Agent>>,
     pub options: Options,
     /// The agents whose set-up has served for a round.
@@ -80,6 +80,11 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
+    /// As the last reload left it.
+    pub(crate) fn engine(&self) -> Engine {
+        self.engine.newest()
+    }
+
     pub(crate) fn emit(&self, event: &WorkerEvent) {
         if let WorkerEvent::Round { next, .. } = event {
             self.totals.lock().count(*next);
@@ -168,7 +173,7 @@ impl Worker {
         let shared = self.shared.clone();
         if shared.options.until_idle {
             // What a probe can settle, and what has expired, is work too.
-            shared.engine.actions.recover_all().await;
+            shared.engine().actions.recover_all().await;
         }
         loop {
             match self.poll().await {
@@ -201,7 +206,7 @@ impl Worker {
 
     /// Sends the ticks that have come, and starts as many holders as there is room for. It says whether all is idle.
     async fn poll(&mut self) -> Result<bool, Error> {
-        let Shared { engine, options, .. } = &*self.shared.clone();
+        let (engine, Shared { options, .. }) = (self.shared.engine(), &*self.shared.clone());
         let lapsed = self.leases_read.is_none_or(|read| read.elapsed() >= LEASE_LOOK_INTERVAL);
         self.leases_read = if lapsed { Some(Instant::now()) } else { self.leases_read };
         self.resting.retain(|_, since| since.elapsed() < TROUBLE_REST);
@@ -228,7 +233,7 @@ impl Worker {
                 || !shared.options.until_idle && clock.next.is_some_and(|next| next <= now)
         };
         for clock in self.clocks.iter_mut().filter(is_due) {
-            let (sent, through) = shared.engine.units.fire(&clock.timetable, clock.through).await?;
+            let (sent, through) = shared.engine().units.fire(&clock.timetable, clock.through).await?;
             (clock.through, clock.next, fired) = (Some(through), clock.schedule.next_after(through), true);
             for sent in sent {
                 shared.emit(&WorkerEvent::Fired { agent: sent.unit.agent, unit: sent.unit.name, message: sent.id });

@@ -131,6 +131,11 @@ impl Project {
             .map_err(|why| format!("Pawl cannot take snapshots of {}, as {why}.", self.folder.display()))
     }
 
+    /// Where its `pawl.toml` is kept as it was accepted.
+    pub fn accepted_copy(&self) -> PathBuf {
+        crate::rules::accepted_copy(self)
+    }
+
     pub fn acceptance(&self) -> Acceptance {
         Rules::acceptance(self)
     }

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use pawl_config::{CodingSettings, Config, ConfigError, Document, FILE_NAME, HookJournal};
-use pawl_core::{Json, Mode, Policy, Span, Then, ToolPolicy};
+use pawl_config::{AddedRule, CodingSettings, Config, ConfigError, Document, FILE_NAME, HookJournal};
+use pawl_core::{Policy, Span, ToolPolicy};
 use pawl_shell::{ProgramRules, Programs};
 
 use crate::project::{Project, replace};
@@ -41,7 +41,7 @@ pub struct Rules {
     accepted: String,
 }
 
-fn accepted_copy(project: &Project) -> PathBuf {
+pub(crate) fn accepted_copy(project: &Project) -> PathBuf {
     project.state_folder().join("accepted.toml")
 }
 
@@ -83,7 +83,7 @@ impl Rules {
             stricter.extend(read(&folder.join(FILE_NAME))?);
         }
         for document in &stricter {
-            tighten(&mut rules.policy, CodingSettings::read(document)?.policy);
+            rules.policy.tighten(CodingSettings::read(document)?.policy);
         }
         let guard = Arc::new(ToolPolicy { timeout: Some(Span(GUARD_TIME)), ..ToolPolicy::default() });
         rules.policy.tools.insert(GUARD.to_owned(), guard);
@@ -117,6 +117,17 @@ impl Rules {
         Self::keep_copy(project, text.as_deref()).map(|()| text)
     }
 
+    /// Accepts a person's addition to the project's file, if all that the file held before was accepted. It takes
+    /// the text that they wrote, and not the file, which somebody else may have written since.
+    pub fn accept_addition(project: &Project, added: &AddedRule) -> Result<(), ConfigError> {
+        let copy = read(&accepted_copy(project))?;
+        let is_in_use = added.file == project.folder().join(FILE_NAME) && (copy.is_some() || project.has_hooks());
+        if !is_in_use || copy.as_ref().map(Document::text) != added.before.as_deref() {
+            return Ok(());
+        }
+        Self::keep_copy(project, Some(&added.after))
+    }
+
     /// Goes back to taking only what is stricter from the project's file.
     pub fn revoke(project: &Project) -> Result<(), ConfigError> {
         Self::keep_copy(project, None)
@@ -148,16 +159,4 @@ impl Rules {
         let hooks = HookJournal { state_folder: project.state_folder().to_owned(), policy, source, leave_out };
         Ok(Config::parse(&file, accepted, BTreeMap::new())?.for_hooks(hooks))
     }
-}
-
-/// Adds all of `other` that can only stop a call.
-fn tighten(policy: &mut Policy, other: Policy) {
-    policy.rules.extend(other.rules.into_iter().filter(|rule| rule.then != Then::Allow));
-    policy.budgets.extend(other.budgets);
-    if other.mode == Mode::Propose {
-        policy.mode = Mode::Propose;
-    }
-    let known = policy.vars.members();
-    let more = other.vars.members().iter().filter(|(name, _)| policy.vars.get(name).is_none());
-    policy.vars = Json::Object(known.iter().chain(more).cloned().collect());
 }

@@ -25,7 +25,7 @@ const LOCK_NAME: &str = "pawl.lock";
 /// The user's settings. Reading them starts nothing, and needs no secret.
 #[derive(Clone)]
 pub struct Config {
-    document: Arc<Document>,
+    pub(crate) document: Arc<Document>,
     pub(crate) variables: Arc<Variables>,
     pub(crate) policy: Arc<Policy>,
     /// Whether the caller has tools of its own, and so has to check the names itself.
@@ -34,7 +34,9 @@ pub struct Config {
     pub(crate) programs: std::sync::OnceLock<Vec<PathBuf>>,
     path: PathBuf,
     folder: PathBuf,
-    hooks: Option<Arc<HookJournal>>,
+    pub(crate) hooks: Option<Arc<HookJournal>>,
+    /// The servers that an earlier reading of the file has started, each with all that it was made from.
+    pub(crate) running: Vec<(String, Upstream)>,
 }
 
 /// What an engine and a gateway are made from.
@@ -127,6 +129,7 @@ impl Config {
             path: path.to_owned(),
             folder,
             hooks: None,
+            running: Vec::new(),
         })
     }
 
@@ -264,7 +267,7 @@ impl Config {
         self.document.root()
     }
 
-    fn own_files(&self) -> Vec<PathBuf> {
+    pub(crate) fn own_files(&self) -> Vec<PathBuf> {
         // An OpenAPI document is a setting: it says what request a tool makes, and who is sent its credentials.
         let documents = children(self.root(), "openapi").into_iter().filter_map(|api| api.get("document")?.as_str());
         let documents = documents.map(|document| path::resolve(&self.folder, document));
@@ -308,7 +311,7 @@ impl Config {
     }
 
     /// The store and its key.
-    fn journal(&self, resolver: &mut Resolver<'_>) -> Result<(StoreAt, Option<String>)> {
+    pub(crate) fn journal(&self, resolver: &mut Resolver<'_>) -> Result<(StoreAt, Option<String>)> {
         Ok((self.store(resolver)?, self.root().get("journal_key").map(|key| resolver.filled(key)).transpose()?))
     }
 

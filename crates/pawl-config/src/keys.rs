@@ -8,6 +8,7 @@ pub(crate) const TOP: &[&str] = &[
     "epoch",
     "proposal_ttl",
     "repeat_window",
+    "ask_in_client",
     "vars",
     "limits",
     "servers",
@@ -59,6 +60,7 @@ pub(crate) const TOOL: &[&str] = &[
     "probe",
     "idempotent",
     "timeout",
+    "stale_on_restart",
     "shell",
     "allow_when",
     "cases",
@@ -83,6 +85,7 @@ pub(crate) const CASE: &[&str] = &[
     "probe",
     "idempotent",
     "timeout",
+    "stale_on_restart",
     "shell",
     "allow_when",
 ];

@@ -45,6 +45,7 @@ pub(crate) fn read(
         budgets: root.items_of("budgets")?.into_iter().map(|node| budget(node, &vars)).collect::<Result<_>>()?,
         approvers: crate::people::approvers(root)?,
         limits: root.get("limits").map_or(Ok(default.limits), limits)?,
+        ask_in_client: root.optional("ask_in_client")?.unwrap_or(default.ask_in_client),
         vars,
     })
 }

@@ -42,7 +42,9 @@ pub(crate) fn own_names(root: Node<'_>) -> HashSet<String> {
 
 pub(crate) fn read(config: &Config, resolver: &mut Resolver<'_>) -> Result<Sources> {
     let root = config.root();
-    let upstreams = root.entries_of("servers")?.into_iter().map(|server| servers::read(server, config, resolver));
+    let upstreams = root.entries_of("servers")?.into_iter().map(|server| {
+        servers::read(server, config, resolver).and_then(|upstream| config.keep_running(server, upstream))
+    });
     let upstreams = upstreams.collect::<Result<Vec<_>>>()?;
     let mut all: Vec<Arc<dyn Source>> = upstreams.iter().map(|upstream| Arc::new(upstream.clone()) as _).collect();
     if let Some(files) = root.get("files") {

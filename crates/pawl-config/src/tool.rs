@@ -184,6 +184,7 @@ fn overlay_part(node: Node<'_>, base: ToolPolicy, vars: &Json, is_part: bool) ->
         probe: node.get("probe").map(|probe| read.probe(probe)).transpose()?.or(base.probe),
         idempotent: positive(node, "idempotent")?.or(base.idempotent),
         timeout: positive(node, "timeout")?.or(base.timeout),
+        stale_on_restart: node.optional("stale_on_restart")?.unwrap_or(base.stale_on_restart),
         shell: read.expr(node, "shell", CALL)?.or(base.shell),
         allow_when: read.expr(node, "allow_when", READ)?.or(base.allow_when),
         cases: base.cases,

@@ -92,6 +92,9 @@ pub struct Action {
     pub waits: Option<Waits>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approvers: Vec<String>,
+    /// The process of its server ended while it waited.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub server_restarted: bool,
     /// The last person who decided anything about it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decided_by: Option<String>,
@@ -150,6 +153,7 @@ impl Action {
             reason,
             waits,
             approvers: Vec::new(),
+            server_restarted: false,
             started: attempt.is_some().then_some(at),
             attempt,
             files_after: None,
@@ -178,6 +182,7 @@ impl Action {
                 self.waits.as_ref().is_some_and(|waits| waits.approvals < *needed)
             }
             (Started, Event::InputAsked(_)) => self.opened.undoes.is_none() && !self.opened.binding.by_caller,
+            (Proposed, Event::ServerRestarted) => self.opened.binding.server.is_some() && !self.server_restarted,
             (Approved, Event::Started(attempt)) => attempt.grantor == Grantor::Person,
             (Proposed | Approved, Event::Closed { state: Denied | Expired | Stale, .. } | Event::Superseded { .. }) => {
                 true
@@ -231,6 +236,7 @@ impl Action {
                     self.enter(Proposed, Some(Reason::ProposedByRule), at);
                 }
             }
+            Event::ServerRestarted => self.server_restarted = true,
             Event::Started(attempt) => {
                 (self.started, self.attempt) = (Some(at), Some(attempt.clone()));
                 self.enter(Started, None, at);
@@ -309,6 +315,15 @@ impl Action {
     pub fn unreported(&self) -> Event {
         let state = if self.needs_no_report() { Done } else { Unknown };
         Event::Settled { state, reason: Some(Reason::NotReported), by: Settler::Silence, files: None }
+    }
+
+    /// The event that is due, if any, once the process of its server has ended.
+    pub fn server_ended(&self) -> Option<Event> {
+        let event = match self.opened.binding.server?.must_last {
+            true => Event::Closed { state: Stale, reason: Reason::ServerRestarted, by: None },
+            false => Event::ServerRestarted,
+        };
+        self.accepts(&event).then_some(event)
     }
 
     /// The event that is due because time has passed, the epoch has risen, or the process running it has ended.

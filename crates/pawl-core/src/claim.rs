@@ -16,7 +16,7 @@ pub fn review(policy: &Policy, opened: &Opened, scope: &Scope<'_>) -> Review {
     if policy.mode == Mode::Observe {
         return Review { denial: None, approvals: 1 };
     }
-    let rules: Vec<_> = policy.rules.iter().filter(|rule| rule.tools.matches(&opened.tool)).cloned().collect();
+    let rules = policy.rules_for(&opened.tool);
     let hidden = policy.tools.get(&opened.tool).is_some_and(|tool| tool.hidden);
     let hidden = hidden.then(|| Refusal::new(Reason::DefinitionDrift, "Its tool has been hidden from callers."));
     let approvals = match gate::decide(policy.mode, opened.tier, &rules, scope) {
@@ -63,6 +63,7 @@ pub fn stale_reason(reason: Reason, has_live_proposer: bool) -> Option<Reason> {
     match reason {
         // The process that proposed it has its own settings and secrets, and may be claiming it now.
         UnknownTool | InvalidArguments | DefinitionDrift => (!has_live_proposer).then_some(DefinitionDrift),
+        ServerRestarted => (!has_live_proposer).then_some(reason),
         OutsideRoot | NoUndo => Some(TargetChanged),
         TargetChanged | DeniedByRule | OwnFiles | OverBudget | Repeated => Some(reason),
         _ => None,

@@ -25,6 +25,8 @@ pub enum Event {
     },
     /// A rule that is newer than the proposal asks for this many people.
     ApprovalsRaised(u8),
+    /// The process of the server that it was proposed to has ended.
+    ServerRestarted,
     /// An approved action was claimed.
     Started(Attempt),
     /// Its tool did nothing, and asked for input. It is a proposal again, and the payload has the question.
@@ -147,6 +149,18 @@ pub struct Binding {
     pub before: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub files: Option<Digest>,
+    /// The process of its server, for a proposal to one that the proposer has started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<ServerProcess>,
+}
+
+/// One life of a server. It ends, at the latest, with the process that started it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ServerProcess {
+    pub id: Digest,
+    /// The proposal is stale once it ends.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub must_last: bool,
 }
 
 /// Which step of whose undo an action is.

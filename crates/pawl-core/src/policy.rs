@@ -25,6 +25,26 @@ pub struct Policy {
     /// The names of the principals that are approvers.
     pub approvers: Vec<String>,
     pub limits: Limits,
+    /// Whether a client on stdio that can ask its person is asked to.
+    pub ask_in_client: bool,
+}
+
+impl Policy {
+    /// Adds all of `other` that can only stop a call.
+    pub fn tighten(&mut self, other: Self) {
+        self.rules.extend(other.rules.into_iter().filter(|rule| rule.then != Then::Allow));
+        self.budgets.extend(other.budgets);
+        if other.mode == Mode::Propose {
+            self.mode = Mode::Propose;
+        }
+        let more = other.vars.members().iter().filter(|(name, _)| self.vars.get(name).is_none());
+        self.vars = Json::Object(self.vars.members().iter().chain(more).cloned().collect());
+    }
+
+    /// The rules that name a tool.
+    pub fn rules_for(&self, tool: &str) -> Vec<Rule> {
+        self.rules.iter().filter(|rule| rule.tools.matches(tool)).cloned().collect()
+    }
 }
 
 impl Default for Policy {
@@ -40,12 +60,13 @@ impl Default for Policy {
             budgets: Vec::new(),
             approvers: Vec::new(),
             limits: Limits::default(),
+            ask_in_client: true,
         }
     }
 }
 
 /// The limits that `[limits]` in `pawl.toml` can set.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub message_bytes_max: usize,
@@ -146,6 +167,9 @@ pub struct ToolPolicy {
     pub idempotent: Option<Span>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Span>,
+    /// A proposal means nothing once its server's process has ended, as a click does once its browser is gone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stale_on_restart: bool,
     /// The shell command that a call runs. What that would do stands in for `tier` and `snapshot`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shell: Option<Expr>,
@@ -189,6 +213,14 @@ impl Policy {
 }
 
 impl ToolPolicy {
+    /// What an approval is bound to: all but the settings that have no bearing on what a call does.
+    #[must_use]
+    pub fn bound(&self) -> Self {
+        let cases =
+            self.cases.iter().map(|case| Case { when: case.when.clone(), settings: case.settings.bound().into() });
+        Self { ask: None, timeout: None, stale_on_restart: false, cases: cases.collect(), ..self.clone() }
+    }
+
     /// The settings of the first case that matches, or else its own. If it cannot be told whether a case matches, the
     /// call is irreversible, and the error says why.
     pub fn for_call(self: &Arc<Self>, scope: &Scope<'_>) -> (Arc<Self>, Option<ExprError>) {

@@ -57,6 +57,7 @@ reasons! {
     PolicyEpochRevoked "policy_epoch_revoked" "The epoch was raised, which revokes all that was waiting.",
     DefinitionDrift "definition_drift" "The tool's definition or settings have changed.",
     TargetChanged "target_changed" "What it would change has changed since it was proposed.",
+    ServerRestarted "server_restarted" "Its server has stopped or been restarted since it was proposed. What the server held then, such as an open page, is gone.",
     HeldByUnknown "held_by_unknown" "The same call may already have taken effect.",
     ToolError "tool_error" "The tool answered with an error. It may still have changed something.",
     NotSent "not_sent" "It never reached the recipient.",

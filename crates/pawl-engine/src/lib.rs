@@ -27,7 +27,8 @@ pub mod units;
 mod watch;
 
 pub use action::{
-    Actions, Explanation, Forecast, HandOver, Inquiry, Permit, PlanRefusal, Resolution, Stage, StageRecord, steps,
+    Actions, Explanation, Forecast, HandOver, Inquiry, PastCall, Permit, PlanRefusal, Replayed, Resolution, Stage,
+    StageRecord, steps,
 };
 pub use audit::{Progress, Verdict};
 pub use caller::{Caller, Fence};

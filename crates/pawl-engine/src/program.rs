@@ -119,7 +119,7 @@ async fn own_actions(undoer: &Undoer, state: State) -> Vec<Action> {
     for action in actions.in_state(state).await.unwrap_or_default() {
         if action.opened.binding.in_program
             && let Ok(tool) = actions.tool_of(&action).await
-            && tool.binding(&actions.journal.settings) == action.opened.binding.tool
+            && tool.is_tool_of(&action, &actions.journal.settings)
             && (state == State::Unknown || tool.ready().is_ok())
         {
             own.push(action);

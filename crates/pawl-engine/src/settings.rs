@@ -1,4 +1,4 @@
-//! What never changes while an engine is open.
+//! What never changes in an engine. A reload makes another engine, on the same store.
 
 use pawl_core::gate::Draw;
 use pawl_core::{Digest, Json, Key, Masker, Opened, Owner, Policy, Scope, State, Tier};
@@ -13,9 +13,16 @@ pub(crate) struct Settings {
     pub(crate) notify_on: Vec<State>,
     /// Masks values from the environment.
     pub(crate) masker: Masker,
+    /// Those values.
+    pub(crate) env_values: Vec<String>,
 }
 
 impl Settings {
+    pub(crate) fn new(key: Key, policy: Policy, owner: Owner, notify_on: Vec<State>, env_values: Vec<String>) -> Self {
+        let meters = policy.budgets.iter().map(|budget| budget.meter(&key, &policy.vars)).collect();
+        Self { masker: Masker::for_env(env_values.iter().cloned()), key, policy, meters, owner, notify_on, env_values }
+    }
+
     /// Masks the values from the environment, and the `secret` fields of a call to `tool`.
     pub(crate) fn masker_for(&self, tool: &str, args: &Json) -> Masker {
         self.masker.with_secrets(self.policy.tools.get(tool).map_or(&[], |tool| &tool.secret), args)

@@ -14,3 +14,7 @@ pub const FINDINGS_MAX: usize = 50;
 pub const CONFIRM_WAIT: Duration = Duration::from_secs(5);
 /// The same in all. It is less than a server has to start in, so that one that hangs is not waited out twice.
 pub const CONFIRM_WAIT_MAX: Duration = Duration::from_secs(15);
+/// How often a long-lived process looks at its settings' files. It reads them once two looks have found the same.
+pub const RELOAD_LOOK_INTERVAL: Duration = Duration::from_millis(200);
+/// How long a reload waits for servers' lists, to check the names in the file. After that, the first call checks them.
+pub const RELOAD_CONFIRM_WAIT: Duration = Duration::from_millis(400);

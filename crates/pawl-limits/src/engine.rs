@@ -142,3 +142,5 @@ pub const DIFF_EFFORT: Duration = Duration::from_millis(200);
 /// A restore waits for no recipient, so this bounds only how long a stuck process is trusted.
 pub const RESTORE_TIMEOUT: Duration = Duration::from_secs(3600);
 pub const PROBLEMS_MAX: usize = 100;
+/// How often a process looks whether the servers of its proposals still run.
+pub const RESTART_LOOK_INTERVAL: Duration = Duration::from_millis(200);

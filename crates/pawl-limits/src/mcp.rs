@@ -92,3 +92,9 @@ pub const SESSIONS_MAX: usize = 1024;
 pub const SESSION_IDLE_MIN: Duration = Duration::from_secs(60);
 /// How long an idle session is kept in any case.
 pub const SESSION_IDLE_MAX: Duration = Duration::from_secs(24 * 3600);
+/// How long a call waits for the person at its client, which is well under the minute that clients give a call.
+pub const PERSON_WAIT: Duration = Duration::from_secs(20);
+/// How much of a proposal's arguments, and of its diff, a client is asked to show.
+pub const QUESTION_PART_BYTES_MAX: usize = 4096;
+/// How long a server that is no longer in the settings may take to answer its last calls.
+pub const RETIRE_WAIT: Duration = Duration::from_secs(3600);

@@ -11,7 +11,7 @@ use axum::routing::{get, post};
 use pawl_config::{Config, Role};
 use pawl_core::Raw;
 use pawl_engine::Engine;
-use pawl_mcp::{Gateway, HostGuard};
+use pawl_mcp::HostGuard;
 use tokio::sync::{Semaphore, watch};
 
 use crate::api::{self, StatusCache};
@@ -19,6 +19,7 @@ use crate::limits::HEALTH_WAIT;
 use crate::peer::Peer;
 use crate::principals::Principals;
 use crate::problem::{Problem, json};
+use crate::server::AddRule;
 use crate::telemetry::Metrics;
 use crate::{page, program, telemetry};
 
@@ -36,17 +37,20 @@ const HEADERS: [(&str, &str); 7] = [
     ("cache-control", "no-store"),
 ];
 
-/// What every route shares.
+/// What every route shares. A reload makes another, and a request keeps the one that it began with.
 pub(crate) struct App {
     pub(crate) engine: Engine,
     pub(crate) config: Config,
     /// A place for each program that may connect.
     pub(crate) programs: Arc<Semaphore>,
     pub(crate) principals: Principals,
-    pub(crate) bodies: pawl_http::BodyLimiter,
+    pub(crate) add_rule: AddRule,
+    pub(crate) bodies: Arc<pawl_http::BodyLimiter>,
     pub(crate) status: StatusCache,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) closing: watch::Sender<bool>,
+    /// A reload has put another in its place.
+    pub(crate) replaced: watch::Sender<bool>,
 }
 
 impl App {
@@ -60,8 +64,9 @@ impl App {
     }
 }
 
-pub(crate) fn router(app: Arc<App>, gateway: Gateway, guard: HostGuard) -> Router {
-    let mcp = pawl_mcp::router(gateway).route_layer(from_fn_with_state(app.clone(), admit_agent));
+/// `mcp` holds the clients' sessions, which outlast a reload.
+pub(crate) fn router(app: Arc<App>, mcp: Router, guard: HostGuard) -> Router {
+    let mcp = mcp.route_layer(from_fn_with_state(app.clone(), admit_agent));
     let not_found = async || {
         Problem::new(StatusCode::NOT_FOUND, "unknown_route", "There is no such route. /api/v1/openapi.json lists them.")
     };

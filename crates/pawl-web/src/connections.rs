@@ -22,7 +22,11 @@ use crate::peer::{Origin, Peer, Unauthenticated};
 use crate::problem::Problem;
 
 /// Serves until `closing`, and then until every connection has had its answer.
-pub(crate) async fn serve(mut listener: TcpListener, router: Router, mut closing: watch::Receiver<bool>) {
+pub(crate) async fn serve(
+    mut listener: TcpListener,
+    router: watch::Receiver<Router>,
+    mut closing: watch::Receiver<bool>,
+) {
     let most = connections_max();
     let (places, turned_away) = (Arc::new(Semaphore::new(most)), Arc::new(Semaphore::new(TURNED_AWAY_MAX)));
     let unauthenticated = Unauthenticated::default();
@@ -74,15 +78,15 @@ fn connections_max() -> usize {
 async fn serve_connection(
     socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     peer: Peer,
-    router: Router,
+    router: watch::Receiver<Router>,
     mut closing: watch::Receiver<bool>,
 ) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_WAIT).max_buf_size(HEAD_BYTES_MAX);
-    let router = TowerToHyperService::new(router);
     let service = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(peer.clone());
-        router.call(request)
+        // A reload takes hold on a connection that stays open, too.
+        TowerToHyperService::new(router.borrow().clone()).call(request)
     });
     let mut connection = pin!(http.serve_connection(TokioIo::new(socket), service).with_upgrades());
     tokio::select! {

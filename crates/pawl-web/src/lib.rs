@@ -19,7 +19,7 @@ mod telemetry;
 use pawl_limits::web as limits;
 
 pub use notifier::Notifier;
-pub use server::{Served, Server};
+pub use server::{AddRule, Reloaded, Served, Server};
 pub use session::{Sessions, local_token};
 pub use socket_owner::own_user;
 pub use telemetry::Telemetry;

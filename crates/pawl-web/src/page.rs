@@ -9,6 +9,7 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files![
+    "action/always.js",
     "action/card.js",
     "action/changes.js",
     "action/choices.js",

@@ -1,6 +1,7 @@
 //! Who a request is from.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
@@ -111,12 +112,12 @@ impl KnownPrincipal {
 /// Everybody who may reach the server.
 pub(crate) struct Principals {
     known: Vec<KnownPrincipal>,
-    spent: Mutex<UsedCodes>,
+    spent: Arc<Mutex<UsedCodes>>,
     /// No principals are declared.
     pub(crate) open: bool,
     /// The user that the server runs as, if the system can tell whose a connection is.
     own_user: Option<u32>,
-    wrong_tokens: Mutex<WrongTokens>,
+    wrong_tokens: Arc<Mutex<WrongTokens>>,
 }
 
 /// Wrong short tokens in the present window, by where they came from. Past `GUESSERS_MAX` origins, the rest count as one.
@@ -162,7 +163,20 @@ impl Principals {
         if open && own_user.is_none() {
             known.push(KnownPrincipal::new(local_agent(), &local_token(key), key, term));
         }
-        Self { known, spent: Mutex::default(), open, own_user, wrong_tokens: Mutex::new(WrongTokens::new()) }
+        Self { known, spent: Arc::default(), open, own_user, wrong_tokens: Mutex::new(WrongTokens::new()).into() }
+    }
+
+    /// The same in the place of `old`. A code that was used stays used, and guesses stay counted.
+    pub(crate) fn after(self, old: &Self) -> Self {
+        Self { spent: old.spent.clone(), wrong_tokens: old.wrong_tokens.clone(), ..self }
+    }
+
+    /// The agents that `new` does not let in with the same token.
+    pub(crate) fn shut_out_by(&self, new: &Self) -> Vec<String> {
+        let terms = |known: &KnownPrincipal| (known.who.name.clone(), known.who.role, known.token);
+        let gone = self.known.iter().filter(|known| !new.known.iter().any(|other| terms(other) == terms(known)));
+        let anonymous = (self.open && !new.open).then(|| local_agent().name);
+        gone.map(|known| known.who.name.clone()).chain(anonymous).collect()
     }
 
     /// Where there are no principals, refuses every user of the machine but the server's own.

@@ -34,7 +34,10 @@ pub(crate) async fn connect(
     tokio::spawn(async move {
         let Ok(socket) = upgrade.await else { return };
         let principal = pawl_program::Principal { role: who.role, caller: Box::new(move || who.caller()) };
-        let closing = async { _ = app.unless_closing(std::future::pending::<()>()).await };
+        // After a reload it connects again, and so meets the new principals and policy.
+        let mut replaced = app.replaced.subscribe();
+        let closing =
+            async { _ = app.unless_closing(async { _ = replaced.wait_for(|replaced| *replaced).await }).await };
         let (engine, config) = (app.engine.clone(), app.config.clone());
         pawl_program::serve_principal(engine, config, principal, TokioIo::new(socket), closing).await;
         drop(place);

@@ -4,11 +4,12 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use pawl_config::{Config, Principal};
+use pawl_config::{AddedRule, Config, ConfigError, NewRule, Principal};
 use pawl_core::limits::POLL_INTERVAL;
 use pawl_engine::Engine;
 use pawl_mcp::{Gateway, HostGuard};
 use tokio::net::TcpListener;
+use tokio::sync::{mpsc, watch};
 
 use crate::app::{App, router};
 use crate::limits::LINGER;
@@ -35,7 +36,19 @@ pub struct Served<'a> {
     pub term: &'a str,
     /// The host names under which a proxy in front serves Pawl.
     pub names: Vec<String>,
+    pub reloads: mpsc::UnboundedReceiver<Reloaded>,
+    pub add_rule: AddRule,
 }
+
+/// What a server is to go on with, once its settings have been read again.
+pub struct Reloaded {
+    pub engine: Engine,
+    pub config: Config,
+    pub principals: Vec<Principal>,
+}
+
+/// Adds a rule to the file of these settings. It gives them as they then are, and why the rule does not count, if so.
+pub type AddRule = fn(&Config, &NewRule) -> Result<(AddedRule, Config, Option<String>), ConfigError>;
 
 impl Server {
     /// Without principals, it refuses any address but loopback.
@@ -55,9 +68,11 @@ impl Server {
 
     /// Serves until `stop`. Then it takes no new request, and returns once no action of its own is in flight.
     pub async fn serve(self, served: Served<'_>, stop: impl Future<Output = ()>) {
-        let Served { engine, config, gateway, telemetry, user, term, names } = served;
-        let app = Arc::new(App {
-            principals: Principals::new(self.principals, engine.journal.key(), term, user, crate::own_user()),
+        let Served { engine, config, gateway, telemetry, user, term, names, mut reloads, add_rule } = served;
+        let know = |declared| Principals::new(declared, engine.journal.key(), term, user, crate::own_user());
+        let mut app = Arc::new(App {
+            principals: know(self.principals),
+            add_rule,
             engine: engine.clone(),
             config: config.clone(),
             programs: Arc::new(tokio::sync::Semaphore::new(connections::programs_max())),
@@ -65,13 +80,32 @@ impl Server {
             status: Default::default(),
             metrics: telemetry.metrics.clone(),
             closing: Default::default(),
+            replaced: Default::default(),
         });
-        let router = router(app.clone(), gateway.clone(), HostGuard::new(self.address, names));
-        let mut serving = tokio::spawn(connections::serve(self.listener, router, app.closing.subscribe()));
-        let keeper = engine.clone();
-        let keeping = tokio::spawn(async move { keeper.actions.run_background().await });
-        stop.await;
-        keeping.abort();
+        let (mcp, guard) = (pawl_mcp::router(gateway.clone()), HostGuard::new(self.address, names));
+        let routes = watch::Sender::new(router(app.clone(), mcp.clone(), guard.clone()));
+        let mut serving = tokio::spawn(connections::serve(self.listener, routes.subscribe(), app.closing.subscribe()));
+        let reloading = async {
+            while let Some(Reloaded { engine, config, principals }) = reloads.recv().await {
+                let new = Arc::new(App {
+                    principals: know(principals).after(&app.principals),
+                    add_rule,
+                    engine,
+                    config,
+                    programs: app.programs.clone(),
+                    bodies: app.bodies.clone(),
+                    status: Default::default(),
+                    metrics: app.metrics.clone(),
+                    closing: app.closing.clone(),
+                    replaced: Default::default(),
+                });
+                routes.send_replace(router(new.clone(), mcp.clone(), guard.clone()));
+                app.principals.shut_out_by(&new.principals).iter().for_each(|name| gateway.shut_out(name));
+                std::mem::replace(&mut app, new).replaced.send_replace(true);
+            }
+            std::future::pending().await
+        };
+        tokio::select! { () = stop => {}, () = reloading => {} }
         app.closing.send_replace(true);
         gateway.close();
         let mut told = false;

@@ -7,13 +7,12 @@ use std::sync::Arc;
 use pawl_actors::{Options, Schedule, Totals, Worker, WorkerEvent};
 use pawl_agent::Agent;
 use pawl_core::Span;
-use pawl_engine::Engine;
 use pawl_web::Telemetry;
-use tokio::task::JoinSet;
 
 use super::{read_agent, with_config_near};
 use crate::cli::failure::Failure;
-use crate::cli::invocation::Invocation;
+use crate::cli::invocation::{Invocation, send_notices};
+use crate::cli::reload::Reloader;
 use crate::cli::serve::notifier;
 use crate::cli::signals::Signals;
 use crate::cli::terminal::{self, count};
@@ -72,27 +71,26 @@ pub(super) async fn run(here: &Invocation, args: Args) -> Result<(), Failure> {
         observer: None,
     };
     let mut signals = Signals::new()?;
-    let engine = Engine::open(config.setup()?.setup).await?;
+    let mut live = Reloader::open(config.clone()).await?;
+    let engine = live.engine.clone();
     let telemetry = Telemetry::start(&engine, &|name| config.variable(name), false);
     let worked = async {
         let now = engine.journal.clock().await?.wall();
         let serving: Vec<_> = agents.iter().map(|(agent, schedule)| serving(agent, schedule.as_ref(), now)).collect();
         let worker = Worker::new(&engine, agents, options).map_err(Failure::usage)?;
         serving.iter().filter(|_| !quiet && !until_idle).for_each(|line| narrate(line));
-        let (mut chores, keeper) = (JoinSet::new(), engine.clone());
-        chores.spawn(async move { keeper.actions.run_background().await });
-        if config.has_notifications() {
-            chores.spawn(notifier(&config, &engine)?.run());
-        }
-        let totals = worker.run(signals.next()).await;
-        chores.shutdown().await;
-        if config.has_notifications() {
-            notifier(&config, &engine)?.flush().await;
-        }
+        config.has_notifications().then(|| notifier(&config, &engine)).transpose()?;
+        live.start_chores();
+        let totals = tokio::select! {
+            totals = worker.run(signals.next()) => totals,
+            never = live.run(&()) => match never {},
+        };
+        live.stop_chores().await;
+        send_notices(&live.config, &live.engine).await;
         Ok::<_, Failure>(totals?)
     };
     let worked = worked.await;
-    engine.close().await;
+    live.close().await;
     telemetry.flush().await;
     print_totals(here, &worked?)
 }

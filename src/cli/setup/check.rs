@@ -15,12 +15,16 @@ use crate::cli::hook::Hooks;
 use crate::cli::invocation::Invocation;
 use crate::cli::journals::Journal;
 use crate::cli::terminal::{self, GOOD, WAITS, count, paint};
+use crate::cli::time::When;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Agent files, or folders that have an agent.toml [default: those beside pawl.toml]
     #[arg(value_name = "AGENT")]
     agents: Vec<PathBuf>,
+    /// Instead, list the calls since then (such as 7d, or a date) that the present policy would decide otherwise
+    #[arg(long, value_name = "TIME", conflicts_with = "agents")]
+    against: Option<When>,
 }
 
 #[derive(Default, Serialize)]
@@ -46,7 +50,10 @@ struct Report {
     has_pinnable: bool,
 }
 
-pub(super) async fn run(here: &Invocation, Args { agents }: Args) -> Result<Exit, Failure> {
+pub(super) async fn run(here: &Invocation, Args { agents, against }: Args) -> Result<Exit, Failure> {
+    if let Some(since) = against {
+        return super::against::run(here, since).await;
+    }
     let here = &with_config_near(here, &agents)?;
     let (hooks, project) = Hooks::find(here);
     let examined = match &project {

@@ -1,10 +1,12 @@
 //! `init`, `check`, `tools` and `pin`. Only `check` opens the store.
 
+mod against;
 mod check;
 mod init;
 mod pin;
 mod tools;
 
+pub(super) use against::replay;
 use pawl_config::{Drift, SourceOffer};
 use serde::Serialize;
 

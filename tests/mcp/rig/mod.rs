@@ -39,7 +39,8 @@ impl Project {
 
     /// One server on stdio, under the usual policy.
     pub(crate) fn with(server: &Server) -> Self {
-        Self::new(&[&server.table("shop"), POLICY])
+        // The clients here offer elicitation for their servers' sake.
+        Self::new(&["ask_in_client = false", &server.table("shop"), POLICY])
     }
 
     /// The program, held to 2 GiB of memory, 5 minutes of CPU time and the usual number of open files.

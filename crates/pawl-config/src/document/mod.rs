@@ -86,6 +86,11 @@ impl<'a> Node<'a> {
         self.key
     }
 
+    /// Where it starts in the text.
+    pub(crate) fn start(self) -> usize {
+        self.value.span().start
+    }
+
     /// An error on its line.
     pub fn error(self, message: impl Display) -> ConfigError {
         self.document.error(self.value.span().start, message)

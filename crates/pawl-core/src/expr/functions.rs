@@ -31,7 +31,8 @@ pub(super) type Constants = Vec<(String, Box<dyn Val>)>;
 
 /// Whether it is a function that CEL's own environment lacks.
 pub(super) fn is_added(name: &str) -> bool {
-    ["duration", "json", "sql_only_reads", "timestamp", "url_is_local"].contains(&name) || ACCESSORS.contains(&name)
+    ["duration", "is_command", "json", "sql_only_reads", "timestamp", "url_is_local"].contains(&name)
+        || ACCESSORS.contains(&name)
 }
 
 pub(super) fn rewrite(expr: &mut IdedExpr, constants: &mut Constants) {

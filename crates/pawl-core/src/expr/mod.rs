@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod check;
+pub mod command;
 mod cost;
 mod format;
 mod functions;
@@ -46,6 +47,7 @@ static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
     cost::declare(&mut context, "json", json);
     cost::declare(&mut context, "sql_only_reads", |call| test_text(call, "sql_only_reads", sql_only_reads));
     cost::declare(&mut context, "url_is_local", |call| test_text(call, "url_is_local", |url| Ok(url::is_local(url))));
+    cost::declare(&mut context, command::NAME, command::function);
     cost::declare(&mut context, functions::OWN, functions::own);
     cost::declare_meter(&mut context);
     context

@@ -2,7 +2,7 @@
 
 use pawl_core::admit::{self, Admission, Facts, NewAction};
 use pawl_core::gate::{Decision, Draw};
-use pawl_core::{Action, ActionId, Event, Grantor, Masker, Opened, Refusal, State, Waits};
+use pawl_core::{Action, ActionId, Digest, Event, Grantor, Masker, Opened, Refusal, ServerProcess, State, Waits};
 
 use super::Actions;
 use super::execute::Outgoing;
@@ -51,6 +51,10 @@ struct Intent {
     /// The caller can ask a person itself.
     can_ask: bool,
     may_start: Result<(), Refusal>,
+    /// See [`Tool::bindings`](crate::tools::Tool::bindings).
+    bindings: [Digest; 2],
+    /// What a proposal is bound to, beyond what any action is.
+    server: Option<ServerProcess>,
 }
 
 impl Actions {
@@ -85,8 +89,20 @@ impl Actions {
         let (observed, masker) = (call.observed.clone(), call.masker.clone());
         let outgoing = Outgoing::of(call, &details, self.deadline(timeout));
         let (can_ask, may_start) = (call.can_ask(), call.may_start());
-        let intent =
-            Box::new(Intent { opened, identity, origin, decision, observed, details, masker, can_ask, may_start });
+        let (bindings, server) = (call.tool.bindings(&self.journal.settings), self.watch_server(&call.tool));
+        let intent = Box::new(Intent {
+            opened,
+            identity,
+            origin,
+            decision,
+            observed,
+            details,
+            masker,
+            can_ask,
+            may_start,
+            bindings,
+            server,
+        });
         let options = StartOptions { timeout, draws, probed, fence, scopes, runs_elsewhere: call.runs_elsewhere() };
         let decide = move |journal: &mut Transaction<'_>, options: &StartOptions, allowed| {
             intent.decide(journal, &options.draws, allowed)
@@ -142,8 +158,16 @@ impl Intent {
             Decision::Propose { why, approvals } => (why, approvals),
         };
         let payload = payload(Details { waits: Some(why.why), ..details })?;
-        let waits =
+        let mut waits =
             Waits { approvals, expires: journal.now + settings.policy.proposal_ttl, proposer: settings.owner.clone() };
+        opened.binding.server = self.server;
+        // An edit is meant for the server that its proposal was, which only the proposer can reach.
+        if let Origin::Edit { original, .. } = &self.origin {
+            opened.binding.server = original.opened.binding.server.filter(|_| !original.server_restarted);
+            if let (Some(_), Some(first)) = (opened.binding.server, &original.waits) {
+                waits.proposer = first.proposer.clone();
+            }
+        }
         let mut action = journal.open(&Event::Proposed { opened, waits, reason: why.reason }, &payload)?;
         // An edit replaces its proposal, and the editor approves it.
         if let Origin::Edit { original, by, note, .. } = &self.origin {
@@ -179,9 +203,11 @@ impl Intent {
             Origin::Edit { original, was, by, .. } => {
                 let mut original = journal.current(original.id())?;
                 let (same_read, same_paths) = (was.check == self.details.check, was.roots() == self.details.roots());
-                if let Some(reason) =
-                    admit::drift(&original.opened.binding, &self.opened.binding, same_read, same_paths)
-                {
+                let mut proposed = original.opened.binding.clone();
+                if self.bindings.contains(&proposed.tool) {
+                    proposed.tool = self.opened.binding.tool;
+                }
+                if let Some(reason) = admit::drift(&proposed, &self.opened.binding, same_read, same_paths) {
                     journal.try_apply(&mut original, &Event::Closed { state: State::Stale, reason, by: None }, None)?;
                 }
                 admit::edit(&facts, &original, by)

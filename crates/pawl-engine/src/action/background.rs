@@ -14,8 +14,9 @@ impl Actions {
     /// actions: its own at once, and those of processes that have ended when it can. Those of a program's
     /// functions are left to [`Program`](crate::Program).
     pub async fn run_background(&self) {
+        self.local.servers.begin_watching();
         _ = self.announce_policy().await;
-        tokio::join!(self.recover_all(), self.claim_own(), self.claim_orphans(), async {
+        tokio::join!(self.recover_all(), self.claim_own(), self.claim_orphans(), self.note_restarts(), async {
             while !self.journal.settings.notify_on.is_empty() {
                 tokio::time::sleep(SWEEP_INTERVAL).await;
                 _ = self.journal.sweep().await;
@@ -31,9 +32,15 @@ impl Actions {
         }
     }
 
+    /// Waits until this process has proposed something, and passes that on to the next chore that waits for it.
+    pub(super) async fn first_proposal(&self) {
+        self.local.proposed.notified().await;
+        self.local.proposed.notify_one();
+    }
+
     async fn claim_own(&self) {
         let mut tried = HashMap::<(ActionId, i64), Instant>::new();
-        self.local.proposed.notified().await;
+        self.first_proposal().await;
         loop {
             tried.retain(|_, at| at.elapsed() < CLAIM_REST);
             let approved = self.in_state(State::Approved).await.unwrap_or_default();
@@ -59,9 +66,10 @@ impl Actions {
             let approved = self.in_state(State::Approved).await.unwrap_or_default();
             for action in approved.iter().filter(|action| !self.proposed(action) && !action.opened.binding.in_program) {
                 if self.has_live_proposer(action).await == Ok(false)
-                    && self.tool_of(action).await.is_ok_and(|tool| {
-                        !tool.held && tool.binding(&self.journal.settings) == action.opened.binding.tool
-                    })
+                    && self
+                        .tool_of(action)
+                        .await
+                        .is_ok_and(|tool| !tool.held && tool.is_tool_of(action, &self.journal.settings))
                 {
                     _ = Box::pin(self.claim(action.id(), None)).await;
                 }

@@ -40,7 +40,7 @@ impl Actions {
     /// The same, for a door that may try again before it tells its caller. It records no refusal.
     pub async fn try_call(&self, call: &mut Call) -> Reply {
         let stage = self.local.tracer.call(call);
-        let reply = self.answer(call).await;
+        let reply = self.newer().as_ref().unwrap_or(self).answer(call).await;
         stage.replied(&reply);
         reply
     }

@@ -60,7 +60,7 @@ impl Actions {
 
     /// Runs the action or makes it stale, unless another process does first. After an error it is still approved.
     pub(crate) async fn claim(&self, id: &ActionId, fence: Option<&Fence>) -> Result<(), Error> {
-        self.claim_for(id, fence, None).await.map(drop)
+        self.newer().as_ref().unwrap_or(self).claim_for(id, fence, None).await.map(drop)
     }
 
     /// The same. An action that its caller executes starts only for an `executor`. It is returned if it started here.
@@ -141,7 +141,7 @@ impl Actions {
     ) -> Result<Option<Box<Report>>, Error> {
         let (id, bound) = (action.id().clone(), action.opened.binding.clone());
         let tool = self.tool_of(action).await?;
-        if tool.binding(&self.journal.settings) != bound.tool {
+        if !tool.is_tool_of(action, &self.journal.settings) {
             let why = format!(
                 "The definition or settings of `{}`, or of its server{}, have changed since it was proposed.",
                 tool.name,
@@ -150,6 +150,7 @@ impl Actions {
             return Err(Refusal::new(Reason::DefinitionDrift, why).into());
         }
         tool.ready()?;
+        self.check_server(action, &tool)?;
         let args = recorded.args.clone().ok_or(Refusal::from(Reason::Pruned))?;
         let mut call = self.gate.check_against(tool.clone(), Call { executor, ..Call::of(action, args) }, false)?;
         // A change to `vars` can move it to another case.

@@ -26,6 +26,9 @@ struct Process {
     /// The tools that are its own functions, and that its `policy` leaves out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     functions: Vec<String>,
+    /// Why its settings are not as their files have them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fault: Option<String>,
 }
 
 fn digest(settings: &Settings, part: &impl Serialize) -> Digest {
@@ -65,6 +68,7 @@ impl Actions {
     pub(crate) async fn announce_policy(&self) -> Result<(), StoreError> {
         let functions = self.functions().await;
         let policy = self.policy_parts(&functions);
+        let fault = self.settings_fault();
         let announce = move |journal: &mut Transaction<'_>| {
             for (owner, _) in processes(journal)? {
                 if !journal.tables.is_alive(&owner)? {
@@ -75,13 +79,25 @@ impl Actions {
                 started: journal.clock.wall(),
                 policy: policy.clone(),
                 functions: functions.clone(),
+                fault: fault.clone(),
             })?;
             journal.tables.put_item(&format!("{PROCESSES}{}", journal.settings.owner), Some(&process))
         };
         self.journal.write(Vec::new(), announce).await
     }
 
-    /// A sentence for a person, if any process that is running has another policy than this one.
+    /// Why this process's settings are not as their files have them, if they are not.
+    pub fn settings_fault(&self) -> Option<String> {
+        self.local.settings_fault.lock().clone()
+    }
+
+    /// Says so, or that all is well again, to whoever looks at the journal.
+    pub async fn set_settings_fault(&self, fault: Option<String>) {
+        *self.local.settings_fault.lock() = fault.map(|fault| self.journal.masker().text(&fault));
+        _ = self.announce_policy().await;
+    }
+
+    /// Words for a person, if a running process could not take up its settings, or has another policy than this one.
     pub async fn policy_difference(&self) -> Result<Option<String>, StoreError> {
         let others = self.journal.read(|journal| {
             let mut others = Vec::new();
@@ -93,6 +109,9 @@ impl Actions {
             Ok(others)
         });
         let mut others = others.await?;
+        if let Some(fault) = self.settings_fault().or_else(|| others.iter().find_map(|process| process.fault.clone())) {
+            return Ok(Some(fault));
+        }
         let functions = self.functions().await;
         let own = if others.is_empty() { Parts::new() } else { self.policy_parts(&functions) };
         let differs = |process: &Process, part: &String| match &process.functions[..] {
@@ -107,8 +126,8 @@ impl Actions {
             count => format!("{count} other running Pawl processes have policies that differ"),
         };
         Ok(Some(format!(
-            "{who} from this one in: {}. The oldest started at {:.19}Z. Each process reads pawl.toml once, when it \
-             starts, so restart those that are out of date.",
+            "{who} from this one in: {}. The oldest has had it since {:.19}Z. Give each the same \
+             pawl.toml, and restart those that do not reload it.",
             Vec::from_iter(parts.map(String::as_str)).join(", "),
             format_time(oldest),
         )))

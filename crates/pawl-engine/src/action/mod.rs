@@ -23,7 +23,9 @@ mod plan;
 mod read_log;
 mod recover;
 mod refusals;
+mod replay;
 mod resend;
+mod restarts;
 mod show;
 mod start;
 mod trace;
@@ -31,6 +33,7 @@ mod trace;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
 pub(crate) use self::admit::Origin;
@@ -44,6 +47,7 @@ pub use self::hand_over::HandOver;
 pub use self::plan::{PlanRefusal, steps};
 use self::read_log::ReadNote;
 pub use self::recover::Inquiry;
+pub use self::replay::{PastCall, Replayed};
 pub(crate) use self::start::{Decide, Entry, Next, StartOptions};
 use self::trace::Tracer;
 pub use self::trace::{Stage, StageRecord};
@@ -74,9 +78,22 @@ pub(crate) struct Local {
     tracer: Tracer,
     /// Raised when it proposes an action, which it should then be the one to claim.
     proposed: Notify,
+    servers: restarts::Servers,
+    /// Those of the last reload, until the engine is closed.
+    pub(crate) newest: RwLock<Option<Actions>>,
+    /// Why its settings are not as their files have them.
+    settings_fault: Mutex<Option<String>>,
 }
 
 impl Actions {
+    /// What a reload has put in the place of these. Long work, such as an agent's round, then makes its next call
+    /// under the new policy. Those that have a program's tools are replaced by whoever serves the program.
+    fn newer(&self) -> Option<Self> {
+        let has_program = || self.catalog.sources.iter().any(|entry| entry.source.settings().in_program);
+        let newest = self.local.newest.read();
+        newest.as_ref().filter(|newest| !Arc::ptr_eq(&newest.journal, &self.journal) && !has_program()).cloned()
+    }
+
     pub(crate) fn deadline(&self, timeout: Duration) -> Deadline {
         if self.is_simulated { Deadline::simulated(timeout) } else { Deadline::after(timeout) }
     }

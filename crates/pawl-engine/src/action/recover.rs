@@ -114,7 +114,7 @@ impl Actions {
         }
         // Evidence counts only from the recipient that the action was sent to, asked as it was then.
         let tool = match self.catalog.own_tool(&action.opened.tool).await {
-            Ok(tool) if tool.binding(&self.journal.settings) == action.opened.binding.tool => tool,
+            Ok(tool) if tool.is_tool_of(&action, &self.journal.settings) => tool,
             Err(refusal) if refusal.reason == pawl_core::Reason::ToolUnavailable => {
                 return note(Finding::Unreadable, Some(refusal.why.into())).await;
             }
@@ -127,8 +127,12 @@ impl Actions {
         }
         let mut probed = None;
         if let Some(probe) = &tool.policy.probe {
+            // `timeout` may have been lowered since it was sent. A resend moves the deadline, which then says nothing.
+            let sent = action.attempt.as_ref().zip(action.started).filter(|_| tool.policy.idempotent.is_none());
+            let had = sent.map_or(0, |(attempt, started)| attempt.deadline.0.abs_diff(started.0));
+            let timeout = tool.timeout().max(Duration::from_micros(had));
             let masker = self.journal.masker_for(&probe.call, &args).with_secrets(&tool.policy.secret, &args);
-            probed = Some(self.settle_by_probe(&action, probe, &scope, tool.timeout(), masker, &asker).await?);
+            probed = Some(self.settle_by_probe(&action, probe, &scope, timeout, masker, &asker).await?);
         }
         if tool.policy.idempotent.is_none() || self.journal.current(id).await?.state != State::Unknown {
             return Ok(probed);

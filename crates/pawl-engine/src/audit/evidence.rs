@@ -289,6 +289,7 @@ fn event(row: &EventRow, periods: &Periods) -> Result<EvidenceEvent, StoreError>
         Event::Joined { caller } => ("joined".into(), Some(caller)),
         Event::Resent { .. } => ("resent".into(), None),
         Event::Inquired { by } => ("probed".into(), by),
+        Event::ServerRestarted => ("server_restarted".into(), None),
         Event::Delayed => ("delayed".into(), None),
         Event::HandedOver => ("handed_over".into(), None),
         Event::Repeated { .. } => ("repeated".into(), None),

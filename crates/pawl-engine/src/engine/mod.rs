@@ -1,6 +1,7 @@
 //! Puts the parts together. The engine itself does nothing but open and close them.
 
 mod open;
+mod reload;
 mod setup;
 
 use std::collections::BTreeMap;
@@ -8,12 +9,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use parking_lot::RwLock;
 use pawl_core::{Policy, ToolPolicy};
 
 pub use self::setup::{OnLoss, Setup};
-use crate::action::Actions;
+use crate::action::{Actions, Local};
 use crate::audit::Audit;
-use crate::gate::Gate;
+use crate::gate::{Gate, PendingHandOvers};
 use crate::journal::Journal;
 use crate::outbox::Outbox;
 use crate::query::Query;
@@ -40,30 +42,32 @@ pub struct Engine {
     pub units: Units,
     pub runs: Runs,
     pub outbox: Outbox,
+    /// That of the last reload, until it is closed.
+    newest: Arc<RwLock<Option<Self>>>,
+}
+
+/// What an engine keeps through a reload, beside its store.
+#[derive(Default)]
+struct Kept {
+    tasks: Arc<Tasks>,
+    local: Arc<Local>,
+    hand_overs: Arc<PendingHandOvers>,
+    newest: Arc<RwLock<Option<Engine>>>,
+    /// The SQLite store's file.
+    file: Option<PathBuf>,
+    is_simulated: bool,
 }
 
 impl Engine {
-    fn assemble(
-        journal: Journal,
-        catalog: Catalog,
-        disk: Disk,
-        code_files: CodeFiles,
-        file: Option<PathBuf>,
-        is_simulated: bool,
-    ) -> Self {
-        let (shared, tasks) = ((Arc::new(journal), Arc::new(catalog), Arc::new(disk)), Arc::<Tasks>::default());
+    fn assemble(journal: Journal, catalog: Catalog, disk: Disk, code_files: CodeFiles, kept: Kept) -> Self {
+        let Kept { tasks, local, hand_overs, newest, file, is_simulated } = kept;
+        let shared = (Arc::new(journal), Arc::new(catalog), Arc::new(disk));
         let (journal, catalog, disk) = (|| shared.0.clone(), || shared.1.clone(), || shared.2.clone());
-        let gate = Arc::new(Gate {
-            journal: journal(),
-            catalog: catalog(),
-            disk: disk(),
-            code_files,
-            hand_overs: Arc::default(),
-        });
+        let gate = Arc::new(Gate { journal: journal(), catalog: catalog(), disk: disk(), code_files, hand_overs });
         let last_check = Default::default();
         let retention =
             Arc::new(Retention { journal: journal(), disk: disk(), tasks: tasks.clone(), file, last_check });
-        let (outbox, local) = (Outbox { journal: journal() }, Arc::default());
+        let outbox = Outbox { journal: journal() };
         let actions = Actions {
             journal: journal(),
             catalog: catalog(),
@@ -92,6 +96,7 @@ impl Engine {
             actions,
             retention,
             outbox,
+            newest,
         }
     }
 
@@ -111,7 +116,9 @@ impl Engine {
     /// Waits for the changes in flight, each for at most its time-out. Then stops the servers and closes the store.
     pub async fn close(&self) {
         let _stopped = self.actions.tasks.stop().await;
-        join_all(self.catalog.sources.iter().map(|entry| entry.source.close())).await;
+        let catalog = self.newest.write().take().map_or_else(|| self.catalog.clone(), |newest| newest.catalog);
+        self.actions.local.newest.write().take();
+        join_all(catalog.sources.iter().map(|entry| entry.source.close())).await;
         self.journal.store.close().await;
         self.journal.marker.iter().for_each(|marker| marker.outlive_home());
     }

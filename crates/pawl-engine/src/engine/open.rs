@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pawl_core::{Key, Masker, Owner, Policy};
+use pawl_core::{Key, Owner, Policy};
 
-use super::Engine;
 use super::setup::{OnLoss, Setup};
+use super::{Engine, Kept};
 use crate::home;
 use crate::home::Home;
 use crate::journal::{Journal, Marker, Names, Transaction};
@@ -60,14 +60,8 @@ impl Engine {
         }
         let expected = marker.as_deref().filter(|marker| on_loss != OnLoss::Accept && marker.expects_journal());
         let store = connect(store, Owner(names.next()), &folder, expected, &mut own_files).await?;
-        let settings = |key: Key, policy: Policy| Settings {
-            meters: policy.budgets.iter().map(|budget| budget.meter(&key, &policy.vars)).collect(),
-            owner: store.owner(),
-            notify_on: notify_on.clone(),
-            masker: Masker::for_env(env_values.iter().cloned()),
-            key,
-            policy,
-        };
+        let settings =
+            |key: Key, policy: Policy| Settings::new(key, policy, store.owner(), notify_on.clone(), env_values.clone());
         let (reporter, counted) = Default::default();
         let keyless = Journal {
             store: store.clone(),
@@ -85,7 +79,8 @@ impl Engine {
         check_key_and_epoch(&journal, in_use).await?;
         let own_files = OwnFiles::new(&folder, own_files);
         let catalog = Catalog::new(journal.settings.clone(), folder, own_files, sources, pins, confirm);
-        Ok(Self::assemble(journal, catalog, disk, code_files, file, seed.is_some()))
+        let kept = Kept { file, is_simulated: seed.is_some(), ..Kept::default() };
+        Ok(Self::assemble(journal, catalog, disk, code_files, kept))
     }
 }
 
@@ -153,7 +148,6 @@ fn read_key(home: &Home, in_use: bool) -> Result<String, StoreError> {
     home.secret("key").map_err(|error| cannot_use(&path, &error))
 }
 
-/// Checks the key, and records a raised epoch at once, so that it revokes what waits in other processes too.
 async fn check_key_and_epoch(journal: &Journal, in_use: bool) -> Result<(), StoreError> {
     let check = journal.settings.key.digest("check", &[]).to_string();
     let own = check.clone();
@@ -165,6 +159,12 @@ async fn check_key_and_epoch(journal: &Journal, in_use: bool) -> Result<(), Stor
             "the journal was written with another key. Set `journal_key`, or put back `.pawl/key`, as it was then";
         return Err(StoreError::Unavailable(why.into()));
     }
+    record_epoch(journal).await;
+    Ok(())
+}
+
+/// Records a raised epoch at once, so that it revokes what waits in other processes too.
+pub(super) async fn record_epoch(journal: &Journal) {
     // A store that is damaged or read-only can still be looked at, and a change would meet the same error.
     if journal
         .inspect(|journal| journal.last_policy())
@@ -174,7 +174,6 @@ async fn check_key_and_epoch(journal: &Journal, in_use: bool) -> Result<(), Stor
         _ = journal.count_in_steps().await;
         _ = journal.write(Vec::new(), |journal| journal.record_policy()).await;
     }
-    Ok(())
 }
 
 fn cannot_use(path: &Path, error: &std::io::Error) -> StoreError {

@@ -31,7 +31,7 @@ pub(crate) struct Identity {
 enum Recipient {
     Known {
         address: Digest,
-        binding: Digest,
+        bindings: [Digest; 2],
     },
     /// Its tool cannot be listed now. These are the addresses of all the sources that could offer it.
     OneOf(Vec<Digest>),
@@ -66,7 +66,7 @@ impl Identity {
     pub(crate) fn has_moved_since(&self, action: &Action) -> bool {
         match (&self.recipient, action.opened.address) {
             (Recipient::Known { address, .. }, Some(then)) => *address != then,
-            (Recipient::Known { binding, .. }, None) => *binding != action.opened.binding.tool,
+            (Recipient::Known { bindings, .. }, None) => !bindings.contains(&action.opened.binding.tool),
             (Recipient::OneOf(addresses), then) => then.is_some_and(|then| !addresses.contains(&then)),
         }
     }
@@ -159,7 +159,7 @@ impl Gate {
             caller: call.caller.name.clone(),
             recipient: Recipient::Known {
                 address: call.tool.address,
-                binding: call.tool.binding(&self.journal.settings),
+                bindings: call.tool.bindings(&self.journal.settings),
             },
             hand_overs: self.hand_overs.clone(),
         }

@@ -14,7 +14,7 @@ use crate::tools::{Reach, is_spelling_of, new_spellings, other_spellings, paths}
 
 impl Gate {
     /// Where the snapshot's paths lead. Those of the first path come first.
-    pub(super) fn places(&self, call: &Checked, scope: &Scope<'_>) -> Result<Option<Vec<PathBuf>>, Refusal> {
+    pub(crate) fn places(&self, call: &Checked, scope: &Scope<'_>) -> Result<Option<Vec<PathBuf>>, Refusal> {
         let (tool, mut places) = (&call.tool, Vec::new());
         let project = call.judged.as_ref().and_then(|judged| judged.project.as_deref());
         let snapshot = match (call.judged.as_ref().map(|judged| &judged.reach), &tool.policy.snapshot) {

@@ -1,12 +1,12 @@
 //! Reads actions, and moves them on by events, keeping all that is derived in step.
 
 use pawl_core::limits::{EDITS_IN_A_ROW_MAX, ROWS_PER_PAGE};
-use pawl_core::{Action, ActionId, Event, IllegalEvent, Key, Owner, Settler, State};
+use pawl_core::{Action, ActionId, Event, IllegalEvent, Key, Owner, Reason, Settler, State};
 
 use super::payload::{Payload, Reveal};
 use super::{Transaction, decode, encode};
 use crate::report::Details;
-use crate::store::{ActionQuery, ActionRow, Listing, StoreError};
+use crate::store::{ActionQuery, ActionRow, EventQuery, Listing, StoreError};
 
 /// It begins with the time, so that the events of recent actions lie together.
 pub(crate) fn subject_of(action: &Action) -> String {
@@ -53,6 +53,13 @@ impl Transaction<'_> {
         self.actions(&ActionQuery::Id(id), 1)?.pop().ok_or_else(missing)
     }
 
+    /// Why it was proposed, which it forgets once it is approved. `None` if it never was.
+    pub(crate) fn proposed_for(&mut self, action: &Action) -> Result<Option<Reason>, StoreError> {
+        let first = self.tables.events(&EventQuery::Of(&subject_of(action)), 1)?.pop();
+        let first = first.map(|row| decode::<Event>(&row.body, "an event")).transpose()?;
+        Ok(if let Some(Event::Proposed { reason, .. }) = first { Some(reason) } else { None })
+    }
+
     /// Visits every listed action, newest first.
     pub(crate) fn each_action(
         &mut self,
@@ -92,7 +99,11 @@ impl Transaction<'_> {
             None => true,
         };
         let now = if action.state.is_waiting() { self.clock.at_most_since(action.created) } else { self.now };
-        Ok(action.lapse(now, self.epoch()?, alive))
+        if let Some(lapse) = action.lapse(now, self.epoch()?, alive) {
+            return Ok(Some(lapse));
+        }
+        let Some((ended, waits)) = action.server_ended().zip(action.waits.as_ref()) else { return Ok(None) };
+        Ok((!self.tables.is_alive(&waits.proposer)?).then_some(ended))
     }
 
     /// Records what has lapsed. Only a writer may: a reader's view may be older than the outcome of a process that has

@@ -1,6 +1,7 @@
 //! What people ask of the journal: lists, searches, timelines and budgets.
 
 mod budgets;
+mod commands;
 mod list;
 mod observed;
 mod refusals;

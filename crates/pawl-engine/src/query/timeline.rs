@@ -82,6 +82,7 @@ fn describe(event: &Event, details: &Details, by_caller: bool, add: &mut Add<'_>
         Event::ApprovalsRaised(needed) => {
             add("approvals_raised", None, format!("A newer rule asks for {needed} approvals."), None);
         }
+        Event::ServerRestarted => add("server_restarted", None, Reason::ServerRestarted.sentence().into(), None),
         Event::Delayed => add("delayed", None, details.delay.clone().unwrap_or("It could not run yet.".into()), None),
         Event::Started(_) => add("sent", None, format!("{sent}, as it was approved."), None),
         Event::Resent { .. } => add("resent", None, "It was sent again, under the same idempotency key.".into(), None),

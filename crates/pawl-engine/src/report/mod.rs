@@ -61,6 +61,9 @@ impl Report {
                 .map(|error| error.to_json().get("message").map_or(error.to_string(), |text| text.to_text()))
         };
         let words = match self.action.state {
+            State::Proposed if self.action.server_restarted => {
+                Some(format!("{} {}", Reason::ServerRestarted.sentence(), details.waits.as_deref().unwrap_or_default()))
+            }
             State::Proposed => details.waits.clone(),
             State::Approved if self.action.opened.binding.by_caller => {
                 Some("It runs, once, when the agent makes the same call again.".to_owned())
@@ -141,6 +144,9 @@ struct Shown<'a> {
     by_caller: bool,
     /// Its changes may be a person's.
     doubtful: bool,
+    /// The process of its server ended while it waited.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    server_restarted: bool,
 }
 
 impl Serialize for Report {
@@ -189,6 +195,7 @@ impl Serialize for Report {
                 || details.waits.as_ref().is_some_and(|why| why.contains(LOSSES)),
             by_caller: opened.binding.by_caller,
             doubtful: action.is_doubtful,
+            server_restarted: action.server_restarted,
         };
         shown.serialize(serializer)
     }

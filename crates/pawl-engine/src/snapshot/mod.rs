@@ -141,8 +141,13 @@ impl Disk {
         reporter: ProgressReporter,
     ) -> Self {
         let (home, key) = (Arc::new(home), key.digest("snapshots", &[]));
-        let leave_out = leave_out.iter().chain([&home.path]).map(|path| folder.join(path)).collect();
-        Self { folder, home, limits, leave_out, reporter, key, store: Arc::default() }
+        Self { folder, home, limits, leave_out: Arc::new([]), reporter, key, store: Arc::default() }
+            .leaving_out(&leave_out)
+    }
+
+    pub(crate) fn leaving_out(self, paths: &[PathBuf]) -> Self {
+        let leave_out = paths.iter().chain([&self.home.path]).map(|path| self.folder.join(path)).collect();
+        Self { leave_out, ..self }
     }
 
     /// The folder of the journal's store, once the journal has named it.

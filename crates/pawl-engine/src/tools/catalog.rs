@@ -100,6 +100,14 @@ impl Catalog {
         catalog
     }
 
+    pub fn pins(&self) -> Option<BTreeMap<String, Digest>> {
+        self.pins.clone()
+    }
+
+    pub fn confirmation(&self) -> Option<Confirm> {
+        self.confirm.clone()
+    }
+
     pub fn sources(&self) -> Vec<Arc<dyn Source>> {
         self.sources.iter().map(|entry| entry.source.clone()).collect()
     }

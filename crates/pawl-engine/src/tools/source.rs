@@ -71,6 +71,11 @@ pub trait Source: Send + Sync {
         Vec::new()
     }
 
+    /// Tells the present life of a server's process from all others of this Pawl's. `None` if it has none now.
+    fn process(&self) -> Option<u64> {
+        None
+    }
+
     /// Whether `pawl.lock` applies to its tools. Those that Pawl or the user defines need no pin.
     fn is_pinned(&self) -> bool {
         true

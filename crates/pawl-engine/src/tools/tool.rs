@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use pawl_core::object::Object;
 use pawl_core::{
-    Binding, Definition, Digest, Json, Policy, Raw, Reason, Refusal, Rule, Span, Then, Tier, ToolPolicy, gate,
+    Action, Binding, Definition, Digest, Json, Policy, Raw, Reason, Refusal, Rule, Span, Then, Tier, ToolPolicy, gate,
 };
 use pawl_core::{ExprError, Scope};
 
@@ -30,7 +30,8 @@ pub struct Tool {
     /// Who was signed in to its source when it was listed.
     pub(crate) account: Option<Arc<str>>,
     rules: OnceLock<Vec<Rule>>,
-    binding: OnceLock<Digest>,
+    /// Today's, and that of format 1.
+    binding: OnceLock<[Digest; 2]>,
 }
 
 impl Tool {
@@ -73,7 +74,7 @@ impl Tool {
             address: self.address,
             account: self.account.clone(),
             rules: OnceLock::new(),
-            binding: self.binding(settings).into(),
+            binding: self.bindings(settings).into(),
         })
     }
 
@@ -114,14 +115,30 @@ impl Tool {
 
     /// What an approval of it is bound to: its definition, its settings and its recipient.
     pub(crate) fn binding(&self, settings: &Settings) -> Digest {
+        self.bindings(settings)[0]
+    }
+
+    /// Every binding that an action of this very tool may have. Format 1 also bound it to `ask` and `timeout`.
+    pub(crate) fn bindings(&self, settings: &Settings) -> [Digest; 2] {
         *self.binding.get_or_init(|| {
-            let (policy, tier) = (Raw::of(&self.policy), self.tier.to_string());
-            let recipient = self.whom();
-            settings.key.digest(
-                "tool",
-                &[&self.definition.digest().0, policy.get().as_bytes(), tier.as_bytes(), recipient.as_bytes()],
-            )
+            let format_1 =
+                ToolPolicy { ask: self.policy.ask.clone(), timeout: self.policy.timeout, ..self.policy.bound() };
+            [self.policy.bound(), format_1].map(|policy| self.binding_with(&policy, settings))
         })
+    }
+
+    fn binding_with(&self, policy: &ToolPolicy, settings: &Settings) -> Digest {
+        let (policy, tier) = (Raw::of(policy), self.tier.to_string());
+        let recipient = self.whom();
+        settings.key.digest(
+            "tool",
+            &[&self.definition.digest().0, policy.get().as_bytes(), tier.as_bytes(), recipient.as_bytes()],
+        )
+    }
+
+    /// Whether it is the tool that `action` was made for, with the same definition, settings and recipient.
+    pub(crate) fn is_tool_of(&self, action: &Action, settings: &Settings) -> bool {
+        self.bindings(settings).contains(&action.opened.binding.tool)
     }
 
     /// All of an action's binding that does not depend on its target.

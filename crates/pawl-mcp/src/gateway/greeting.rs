@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{ClientTransport, Gateway, Session};
+use super::{ClientTransport, Gateway, Session, offers};
 use crate::client::Exchange;
 use crate::upstream::SoleClient;
 use crate::wire::message::Answer;
@@ -26,7 +26,7 @@ impl Session {
         }
         self.client.initialize(&capabilities);
         self.introduce(exchange, version, capabilities.into(), exchange.params.given("clientInfo"));
-        self.gateway.0.upstreams.iter().for_each(|upstream| upstream.announce_to(&self.client.standing));
+        self.gateway.announce_to(&self.client.principal, &self.client.standing);
         let result = self.gateway.greeting(Generation::Session).await;
         Ok(result.with("protocolVersion", quote(version)).with("serverInfo", PAWL_INFO).text())
     }
@@ -52,7 +52,7 @@ impl Session {
                 capabilities,
                 info: info.map(String::from),
             };
-            self.gateway.0.upstreams.iter().for_each(|upstream| upstream.introduce(sole.clone()));
+            self.gateway.introduce(sole);
         }
     }
 }
@@ -61,9 +61,10 @@ impl Gateway {
     /// `capabilities` and `instructions`.
     pub(super) async fn greeting(&self, client: Generation) -> Object<'static> {
         // Not awaited: a server may ask for roots before it lists, and the client answers nothing until it is greeted.
-        self.0.upstreams.iter().for_each(|upstream| drop(tokio::spawn(upstream.clone().prepare())));
+        let upstreams = self.upstreams();
+        upstreams.iter().for_each(|upstream| drop(tokio::spawn(upstream.clone().prepare())));
         let (mut capabilities, mut instructions) = (String::from(r#"{"tools":{"listChanged":true}}"#), Vec::new());
-        for offer in self.offers(client).await {
+        for offer in offers(&upstreams, client).await {
             let offered = offer.as_ref().map_or_else(|_| ALL.into(), |offer| offer.capabilities.text());
             capabilities = union(&capabilities, &without_tasks(&offered).text());
             instructions.extend(offer.ok().and_then(|offer| offer.instructions).filter(|text| !text.is_empty()));

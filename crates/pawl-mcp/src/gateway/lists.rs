@@ -7,6 +7,7 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::Gateway;
+use super::route::offering;
 use crate::client::Exchange;
 use crate::limits::PAGES_MAX;
 use crate::upstream::{Upstream, endless_paging_error, next_cursor, warn};
@@ -32,7 +33,8 @@ impl Gateway {
         let read = |cursor: &str| serde_json::from_str::<Cursor>(&unquote(cursor)?).ok();
         let cursor = exchange.params.given("cursor").filter(|cursor| *cursor != r#""""#);
         let cursor = cursor.map(|cursor| read(cursor).ok_or_else(invalid_cursor)).transpose()?;
-        let offering = self.offering(list.capability(), exchange).await?.up;
+        let upstreams = self.upstreams();
+        let offering = offering(&upstreams, list.capability(), exchange).await?.up;
         let has_others = offering.len() > 1;
         let asked = offering.into_iter().filter_map(|(place, upstream)| match &cursor {
             Some(cursor) => Some((place, upstream, Some(quote(cursor.next.get(&place)?)))),

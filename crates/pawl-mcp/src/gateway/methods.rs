@@ -73,7 +73,7 @@ impl Session {
     async fn set_level(&self, exchange: &Exchange) -> Answer {
         let level = Level::parse(exchange.params.get("level").unwrap_or_default())?;
         self.client.set_level(level);
-        join_all(self.gateway.0.upstreams.iter().map(|upstream| upstream.level_chosen(level))).await;
+        join_all(self.gateway.upstreams().iter().map(|upstream| upstream.level_chosen(level))).await;
         Ok("{}".into())
     }
 }

@@ -1,10 +1,12 @@
 //! What a client's requests mean, whichever transport they come by.
 
+mod elicit;
 mod greeting;
 mod lists;
 mod methods;
 mod own_tools;
 mod parking;
+mod reload;
 mod route;
 mod session;
 mod subscriptions;
@@ -14,8 +16,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use parking_lot::Mutex;
-use pawl_core::Limits;
+use parking_lot::{Mutex, RwLock};
+use pawl_core::{ActionId, Limits};
 use pawl_engine::{Engine, Report};
 use tokio::sync::{Semaphore, watch};
 
@@ -34,7 +36,10 @@ pub struct Gateway(Arc<Inner>);
 
 struct Inner {
     engine: Engine,
-    upstreams: Vec<Upstream>,
+    upstreams: RwLock<Arc<[Upstream]>>,
+    audience: Mutex<reload::Audience>,
+    /// The proposals about which the client has been asked.
+    asked: Mutex<BTreeSet<ActionId>>,
     limits: Limits,
     /// One for each request in flight.
     places: Arc<Semaphore>,
@@ -61,8 +66,17 @@ impl Gateway {
     pub fn new(engine: Engine, upstreams: Vec<Upstream>, limits: Limits) -> Self {
         upstreams.iter().for_each(Upstream::join_gateway);
         let (places, closing) = (Arc::new(Semaphore::new(REQUESTS_MAX)), watch::Sender::new(false));
-        let (parking, explained) = Default::default();
-        Self(Arc::new(Inner { engine, upstreams, limits, places, parking, explained, closing }))
+        let ((parking, explained, audience, asked), upstreams) = (Default::default(), RwLock::new(upstreams.into()));
+        Self(Arc::new(Inner { engine, upstreams, audience, asked, limits, places, parking, explained, closing }))
+    }
+
+    /// As the last reload left it. A request keeps the one that it began with.
+    fn engine(&self) -> Engine {
+        self.0.engine.newest()
+    }
+
+    fn upstreams(&self) -> Arc<[Upstream]> {
+        self.0.upstreams.read().clone()
     }
 
     /// Ends the streams that would otherwise stay open for ever, so that a transport can shut down. Calls in flight go on.
@@ -91,11 +105,11 @@ impl Gateway {
     pub(crate) async fn room_for(&self, count: usize) {
         let _ = self.0.places.acquire_many(count.try_into().unwrap_or(u32::MAX)).await;
     }
+}
 
-    /// What each upstream offers, or why it cannot say.
-    async fn offers(&self, client: Generation) -> Vec<Result<Offer, String>> {
-        join_all(self.0.upstreams.iter().map(|upstream| upstream.offer(client))).await
-    }
+/// What each upstream offers, or why it cannot say.
+async fn offers(upstreams: &[Upstream], client: Generation) -> Vec<Result<Offer, String>> {
+    join_all(upstreams.iter().map(|upstream| upstream.offer(client))).await
 }
 
 /// A name that nobody can guess.

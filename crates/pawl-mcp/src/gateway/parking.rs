@@ -53,7 +53,7 @@ impl Session {
                     Box::pin(async move {
                         let ends = ends;
                         if session.transport == ClientTransport::Stdio {
-                            join_all(session.gateway.0.upstreams.iter().map(|upstream| upstream.settle_roots(&ends.0)))
+                            join_all(session.gateway.upstreams().iter().map(|upstream| upstream.settle_roots(&ends.0)))
                                 .await;
                         }
                         session.answer(&id, &ends.0).await
@@ -84,8 +84,7 @@ impl Session {
             tokio::select! { () = sleep(INPUT_WAIT) => {}, () = gateway.closed() => {} }
             gateway.0.parking.parked.lock().remove(&expired);
         });
-        parked
-            .insert(state.clone(), Parked { caller: self.caller.clone(), exchange, work: Task::spawn(work), _expiry });
+        parked.insert(state.clone(), Parked { caller: self.caller(), exchange, work: Task::spawn(work), _expiry });
         Ok(state)
     }
 
@@ -97,7 +96,7 @@ impl Session {
         let mut parked = parking.parked.lock();
         let fits = |Parked { caller, exchange, .. }: &Parked| {
             let same = |name| exchange.params.string(name) == request.params.string(name);
-            caller.name == self.caller.name
+            caller.name == self.client.principal
                 && exchange.method == request.method
                 && same("name")
                 && same("uri")

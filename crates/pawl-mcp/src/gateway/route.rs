@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::Gateway;
 use super::methods::required;
+use super::{Gateway, offers};
 use crate::client::Exchange;
 use crate::upstream::Upstream;
 use crate::wire::error::{Error, METHOD_NOT_FOUND, excerpt};
@@ -21,55 +21,65 @@ pub(super) struct Offering<'a> {
     down: Option<String>,
 }
 
-impl Gateway {
-    pub(super) async fn offering(&self, capability: &str, exchange: &Exchange) -> Result<Offering<'_>, Error> {
-        let offers = self.offers(exchange.generation()).await;
-        let offers_it = |place: usize| offers[place].as_ref().is_ok_and(|offer| offer.capabilities.has(capability));
-        let up: Vec<_> = self.0.upstreams.iter().enumerate().filter(|(place, _)| offers_it(*place)).collect();
-        let down = offers.into_iter().find_map(Result::err);
-        if up.is_empty() && down.is_none() {
-            return Err(Error::new(
-                METHOD_NOT_FOUND,
-                format!("Method not found: no server behind Pawl offers {capability}"),
-            ));
-        }
-        Ok(Offering { up, down })
+pub(super) async fn offering<'a>(
+    upstreams: &'a [Upstream],
+    capability: &str,
+    exchange: &Exchange,
+) -> Result<Offering<'a>, Error> {
+    let offers = offers(upstreams, exchange.generation()).await;
+    let offers_it = |place: usize| offers[place].as_ref().is_ok_and(|offer| offer.capabilities.has(capability));
+    let up: Vec<_> = upstreams.iter().enumerate().filter(|(place, _)| offers_it(*place)).collect();
+    let down = offers.into_iter().find_map(Result::err);
+    if up.is_empty() && down.is_none() {
+        return Err(Error::new(
+            METHOD_NOT_FOUND,
+            format!("Method not found: no server behind Pawl offers {capability}"),
+        ));
     }
+    Ok(Offering { up, down })
+}
 
-    /// The server that lists `name`. If none does, all that may have it, in order, since a server need not list
-    /// everything that it serves. Never empty.
-    pub(super) async fn owners(&self, list: List, name: &str, exchange: &Exchange) -> Result<Vec<&Upstream>, Error> {
-        let Offering { up, down } = self.offering(list.capability(), exchange).await?;
-        let fits = |upstream: &&Upstream| list != List::Prompts || name.starts_with(upstream.prefix());
-        let candidates: Vec<_> = up.into_iter().map(|(_, upstream)| upstream).filter(fits).collect();
-        if candidates.is_empty() {
-            let unknown = || Error::invalid_params(format!("no server behind Pawl has the prompt {}", excerpt(name)));
-            return Err(down.map_or_else(unknown, Error::internal));
-        }
-        if candidates.len() == 1 {
-            return Ok(candidates);
-        }
-        let lists: &[List] = if list == List::Prompts { &[List::Prompts] } else { &[List::Resources, List::Templates] };
-        for afresh in [false, true] {
-            for &list in lists {
-                let asking = candidates.iter().map(|upstream| {
-                    upstream.lists(list, afresh, move |listed| match list {
-                        List::Prompts => name.strip_prefix(upstream.prefix()) == Some(listed),
-                        List::Templates => could_expand_to(listed, name),
-                        _ => listed == name,
-                    })
-                });
-                if let Some(place) = join_all(asking).await.into_iter().position(|lists_it| lists_it) {
-                    return Ok(vec![candidates[place]]);
-                }
+/// The server that lists `name`. If none does, all that may have it, in order, since a server need not list
+/// everything that it serves. Never empty.
+pub(super) async fn owners<'a>(
+    upstreams: &'a [Upstream],
+    list: List,
+    name: &str,
+    exchange: &Exchange,
+) -> Result<Vec<&'a Upstream>, Error> {
+    let Offering { up, down } = offering(upstreams, list.capability(), exchange).await?;
+    let fits = |upstream: &&Upstream| list != List::Prompts || name.starts_with(upstream.prefix());
+    let candidates: Vec<_> = up.into_iter().map(|(_, upstream)| upstream).filter(fits).collect();
+    if candidates.is_empty() {
+        let unknown = || Error::invalid_params(format!("no server behind Pawl has the prompt {}", excerpt(name)));
+        return Err(down.map_or_else(unknown, Error::internal));
+    }
+    if candidates.len() == 1 {
+        return Ok(candidates);
+    }
+    let lists: &[List] = if list == List::Prompts { &[List::Prompts] } else { &[List::Resources, List::Templates] };
+    for afresh in [false, true] {
+        for &list in lists {
+            let asking = candidates.iter().map(|upstream| {
+                upstream.lists(list, afresh, move |listed| match list {
+                    List::Prompts => name.strip_prefix(upstream.prefix()) == Some(listed),
+                    List::Templates => could_expand_to(listed, name),
+                    _ => listed == name,
+                })
+            });
+            if let Some(place) = join_all(asking).await.into_iter().position(|lists_it| lists_it) {
+                return Ok(vec![candidates[place]]);
             }
         }
-        Ok(candidates)
     }
+    Ok(candidates)
+}
 
+impl Gateway {
     pub(super) async fn get_prompt(&self, exchange: &Arc<Exchange>) -> Answer {
         let name = &required(&exchange.params, "name")?;
-        let owners = self.owners(List::Prompts, name, exchange).await?;
+        let upstreams = self.upstreams();
+        let owners = owners(&upstreams, List::Prompts, name, exchange).await?;
         first_success(owners, |upstream| async move {
             upstream.relay(exchange, &[("name", Some(&own_name(upstream, name)))]).await
         })
@@ -77,7 +87,8 @@ impl Gateway {
     }
 
     pub(super) async fn read_resource(&self, exchange: &Arc<Exchange>) -> Answer {
-        let owners = self.owners(List::Resources, &required(&exchange.params, "uri")?, exchange).await?;
+        let upstreams = self.upstreams();
+        let owners = owners(&upstreams, List::Resources, &required(&exchange.params, "uri")?, exchange).await?;
         first_success(owners, |upstream| upstream.relay(exchange, &[])).await
     }
 
@@ -87,7 +98,8 @@ impl Gateway {
         let list = if is_prompt { List::Prompts } else { List::Resources };
         let name = &required(reference, list.key())
             .map_err(|_| Error::invalid_params("ref must name a prompt or a resource"))?;
-        let owners = self.owners(list, name, exchange).await?;
+        let upstreams = self.upstreams();
+        let owners = owners(&upstreams, list, name, exchange).await?;
         let answer = first_success(owners, |upstream| async move {
             let reference =
                 if is_prompt { reference.view().with("name", own_name(upstream, name)) } else { reference.view() };
@@ -96,7 +108,8 @@ impl Gateway {
         match answer.await {
             // The client was promised completions by another server, and must not conclude that there are none at all.
             Err(error)
-                if error.code() == Some(METHOD_NOT_FOUND) && self.offering("completions", exchange).await.is_ok() =>
+                if error.code() == Some(METHOD_NOT_FOUND)
+                    && offering(&upstreams, "completions", exchange).await.is_ok() =>
             {
                 Ok(r#"{"completion":{"values":[]}}"#.into())
             }

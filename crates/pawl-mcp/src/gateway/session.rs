@@ -29,7 +29,7 @@ pub(crate) enum ClientTransport {
 pub(crate) struct Session {
     pub(super) gateway: Gateway,
     pub(super) transport: ClientTransport,
-    pub(crate) caller: Caller,
+    caller: Mutex<Caller>,
     pub(super) client: Arc<Client>,
     /// Whether the upstreams have been told who the only client is.
     pub(super) introduced: AtomicBool,
@@ -50,13 +50,27 @@ impl Session {
             gateway,
             transport,
             client: Client::new(caller.name.clone()),
-            caller,
+            caller: Mutex::new(caller),
             introduced: AtomicBool::new(false),
             subscriptions: Mutex::default(),
             held: Mutex::default(),
             requests: Mutex::default(),
             queued: Mutex::default(),
         })
+    }
+
+    pub(super) fn caller(&self) -> Caller {
+        self.caller.lock().clone()
+    }
+
+    /// Whether it is this principal's, whose `tools` may have changed since it was opened.
+    #[cfg(feature = "http")]
+    pub(crate) fn admit(&self, now: &Caller) -> bool {
+        let mut caller = self.caller.lock();
+        if caller.name == now.name {
+            caller.tools.clone_from(&now.tools);
+        }
+        caller.name == now.name
     }
 
     /// Takes one line or body. Whatever belongs to it goes to `outbox`.
@@ -156,7 +170,7 @@ impl Session {
             }
             "notifications/progress" => self.client.progressed(Object::of(params)),
             "notifications/roots/list_changed" => {
-                self.gateway.0.upstreams.iter().for_each(|upstream| upstream.roots_changed(params));
+                self.gateway.upstreams().iter().for_each(|upstream| upstream.roots_changed(params));
             }
             _ => {}
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::methods::required;
-use super::route::first_success;
+use super::route::{first_success, owners};
 use super::{Gateway, Session};
 use crate::client::{Exchange, Listener};
 use crate::limits::SUBSCRIPTIONS_MAX;
@@ -45,7 +45,8 @@ impl Gateway {
         listener: &Arc<Listener>,
         exchange: &Arc<Exchange>,
     ) -> Result<Subscription, Error> {
-        let owners = self.owners(List::Resources, uri, exchange).await?;
+        let upstreams = self.upstreams();
+        let owners = owners(&upstreams, List::Resources, uri, exchange).await?;
         first_success(owners, |upstream| upstream.subscribe(uri, listener, exchange)).await
     }
 
@@ -75,7 +76,7 @@ impl Gateway {
             honoured.set("resourceSubscriptions", array(subscriptions.iter().map(|(uri, _)| uri)));
         }
         let tagged = Object::new().with("_meta", Object::new().with(SUBSCRIPTION_KEY, id).text());
-        self.0.upstreams.iter().for_each(|upstream| upstream.announce_to(&listener));
+        self.announce_to(&exchange.client.principal, &listener);
         if let Some(outbox) = exchange.outbox() {
             listener.acknowledge(outbox, &tagged.view().with("notifications", honoured.text()));
         }

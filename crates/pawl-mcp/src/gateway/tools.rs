@@ -23,8 +23,9 @@ impl Session {
             return Err(invalid_cursor());
         }
         let gateway = &self.gateway;
-        join_all(gateway.0.upstreams.iter().map(Upstream::refresh_tools)).await;
-        let (offer, ()) = tokio::join!(gateway.0.engine.catalog.tools(&self.caller), gateway.warn_of_missing_tools());
+        join_all(gateway.upstreams().iter().map(Upstream::refresh_tools)).await;
+        let (engine, caller) = (gateway.engine(), self.caller());
+        let (offer, ()) = tokio::join!(engine.catalog.tools(&caller), gateway.warn_of_missing_tools());
         let in_session = exchange.generation() == Generation::Session;
         let listings = offer.tools.iter().map(|tool| tool.listing());
         let listings = listings.map(|tool| if in_session { tool_for_session(tool.get()) } else { tool.get().into() });
@@ -36,7 +37,12 @@ impl Session {
             Ok(name) => name,
             Err(error) => return Err(error).into(),
         };
-        let gated = self.gate(&name, exchange).await.unwrap_or_else(Gated::Refused);
+        let gated = match self.gate(&name, exchange).await.unwrap_or_else(Gated::Refused) {
+            Gated::Action(report) if name != own_tools::STATUS && self.may_ask(&report, exchange) => {
+                Box::pin(self.ask_person(*report, exchange)).await
+            }
+            gated => gated,
+        };
         if let Gated::Read(Outcome::Rejected(error)) = &gated {
             return Err(Error(error.get().into())).into();
         }
@@ -46,22 +52,22 @@ impl Session {
     }
 
     async fn gate(&self, name: &str, exchange: &Arc<Exchange>) -> Result<Gated, Refusal> {
-        let (engine, args) = (&self.gateway.0.engine, exchange.params.given("arguments").unwrap_or("{}"));
+        let (engine, args) = (&self.gateway.engine(), exchange.params.given("arguments").unwrap_or("{}"));
         let context = || {
             let mut context = Context::new(exchange.clone());
             context.trace = exchange.trace();
             context
         };
         match name {
-            own_tools::STATUS => return Box::pin(own_tools::status(engine, args, &self.caller)).await,
-            own_tools::REPEAT => return Box::pin(own_tools::repeat(engine, args, &self.caller, context())).await,
+            own_tools::STATUS => return Box::pin(own_tools::status(engine, args, &self.caller())).await,
+            own_tools::REPEAT => return Box::pin(own_tools::repeat(engine, args, &self.caller(), context())).await,
             _ => {}
         }
         let mut may_wait = true;
         loop {
             let args = Raw::parse(args).map_err(|error| Refusal::new(Reason::InvalidArguments, error.to_string()))?;
             let (key, run) = (label(&exchange.meta, KEY_KEY)?, label(&exchange.meta, RUN_KEY)?);
-            let mut call = Call { key, run, context: context(), ..Call::new(name, args, self.caller.clone()) };
+            let mut call = Call { key, run, context: context(), ..Call::new(name, args, self.caller()) };
             let gated = engine.actions.try_call(&mut call).await;
             let is_missing =
                 matches!(&gated, Gated::Refused(Refusal { reason: Reason::UnknownTool | Reason::ToolUnavailable, .. }));
@@ -77,20 +83,21 @@ impl Session {
 
     /// Whether the client may be given what only the stateless generation allows.
     fn translates(&self, exchange: &Exchange) -> bool {
-        exchange.generation() == Generation::Session && self.gateway.0.upstreams.iter().any(Upstream::is_stateless)
+        exchange.generation() == Generation::Session && self.gateway.upstreams().iter().any(Upstream::is_stateless)
     }
 }
 
 impl Gateway {
     /// Waits for the servers that are still starting and could offer `name`. False if there are none.
     async fn await_starting(&self, name: &str) -> bool {
-        let fitting = self.0.upstreams.iter().filter(|upstream| name.starts_with(upstream.prefix()));
+        let upstreams = self.upstreams();
+        let fitting = upstreams.iter().filter(|upstream| name.starts_with(upstream.prefix()));
         join_all(fitting.map(Upstream::await_starting)).await.contains(&true)
     }
 
     /// Tells the person who runs Pawl, once, why a tool is not in the list.
     async fn warn_of_missing_tools(&self) {
-        let offer = self.0.engine.catalog.offer().await;
+        let offer = self.engine().catalog.offer().await;
         let held = offer.tools.iter().filter(|tool| tool.held).map(|tool| {
             format!("the definition of {:?} is new or changed; `pawl pin` shows and accepts it", tool.name)
         });
@@ -104,11 +111,12 @@ impl Gateway {
     #[cfg(feature = "http")]
     pub(crate) async fn definition(&self, exchange: &Exchange) -> Option<Raw> {
         let name = exchange.params.string("name").filter(|_| exchange.method == "tools/call")?;
-        let known = || self.0.upstreams.iter().find_map(|upstream| upstream.definition(&name));
+        let upstreams = self.upstreams();
+        let known = || upstreams.iter().find_map(|upstream| upstream.definition(&name));
         if let Some(definition) = known() {
             return Some(definition);
         }
-        let unlisted = self.0.upstreams.iter().filter(|upstream| upstream.is_unlisted());
+        let unlisted = upstreams.iter().filter(|upstream| upstream.is_unlisted());
         join_all(unlisted.cloned().map(Upstream::prepare)).await;
         known()
     }

@@ -59,8 +59,7 @@ impl Sessions {
         let missing =
             || Refusal::invalid(StatusCode::BAD_REQUEST, "the header Mcp-Session-Id is missing; send initialize first");
         let mut sessions = self.0.lock();
-        let kept =
-            sessions.get_mut(id(headers).ok_or_else(missing)?).filter(|kept| kept.session.caller.name == caller.name);
+        let kept = sessions.get_mut(id(headers).ok_or_else(missing)?).filter(|kept| kept.session.admit(caller));
         let kept = kept
             .ok_or_else(|| Refusal::invalid(StatusCode::NOT_FOUND, "this session has ended; send initialize again"))?;
         kept.used_at = Instant::now();

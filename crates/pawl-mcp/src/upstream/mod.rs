@@ -13,6 +13,7 @@ mod http;
 mod inbound;
 mod input;
 mod known;
+mod life;
 mod listing;
 #[cfg(feature = "http")]
 mod oauth;
@@ -26,7 +27,7 @@ mod source;
 mod subscriptions;
 mod transport;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -70,6 +71,8 @@ struct Inner {
     tools: Attempts<Tools>,
     /// The newest connection, even if it is still in its handshake.
     newest: Mutex<Weak<Connection>>,
+    /// Counts the connections of all servers, as it stood at the newest.
+    life: AtomicU64,
     behind_gateway: AtomicBool,
     /// Why a caller last had to do without it, until it is back.
     missed: Mutex<Option<String>>,
@@ -121,6 +124,7 @@ impl Upstream {
             connections: Attempts::new(),
             tools: Attempts::new(),
             newest: Mutex::default(),
+            life: AtomicU64::new(0),
             behind_gateway: AtomicBool::new(false),
             missed: Mutex::default(),
             #[cfg(feature = "http")]
@@ -198,6 +202,7 @@ impl Upstream {
         }
         let connection = self.server().open()?;
         *self.0.newest.lock() = Arc::downgrade(&connection);
+        self.begin_life();
         Ok(connection)
     }
 

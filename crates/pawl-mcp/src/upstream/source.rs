@@ -54,6 +54,10 @@ impl Source for Upstream {
         self.connected().map(|connection| connection.asks.clients_roots.lock().clone()).unwrap_or_default()
     }
 
+    fn process(&self) -> Option<u64> {
+        self.life()
+    }
+
     async fn close(&self) {
         if let Some(connection) = self.0.stop() {
             connection.stopped().await;

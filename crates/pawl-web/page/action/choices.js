@@ -5,6 +5,7 @@ import { showDialog } from "../ui/dialog.js";
 import { UndoDialog } from "../undo/dialog.js";
 import { RedoDialog } from "../undo/redo.js";
 import { hasChanges } from "./changes.js";
+import { AlwaysDialog } from "./always.js";
 import { approve, noteFailure, probe, sending } from "./decide.js";
 import {
   ApproveDialog,
@@ -48,6 +49,8 @@ function forProposal(props) {
     { label: "Edit", key: "e", press: edit },
     deny,
     isProposed && mayApprove(action) && { label: "Add a reason…", kind: "text", press: confirm },
+    isProposed &&
+      mayApprove(action) && { label: "Always allow…", kind: "text", press: () => showDialog(AlwaysDialog, props) },
   ];
 }
 

@@ -53,7 +53,11 @@ export function explanation(action) {
   const { state, why, observed, overrode, snapshot_dropped } = action;
   if (state === "unknown") return unknownNotice(action);
   return [
-    state === "proposed" && why && h("p.why", h("strong", "Why it waits: "), sentence(why)),
+    state === "proposed" &&
+      why &&
+      (action.server_restarted
+        ? h("p.notice.warn", h("strong", "Check before you approve. "), sentence(why))
+        : h("p.why", h("strong", "Why it waits: "), sentence(why))),
     action.doubtful && state !== "undone" && doubtNotice(),
     observed && h("p.notice.warn", h("strong", "Enforcing would have stopped this: "), sentence(observed.why)),
     overrode && h("p.notice.warn", `It had been settled as ${overrode}, and a late answer showed otherwise.`),

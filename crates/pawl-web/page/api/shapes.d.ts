@@ -50,6 +50,7 @@ interface Action {
   not_restorable: boolean;
   by_caller: boolean;
   doubtful: boolean;
+  server_restarted?: boolean;
 }
 
 interface Changes {

@@ -1,5 +1,6 @@
 // What enforcing would have stopped among the calls that ran under `observe`, by the rule concerned.
 
+import { RuleToPaste } from "../action/always.js";
 import { linkTo } from "../action/states.js";
 import { get, getAction } from "../api/request.js";
 import { me } from "../api/session.js";
@@ -22,30 +23,6 @@ function Call({ id }) {
     );
   }, [id]);
   return h("li", row);
-}
-
-/** @param {{ toml: string }} props */
-function RuleToPaste({ toml }) {
-  const [copied, setCopied] = useState("");
-  const copy = () =>
-    navigator.clipboard.writeText(toml).then(
-      () => setCopied("Copied."),
-      () => setCopied("Select it to copy it."),
-    );
-  return h(
-    "div.paste",
-    h(
-      "div.line",
-      h("span.label", "To let all calls like these run, add this to pawl.toml:"),
-      h(
-        "span.amount",
-        h("span", { role: "status" }, copied),
-        " ",
-        isSecureContext && button("Copy", copy, { kind: "text" }),
-      ),
-    ),
-    h("pre", toml),
-  );
 }
 
 /** @param {{ group: ObservedGroup, most: number }} props */

@@ -8,6 +8,7 @@ mod openapi;
 mod overview;
 mod refusals;
 mod route;
+mod rules;
 mod shapes;
 
 use std::sync::Arc;
@@ -40,6 +41,10 @@ fn routes() -> Vec<Route> {
             .named("getChanges", "List the files that one action changed, with their diffs"),
         Route::new(POST, "/actions/{id}/approve", &[Approver], decisions::approve)
             .named("approve", "Approve a proposal, and wait for its outcome"),
+        Route::new(GET, "/actions/{id}/rule", PEOPLE, rules::draft)
+            .named("draftRule", "Draft the rule that would let calls like this one run unasked"),
+        Route::new(POST, "/actions/{id}/rule", &[Approver], rules::add)
+            .named("addRule", "Add that rule to pawl.toml, on a server that has no principals"),
         Route::new(POST, "/actions/{id}/deny", &[Approver], decisions::deny).named("deny", "Deny a proposal"),
         Route::new(POST, "/actions/{id}/probe", &[Approver], decisions::probe)
             .named("probe", "Try to settle an unknown action by its probe, or by a resend that is deduplicated"),

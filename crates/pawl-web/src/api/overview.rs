@@ -87,14 +87,17 @@ pub(super) struct Pulse {
     /// The store's clock.
     #[schemars(extend("format" = "date-time"))]
     now: String,
-    /// Words for a person, if another running process has a policy that differs from this one's.
+    /// Words for a person, if a running process could not reload its settings, or has another policy than this one.
     policy_difference: Option<String>,
 }
 
 pub(super) async fn pulse(Asked { app, query, .. }: Asked<StatusQuery>) -> Answered<Pulse> {
     let give_up = Instant::now() + Duration::from_secs(ANSWER_WAIT_S_MAX);
     let mut pulse = app.status.latest(&app.engine, Duration::ZERO).await?;
+    let fault = app.engine.actions.settings_fault();
     while query.after == Some(pulse.digest.to_string())
+        && app.engine.actions.settings_fault() == fault
+        && !*app.replaced.borrow()
         && Instant::now() < give_up
         && app.unless_closing(tokio::time::sleep(PULSE_LIFE)).await.is_some()
     {
@@ -102,7 +105,7 @@ pub(super) async fn pulse(Asked { app, query, .. }: Asked<StatusQuery>) -> Answe
     }
     let unsettled = pulse.unsettled.iter().map(|(state, count)| (state.to_string(), *count)).collect();
     let (now, policy_difference) =
-        (format_time(app.engine.journal.clock().await?.wall()), app.engine.actions.policy_difference().await?);
+        (format_time(app.engine.journal.clock().await?.wall()), app.engine.newest().actions.policy_difference().await?);
     Ok(Pulse { revision: pulse.digest.to_string(), unsettled, now, policy_difference }.into())
 }
 

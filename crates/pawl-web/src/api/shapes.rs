@@ -95,6 +95,9 @@ pub(super) struct Action {
     by_caller: bool,
     /// Its changes may be a person's, so it is undone only when it is named.
     doubtful: bool,
+    /// It is true if the process of its server ended while it waited, and is otherwise left out.
+    #[schemars(default, skip_serializing_if = "std::ops::Not::not")]
+    server_restarted: bool,
 }
 
 #[derive(JsonSchema)]
