@@ -78,7 +78,11 @@ fn is_circumstance(reason: Reason) -> bool {
 fn needs_before(policy: &Policy, tool: &str) -> bool {
     let rules = policy.rules.iter().filter(|rule| rule.tools.matches(tool)).flat_map(|rule| &rule.when);
     let budgets = policy.budgets.iter().filter(|budget| budget.tools.matches(tool));
-    rules.chain(budgets.flat_map(|budget| budget.sum.iter().chain(&budget.by))).any(|expr| expr.names("before"))
+    let own = policy.tools.get(tool).into_iter().flat_map(|tool| tool.with_cases()).flat_map(|case| &case.allow_when);
+    rules
+        .chain(own)
+        .chain(budgets.flat_map(|budget| budget.sum.iter().chain(&budget.by)))
+        .any(|expr| expr.names("before"))
 }
 
 impl Actions {
