@@ -87,7 +87,12 @@ class Stage(contextlib.ExitStack):
         return {"command": [PAWL, "mcp"]} if transport == "stdio" else {"url": self.serve()}
 
     def run(self, *args, **variables):
-        options = {"cwd": self.folder, "env": os.environ | variables, "stdin": subprocess.DEVNULL, "timeout": PATIENCE_S}
+        options = {
+            "cwd": self.folder,
+            "env": os.environ | variables,
+            "stdin": subprocess.DEVNULL,
+            "timeout": PATIENCE_S,
+        }
         done = subprocess.run([PAWL, *args, "--json"], capture_output=True, text=True, check=False, **options)
         self.log.write(done.stdout + done.stderr)
         self.log.flush()

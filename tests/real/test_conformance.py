@@ -120,6 +120,10 @@ class Conformance(unittest.TestCase):
         for revision, names in OAUTH_SCENARIOS.items():
             for name in names.split():
                 with self.subTest(revision=revision, scenario=name):
-                    checks = Checks(["client", "--command", client, "--spec-version", revision, "--scenario", f"auth/{name}"])
-                    self.assertEqual({name: checks.said[name] for name in checks if checks[name] & {"FAILURE", "WARNING"}}, {})
+                    checks = Checks(
+                        ["client", "--command", client, "--spec-version", revision, "--scenario", f"auth/{name}"]
+                    )
+                    self.assertEqual(
+                        {name: checks.said[name] for name in checks if checks[name] & {"FAILURE", "WARNING"}}, {}
+                    )
                     self.assertIn({"SUCCESS"}, checks.values())

@@ -25,7 +25,13 @@ INPUTS = [
     *(OBJECT | {"required": value} for value in (None, False, [1], {})),
 ]
 PROPERTIES = [
-    *(True, {"$ref": "#/$defs/gone"}, {"$ref": "https://example.invalid/a"}, {"$ref": "#/properties/a"}, {"type": "int"}),
+    *(
+        True,
+        {"$ref": "#/$defs/gone"},
+        {"$ref": "https://example.invalid/a"},
+        {"$ref": "#/properties/a"},
+        {"type": "int"},
+    ),
     *({"pattern": value} for value in (r"^[\w-.]+$", r"\_", "(?P<a>b)", "(", r"\p{Greek}", "a{", "(?i)a", r"\-")),
     *({"enum": []}, {"nullable": True}, {"id": "a"}, {"required": True}, {"exclusiveMinimum": True}, {"anyOf": {}}),
     *({"minLength": "1"}, {"items": {"type": None}}, {"patternProperties": {"[": {}}}, {"formatMinimum": "1"}),
