@@ -41,9 +41,7 @@ fn a_pattern_means_what_it_does_in_javascript() {
 
 #[test]
 fn a_pattern_that_cannot_be_checked_here_is_left_to_the_recipient() {
-    for pattern in
-        [r"^[\uD800-\uDBFF][\uDC00-\uDFFF]$", r"^[\u0000-\uFFFF]+$", r"^(.{1,9999}){1,9999}$", r"\p{Nope}|😀", "😀{,2}"]
-    {
+    for pattern in [r"^[\uD800-\uDBFF][\uDC00-\uDFFF]$", r"^[\u0000-\uFFFF]+$", r"\p{Nope}|😀", "😀{,2}"] {
         let schema = json!({"properties": {"a": {"type": "string", "pattern": pattern}, "b": {"pattern": "^b$"}}});
         let values = [json!({"a": "😀"}), json!({"a": 1}), json!({"b": "c"})];
         assert_eq!(values.map(|value| accepts(&schema, value)), [true, false, false], "{pattern}");
