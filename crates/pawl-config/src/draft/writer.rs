@@ -51,6 +51,7 @@ impl Writer<'_> {
         self.text += &table;
 
         let known = reads_of_answers(table)?;
+        let is_memory = preset.is_some_and(|preset| preset.name == "memory");
         let (mut known_tools, mut accepted_reads) = (0, 0);
         for tool in &tools {
             let name = format!("{prefix}{}", tool.name);
@@ -59,7 +60,9 @@ impl Writer<'_> {
             }
             let settings = match known.get(&name) {
                 // Older memory servers answer in another shape, and declare none.
-                Some(true) if tool.raw.to_json().get("outputSchema").is_none() => write::OTHER_ANSWERS.to_owned(),
+                Some(true) if is_memory && tool.raw.to_json().get("outputSchema").is_none() => {
+                    write::OTHER_ANSWERS.to_owned()
+                }
                 Some(_) => {
                     known_tools += 1;
                     continue;
