@@ -69,7 +69,8 @@ fn a_server_whose_files_are_elsewhere_gets_no_snapshots_and_no_judge() {
 #[test]
 fn a_terminal_in_pawls_own_folder_is_kept_from_its_files() {
     let project = Project::new();
-    let server = project.server("pc", &[tool_taking("run", &["command"])]);
+    // A project that holds the home folder would be too wide.
+    let server = project.server("pc", &[tool_taking("run", &["command"])]) + "env.HOME = '/nowhere'\n";
     project.put("pawl.toml", format!("env_file = 'keys'\n{server}[tools.run]\nshell = 'args.command'"));
     project.put("keys", "A=b");
     for (command, decision) in [
