@@ -9,7 +9,8 @@ import multiprocessing
 import os
 import signal
 
-from stage import until
+import shop
+from stage import BINARY, until
 
 REFUND = {"id": "A7", "amount": 30}
 
@@ -31,6 +32,7 @@ class Scenarios:
                 ended = type(self).run_agent(None if calls else decisions)
             except ConnectionResetError:
                 ended = "raised", ""
+            shop.connect().close()
             said.write_text(json.dumps(ended))
 
         process = multiprocessing.get_context("fork").Process(target=run)
@@ -102,6 +104,16 @@ class Scenarios:
         self.configure("epoch = 2")
         self.agent(True)
         self.assertEqual(self.delivered(), [])
+
+    def test_with_an_agents_token_the_frameworks_yes_approves_nothing(self):
+        self.configure(f'[principals.bot]\nrole = "agent"\ntoken = "{"t" * 32}"\n')
+        server = self.spawn(BINARY, "serve", "--json", "--listen", "127.0.0.1:0")
+        self.environment.update(URL=self.said(server)["url"], TOKEN="t" * 32)
+        id = self.propose()
+        self.agent(True)
+        self.assertEqual((self.states(), self.delivered()), (["proposed"], []))
+        self.pawl("approve", id)
+        self.assert_ended(self.agent(True), "paid", [["A7", 30]])
 
     def test_a_kill_between_effect_and_record(self):
         id = self.propose({"id": "kill", "amount": 30})

@@ -1,5 +1,6 @@
 """What every test's agent has: a refund whose recipient is a file of lines, and a script for its model."""
 
+import functools
 import json
 import os
 import signal
@@ -23,6 +24,7 @@ def calls():
     return [(f"call-{at}", args) for at, args in enumerate(json.loads(Path("calls").read_text()))]
 
 
+@functools.cache
 def connect():
     return Pawl(url=os.environ.get("URL"), token=os.environ.get("TOKEN"))
 

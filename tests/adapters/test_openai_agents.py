@@ -5,7 +5,7 @@ from pathlib import Path
 import shop
 from agents import Agent, Model, ModelResponse, Runner, RunState, Usage, function_tool, set_tracing_disabled
 from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage, ResponseOutputText
-from pawl.openai_agents import guard
+from pawl.openai_agents import apply_decisions, guard
 from scenarios import Scenarios
 from stage import Stage
 
@@ -29,11 +29,14 @@ class Scripted(Model):
 
 async def run(decisions):
     agent = Agent(name="support", model=Scripted(), tools=[function_tool(shop.pay, name_override="refund")])
-    agent, start = guard(shop.connect(), agent, shop.TOOLS), "It came broken."
+    pawl = shop.connect()
+    agent, start = guard(pawl, agent, shop.TOOLS), "It came broken."
     if decisions is not None:
         start = await RunState.from_string(agent, Path("state.json").read_text())
         for paused, approves in zip(start.get_interruptions(), decisions, strict=True):
-            if approves is not None:
+            if approves is None:
+                await apply_decisions(pawl, start)
+            else:
                 (start.approve if approves else start.reject)(paused)
     result = await Runner.run(agent, start)
     if not result.interruptions:
@@ -51,3 +54,7 @@ class OpenAiAgents(Scenarios, Stage):
         self.assertEqual(self.agent(None), ("paused", 1))
         self.pawl("approve", id)
         self.assert_ended(self.agent(None), "paid", [["A7", 30]])
+
+    def test_a_denial_in_the_inbox_ends_the_wait_too(self):
+        self.pawl("deny", self.propose(), "--why", "Too much.")
+        self.assert_ended(self.agent(None), "Too much.", [])

@@ -7,6 +7,7 @@ from unittest import mock
 
 import declared
 import promises
+import python_api
 import rust_api
 from promises import Facts
 from shop_project import Project
@@ -23,6 +24,10 @@ class Promises(unittest.TestCase):
     def test_the_rust_api(self):
         rust_api.read(self.facts)
         self.facts.hold(self, "rust")
+
+    def test_the_python_api(self):
+        python_api.read(self.facts)
+        self.facts.hold(self, "python")
 
     def test_the_commands(self):
         declared.commands(self.facts, self.project)

@@ -106,6 +106,9 @@ class Guard:
     def covers(self, name: str) -> bool:
         return self.settings.get(name, {}) is not None
 
+    def is_declared(self, name: str) -> bool:
+        return name in self._session.tools
+
     def declare(self, name: str, description: str | None, schema: Mapping[str, Any]) -> Steps[None]:
         """A tool that the program has declared itself keeps that declaration."""
         known = self._session.tools.get(name)
@@ -180,11 +183,11 @@ class Guard:
                 return decided
         elif action is None and decision.args is not None:
             # It needs no approval of Pawl's, or has ended. In the second case the key finds its action.
-            earlier = yield from self._has_action(call)
+            earlier = yield from self.has_action(call)
             call = call if earlier else Call(call.tool, decision.args, call.id, call.run)
         return (yield from self.run(call, supplied))
 
-    def _has_action(self, call: Call) -> Steps[bool]:
+    def has_action(self, call: Call) -> Steps[bool]:
         try:
             return (yield call.request())["id"] is not None
         except Refused:

@@ -165,9 +165,9 @@ class Invocation:
             self._report("failed", why)
         else:
             self._report("unknown", why)
-            if isinstance(error, Exception) and not is_ours:
-                # Its message is left to the journal, which masks secrets.
-                where = "".join(traceback.format_tb(error.__traceback__)[1:]).rstrip()
+            if isinstance(error, Exception) and not is_ours and not supplied:
+                # Nobody else will see the traceback. Its message is left to the journal, which masks secrets.
+                where = "".join(traceback.format_tb(error.__traceback__)[1:][-10:]).rstrip()
                 kind = type(error).__name__
                 log.warning("`%s` raised %s, so action %s is unknown:\n%s", self.name, kind, self.action, where)
 

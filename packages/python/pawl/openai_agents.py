@@ -10,7 +10,7 @@ import inspect
 import json
 from typing import Any, TypeVar
 
-from agents import Agent, AgentHooks, FunctionTool, RunContextWrapper
+from agents import Agent, AgentHooks, FunctionTool, RunContextWrapper, RunState
 from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 
@@ -20,7 +20,7 @@ from ._connection import log
 from ._guard import Call, Decision, Guard, Settings
 from ._running import Supplied
 
-__all__ = ["guard"]
+__all__ = ["apply_decisions", "guard"]
 
 C = TypeVar("C")
 
@@ -45,6 +45,24 @@ def guard(
     guarded = {id(tool): _guarded(gate, tool) for tool in functions if gate.covers(tool.qualified_name)}
     hooks = _Denials(gate, {tool.qualified_name for tool in guarded.values()}, agent.hooks)
     return agent.clone(tools=[guarded.get(id(tool), tool) for tool in agent.tools], hooks=hooks)
+
+
+async def apply_decisions(pawl: Pawl, state: RunState[Any, Any]) -> None:
+    """Answers the interruptions that people have decided in the inbox or with the commands, and leaves the rest.
+
+    Each is marked as approved, so that the run reaches its tool. Pawl then runs it, or tells the model why not.
+    """
+    gate = Guard(pawl, None, None, accept_approvals=False)
+    for paused in state.get_interruptions():
+        args = _arguments_in(paused.arguments or "")
+        if args is None or not paused.qualified_name or not paused.call_id:
+            continue
+        call = Call(paused.qualified_name, args, paused.call_id, None)
+        if not gate.is_declared(call.tool):
+            continue
+        waiting = await gate.ado(gate.look(call))
+        if waiting.state == "approved" if waiting else await gate.ado(gate.has_action(call)):
+            state.approve(paused)
 
 
 def _guarded(gate: Guard, tool: FunctionTool) -> FunctionTool:

@@ -83,7 +83,8 @@ def has_ended(pid):
 
 class Stage(unittest.TestCase):
     def setUp(self):
-        folder = tempfile.TemporaryDirectory()
+        # The child of a program that was killed may still be closing its journal.
+        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name).resolve()
         self.environment = {**os.environ, "XDG_STATE_HOME": str(self.folder / "state")}

@@ -84,7 +84,11 @@ class Served(Stage):
         for ask in (ann.approve, ann.deny, ann.undo, ann.redo, ann.probe, lambda id: ann.resolve(id, "done")):
             with self.assertRaisesRegex(Refused, "forbidden"):
                 ask(action)
-        for ask in (lambda: eve.call("pay"), lambda: eve.tool(print, schema={}), lambda: eve.approve(action, by="x")):
+        for ask in (
+            lambda: eve.call("pay"),
+            lambda: eve.tool(lambda: 1, name="x"),
+            lambda: eve.approve(action, by="x"),
+        ):
             with self.assertRaisesRegex(Refused, "forbidden"):
                 ask()
         with self.assertRaisesRegex(Refused, "unknown_tool"):
