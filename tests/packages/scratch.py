@@ -44,7 +44,7 @@ class ScratchTest(unittest.TestCase):
         first = self.call(*program)
         self.assertRegex(first, r"^proposed \w+\n$")
         action = first.split()[1]
-        self.assertIn(action, self.call(pawl, "list"))
+        self.assertIn(action, self.call(pawl, "list", "--json"))
         self.call(pawl, "approve", action)
         self.assertEqual(self.call(*program), f"Paid 30 on A7\ndone {action}\n")
         self.assertEqual(self.call(*program), f"done {action}\n")

@@ -33,6 +33,7 @@ export interface Answer {
 
 interface Pending {
   method: string;
+  params: { id?: string };
   resolve: (answer: Answer) => void;
   reject: (error: unknown) => void;
   /** The caller's `AsyncLocalStorage` values. */
@@ -128,7 +129,7 @@ export class Connection {
     const release = this.hold();
     try {
       return await new Promise<Answer>((resolve, reject) => {
-        this.#pending.set(id, { method, resolve, reject, context: new AsyncResource("PawlRequest") });
+        this.#pending.set(id, { method, params, resolve, reject, context: new AsyncResource("PawlRequest") });
         this.#write(line);
       });
     } catch (error) {
@@ -236,7 +237,10 @@ export class Connection {
 
   /** An approved action runs as whoever called it, and not as whoever approved it. */
   #contextOf({ proposal, action, function: role }: Invocation, request?: Pending): AsyncResource | undefined {
-    const id = proposal ?? action ?? "";
+    // An edit has a new id, and a person may give only the start of the old one.
+    const approved = request?.method === "approve" ? request.params.id : undefined;
+    const edited = approved && [...this.#proposers.keys()].find((id) => id.startsWith(approved));
+    const id = proposal ?? edited ?? action ?? "";
     const proposer = this.#proposers.get(id);
     if (role === "run") this.#proposers.delete(id);
     return request?.method === "call" ? request.context : (proposer ?? request?.context);

@@ -46,9 +46,10 @@ export interface UndoOptions {
 /** Calls one tool through Pawl, with its types. */
 export type Caller<Input, Result> = (args: Input, options?: CallOptions) => Promise<Action<Recorded<Result>>>;
 
-/** For the adapters, which need requests that `Pawl` does not offer. */
+/** @internal For the adapters, which need requests that `Pawl` does not offer. */
 export let sessionOf: (pawl: Pawl) => Session;
 
+/** @internal */
 export function answerToAction<Kind extends Action>({ result, thrown }: Answer): Kind {
   const action = toAction<Kind>(result);
   // Not enumerable, so that an action can be logged or sent on without whatever the error holds.
