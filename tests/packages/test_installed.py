@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import tarfile
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -56,10 +57,9 @@ class Installed(ScratchTest):
             self.check_hooks_skip_node(pawl)
 
     def check_hooks_skip_node(self, pawl):
-        home = self.folder / "home"
-        home.mkdir()
-        self.env = {"PATH": self.env["PATH"], "HOME": str(home)}
-        self.call(pawl, "hook", "install", "claude")
+        with tempfile.TemporaryDirectory() as home:
+            self.env = {"PATH": self.env["PATH"], "HOME": home}
+            self.call(pawl, "hook", "install", "claude")
         [native] = self.folder.glob("node_modules/pawl-boundary-*/bin/pawl")
         self.assertIn(str(native), (self.folder / ".claude/settings.json").read_text())
 
