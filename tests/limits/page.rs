@@ -174,7 +174,7 @@ fn read(path: &str) -> String {
 fn figures(cell: &str) -> Vec<String> {
     let words: Vec<_> = cell.split(' ').map(|word| word.trim_end_matches([',', ';', '.'])).chain([""]).collect();
     let numbers = words.windows(2).filter(|pair| pair[0].starts_with(|first: char| first.is_ascii_digit()));
-    let has_unit = |pair: &[&str]| ["bytes", "KiB", "MiB", "GiB", "s"].contains(&pair[1]);
+    let has_unit = |pair: &[&str]| ["bytes", "KiB", "MiB", "GiB", "ms", "s"].contains(&pair[1]);
     numbers.map(|pair| if has_unit(pair) { pair.join(" ") } else { pair[0].to_owned() }).collect()
 }
 
