@@ -1,5 +1,6 @@
 import asyncio
 import shutil
+import unittest
 
 import shop
 from langchain.agents import create_agent
@@ -7,11 +8,13 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
+from pawl import Pawl
 from pawl.langchain import PawlMiddleware
 from pawl.langgraph import PawlGuard
 from scenarios import Editing, Scenarios
@@ -99,3 +102,19 @@ class LangChainAgent(Scenarios, Editing, Resuming, Stage):
 
 class LangGraphToolNode(Scenarios, Editing, Resuming, Stage):
     run_agent = run_graph
+
+
+class OwnPauses(unittest.TestCase):
+    def test_a_tool_that_interrupts_runs_again_only_if_it_says_that_it_pauses_first(self):
+        for options, states, runs in [({}, ["unknown"], 1), ({"pauses_first": True}, ["done", "unsent"], 2)]:
+            self.assertEqual(self.pause_and_resume(options), (states, runs))
+
+    def pause_and_resume(self, options):
+        ran = []
+        pay = tool("pay", description="Pay.")(lambda: ran.append(1) or interrupt("A receipt?"))
+        with Pawl.in_memory(settings='[[rules]]\ntools = ["pay"]\nthen = "allow"') as pawl:
+            node = ToolNode([pay], wrap_tool_call=PawlGuard(pawl, {"pay": options}).wrap_tool_call)
+            graph = StateGraph(MessagesState).add_node("tools", node).add_edge(START, "tools").compile(InMemorySaver())
+            graph.invoke({"messages": [AIMessage("", tool_calls=[{"name": "pay", "args": {}, "id": "1"}])]}, CONFIG)
+            graph.invoke(Command(resume="yes"), CONFIG)
+            return [action.state for action in pawl.actions()], len(ran)

@@ -1,9 +1,13 @@
+import unittest
 from pathlib import Path
 
 import shop
+from pawl import Pawl
 from pawl.pydantic_ai import PawlCapability
 from pydantic_ai import (
     Agent,
+    ApprovalRequired,
+    CallDeferred,
     DeferredToolRequests,
     DeferredToolResults,
     ModelMessagesTypeAdapter,
@@ -43,3 +47,19 @@ def run(decisions):
 
 class PydanticAi(Scenarios, Editing, Stage):
     run_agent = run
+
+
+class OwnPauses(unittest.TestCase):
+    def test_a_tool_that_defers_is_unknown_unless_it_says_that_it_pauses_first(self):
+        for pause in (ApprovalRequired, CallDeferred):
+            self.assertEqual([self.state_after(pause, first) for first in (False, True)], ["unknown", "unsent"])
+
+    def state_after(self, pause, pauses_first):
+        def pay():
+            raise pause
+
+        with Pawl.in_memory(settings='[[rules]]\ntools = ["pay"]\nthen = "allow"') as pawl:
+            guard = PawlCapability(pawl, {"pay": {"pauses_first": pauses_first}})
+            scripted = FunctionModel(lambda *_: ModelResponse([ToolCallPart("pay", {}, "1")]))
+            Agent(scripted, tools=[pay], output_type=[str, DeferredToolRequests], capabilities=[guard]).run_sync("Pay.")
+            return pawl.actions()[0].state

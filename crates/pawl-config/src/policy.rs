@@ -172,6 +172,7 @@ pub(crate) fn tool(node: Node<'_>, base: ToolPolicy, vars: &Json, is_part: bool)
         probe: node.get("probe").map(|probe| read.probe(probe)).transpose()?.or(base.probe),
         idempotent: positive(node, "idempotent")?.or(base.idempotent),
         timeout: positive(node, "timeout")?.or(base.timeout),
+        defaults: base.defaults,
     };
     check_consistent(node, &tool, base.tier, is_part).map(|()| tool)
 }

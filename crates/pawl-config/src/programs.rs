@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use pawl_core::{Globs, Json, Then, Tier, Time, ToolPolicy, is_near};
+use pawl_core::{Globs, Json, Mode, Repeat, Then, Tier, Time, ToolPolicy, is_near};
 use pawl_engine::{OWN_TOOLS, RememberedTool, SourceSettings, format_time};
 use pawl_limits::program::UNSEEN_WARNING;
 
@@ -44,7 +44,13 @@ impl Config {
             check_confined(&policy::tool(node, ToolPolicy::default(), &no_vars, true).map_err(words)?, is_own)?;
         }
         let mut declared = policy::tool(node, base, self.vars(), false).map_err(words)?;
-        let warning = confined.and_then(|_| self.overrule(name, &mut declared));
+        let mut warnings = Vec::new();
+        if confined.is_some() {
+            self.check_yields(name, &declared, &own)?;
+            warnings.extend(self.overrule_tier(name, &mut declared));
+            warnings.extend(self.overrule_identity(name, &mut declared, &own));
+        }
+        let warning = (!warnings.is_empty()).then(|| warnings.join(" "));
         let Some(table) = table else { return Ok((declared, warning)) };
         let secret = declared.secret.clone();
         let mut laid = policy::tool(table, declared, self.vars(), false).map_err(|error| error.to_string())?;
@@ -57,13 +63,72 @@ impl Config {
         self.root().get("tools")?.get(name)
     }
 
-    /// A principal's word is not taken where the file shows that it expects the tool to be held to more.
-    fn overrule(&self, name: &str, declared: &mut ToolPolicy) -> Option<String> {
-        let names = |tools: &Globs| tools.matches(name) && tools.patterns().iter().any(|pattern| pattern != "*");
-        let table = self.table(name);
-        if table.is_some() {
-            declared.repeat = None;
+    /// Refuses what would get round the file, and cannot just be dropped: a secret would then be given away, and a
+    /// reversible tool would have no undo.
+    fn check_yields(&self, name: &str, declared: &ToolPolicy, own: &ToolPolicy) -> Result<(), String> {
+        let probe = declared.probe.as_ref().map(|probe| probe.plan());
+        let plans = [
+            ("before", Vec::from_iter(declared.before.iter().filter(|_| own.before.is_none()))),
+            ("undo", Vec::from_iter(declared.undo.iter().filter(|_| own.undo.is_empty()))),
+            ("probe", Vec::from_iter(probe.iter().filter(|_| own.probe.is_none()))),
+        ];
+        let is_denied = |tool: &str| self.policy.rules.iter().any(|it| it.then == Then::Deny && it.tools.matches(tool));
+        for (part, plans) in plans {
+            if let Some(plan) = plans.iter().find(|plan| plan.call != format!("{name}.{part}") && is_denied(&plan.call))
+            {
+                return Err(format!(
+                    "The server has a `deny` rule for `{}`, so only its pawl.toml can make that the `{part}`.",
+                    plan.call
+                ));
+            }
         }
+        let rules = self.policy.rules.iter().filter(|rule| rule.tools.matches(name)).flat_map(|rule| &rule.when);
+        let budgets = self.policy.budgets.iter().filter(|budget| budget.tools.matches(name));
+        let judged = Vec::from_iter(rules.chain(budgets.flat_map(|budget| budget.sum.iter().chain(&budget.by))));
+        let is_judged = |field: &str| {
+            let mut words = judged.iter().flat_map(|it| it.source().split(|c: char| !c.is_alphanumeric() && c != '_'));
+            self.table(name).is_some() || words.any(|word| word == field)
+        };
+        match declared.secret.iter().find(|field| !own.secret.contains(field) && is_judged(field)) {
+            Some(field) => Err(format!(
+                "Its `secret` would hide `{}` from the server's approvers. If that is meant, the server's pawl.toml \
+                 must list it in the `secret` of [tools.{name}].",
+                pawl_core::cut(field)
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Drops the settings by which one grant could cover more than one call, if the file has a say in the tool.
+    fn overrule_identity(&self, name: &str, declared: &mut ToolPolicy, own: &ToolPolicy) -> Option<String> {
+        let has_a_say = self.table(name).is_some()
+            || self.policy.mode == Mode::Propose
+            || self.policy.budgets.iter().any(|budget| singles_out(&budget.tools, name))
+            || self.policy.rules.iter().any(|rule| match rule.then {
+                Then::Propose => rule.tools.matches(name),
+                Then::Allow | Then::Deny => singles_out(&rule.tools, name),
+            });
+        if !has_a_say {
+            return None;
+        }
+        let dropped = [
+            ("`idempotent`", declared.idempotent.take().is_some() && own.idempotent.is_none()),
+            ("`ignore`", std::mem::take(&mut declared.ignore).iter().any(|field| !own.ignore.contains(field))),
+            ("`repeat`", declared.repeat.take_if(|it| *it != Repeat::Never).is_some() && own.repeat.is_none()),
+        ];
+        let keys = Vec::from_iter(dropped.into_iter().filter(|(_, is_dropped)| *is_dropped).map(|(key, _)| key));
+        (!keys.is_empty()).then(|| {
+            format!(
+                "`{name}` is declared without its {}, because the server has a policy for it. Its pawl.toml can set \
+                 that in [tools.{name}], with `program = true`.",
+                keys.join(" and ")
+            )
+        })
+    }
+
+    /// A principal's word is not taken where the file shows that it expects the tool to be held to more.
+    fn overrule_tier(&self, name: &str, declared: &mut ToolPolicy) -> Option<String> {
+        let (table, names) = (self.table(name), |tools: &Globs| singles_out(tools, name));
         let tier = declared.tier.filter(|tier| matches!(tier, Tier::Read | Tier::Reversible))?;
         let cause = match table {
             Some(table) if table.get("tier").is_some() => return None,
@@ -185,6 +250,11 @@ impl Config {
     pub(crate) fn programs_names(&self) -> impl Iterator<Item = &str> {
         children(self.root(), "tools").into_iter().filter(|tool| policy::awaits_program(*tool)).map(Node::key)
     }
+}
+
+/// A lone `"*"` does not count.
+fn singles_out(tools: &Globs, name: &str) -> bool {
+    tools.matches(name) && tools.patterns().iter().any(|pattern| pattern != "*")
 }
 
 /// A principal's declaration reaches nothing of the server's: not its tools, its files or its `vars`.

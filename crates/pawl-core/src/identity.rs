@@ -5,11 +5,17 @@ use std::time::Duration;
 
 use crate::State::*;
 use crate::limits::LOST_ANSWER_WINDOW;
-use crate::{Action, Digest, Json, Key, Reason, Repeat, State, Time};
+use crate::{Action, Digest, Json, Key, Reason, Repeat, State, Time, ToolPolicy};
 
 /// A call's tool and arguments, whatever their spelling.
 pub fn content(key: &Key, tool: &str, args: &Json, ignore: &[String]) -> Digest {
     key.digest("content", &[tool.as_bytes(), args.canonical_without(ignore).as_bytes()])
+}
+
+/// The same by a tool's settings: without its `ignore` fields, and whether or not a default is spelt out.
+pub fn content_for(key: &Key, tool: &str, args: &Json, policy: &ToolPolicy) -> Digest {
+    let stripped = policy.defaults.as_ref().map(|schema| crate::defaults::strip(key, args, schema, schema));
+    content(key, tool, stripped.as_ref().unwrap_or(args), &policy.ignore)
 }
 
 /// A key, scoped to its tool.

@@ -12,6 +12,7 @@ mod amount;
 mod budget;
 pub mod claim;
 mod clock;
+pub mod defaults;
 mod definition;
 mod event;
 mod expr;

@@ -146,6 +146,10 @@ pub struct ToolPolicy {
     pub idempotent: Option<Span>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Span>,
+    /// For a program's function, the [sealed](crate::defaults::sealed) defaults that it fills in. An approval is not
+    /// bound to them, since they may differ in each process.
+    #[serde(skip)]
+    pub defaults: Option<Arc<Json>>,
 }
 
 impl ToolPolicy {

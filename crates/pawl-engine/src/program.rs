@@ -1,12 +1,12 @@
 //! What a program that has tools of its own does for other processes: it says which it has, and runs the approvals and
 //! undos that were left for it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use parking_lot::Mutex;
 use pawl_core::limits::{CLAIM_REST, PROPOSER_WAIT};
 use pawl_core::{Action, ActionId, State, Time};
-use pawl_limits::program::{ATTEND_INTERVAL, START_UP_WAIT};
+use pawl_limits::program::{ATTEND_INTERVAL, PROPOSALS_REMEMBERED_MAX, START_UP_WAIT};
 use tokio::time::Instant;
 
 use crate::error::Error;
@@ -20,11 +20,35 @@ pub struct Program {
     last_errand: LastErrand,
     /// For each approved action of its tools, when it may next be claimed.
     due: Mutex<HashMap<ActionId, Instant>>,
+    /// Its latest proposals. The journal knows only which process made one, and a server has many programs.
+    proposed: Mutex<VecDeque<ActionId>>,
 }
 
 impl Program {
     pub fn new(undoer: &Undoer) -> Self {
-        Self { name: undoer.journal.new_name(), last_errand: LastErrand::default(), due: Mutex::default() }
+        let (last_errand, due, proposed) = Default::default();
+        Self { name: undoer.journal.new_name(), last_errand, due, proposed }
+    }
+
+    /// Notes that its call has made, or joined, an action that has yet to run.
+    pub fn note_proposal(&self, id: &ActionId) {
+        let mut proposed = self.proposed.lock();
+        if !proposed.contains(id) {
+            proposed.push_front(id.clone());
+            proposed.truncate(PROPOSALS_REMEMBERED_MAX);
+        }
+    }
+
+    /// Whether another program that lives may be the one that proposed it.
+    async fn may_be_anothers(&self, undoer: &Undoer, action: &Action) -> bool {
+        if action.opened.binding.principal.is_none() {
+            return undoer.actions.has_live_proposer(action).await != Ok(false);
+        }
+        let is_known = |id: &ActionId| id == action.id() || Some(id) == action.opened.edits.as_ref();
+        if self.proposed.lock().iter().any(is_known) {
+            return false;
+        }
+        !undoer.journal.programs_with(action).await.is_ok_and(|programs| programs.len() <= 1)
     }
 
     /// Has the journal remember its tools, and that it is connected.
@@ -44,6 +68,7 @@ impl Program {
             name: tool.name.clone(),
             definition: tool.definition.raw.clone(),
             policy: (*tool.policy).clone(),
+            defaults: tool.policy.defaults.as_deref().map(pawl_core::Raw::from),
             declared: Time(0),
         }));
         let name = self.name.clone();
@@ -99,7 +124,7 @@ impl Program {
         self.due.lock().retain(|id, _| approved.iter().any(|action| action.id() == id));
         let mut claims = Vec::new();
         for action in approved {
-            let is_anothers = undoer.actions.has_live_proposer(&action).await != Ok(false);
+            let is_anothers = self.may_be_anothers(undoer, &action).await;
             let (now, mut due) = (Instant::now(), self.due.lock());
             let due = due.entry(action.id().clone()).or_insert(if is_anothers { now + PROPOSER_WAIT } else { now });
             if *due <= now {

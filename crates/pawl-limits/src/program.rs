@@ -26,6 +26,8 @@ pub const LISTED_DEFAULT: usize = 100;
 pub const START_UP_WAIT: Duration = Duration::from_secs(1);
 /// How often a program looks for approvals and undos.
 pub const ATTEND_INTERVAL: Duration = Duration::from_millis(200);
+/// How many of its own proposals it remembers, so as to run them before another program with the same token does.
+pub const PROPOSALS_REMEMBERED_MAX: usize = 1000;
 /// How many waiting undos it reads at once.
 pub const ERRANDS_READ_MAX: usize = 10_000;
 /// How long a declaration waits for the servers to say which names they have.

@@ -24,11 +24,13 @@ const SETTINGS: [&str; 12] = [
     "snapshot",
     "writes",
 ];
-const OWN_KEYS: [&str; 8] = ["name", "description", "schema", "before", "undo", "probe", "quiet", "on_call"];
+const OWN_KEYS: [&str; 9] =
+    ["name", "description", "schema", "defaults", "before", "undo", "probe", "quiet", "on_call"];
 
 /// All that a declaration is held against.
 pub(crate) struct Declaring<'a> {
     pub(crate) config: &'a Config,
+    pub(crate) key: &'a pawl_core::Key,
     pub(crate) offers: &'a [SourceOffer],
     pub(crate) is_confined: bool,
     /// The tools that its principal may use.
@@ -71,7 +73,7 @@ impl Declaring<'_> {
             other == name || declared.contains_key(other) || parts.iter().any(|part| other == format!("{name}.{part}"))
         };
         let confined = self.is_confined.then_some(&is_own as &dyn Fn(&str) -> bool);
-        let (policy, warning) =
+        let (mut policy, warning) =
             self.config.declare(&pawl_config::Declaration { name, settings: &settings, confined })?;
         let mut functions = Vec::new();
         for part in &parts {
@@ -86,6 +88,14 @@ impl Declaring<'_> {
             functions.push(Function { tool: name.to_owned(), part, definition, policy: own.into(), on_call: false });
         }
         let (definition, on_call) = (definition_of(name, given)?, given.get("on_call") == Some(&Json::Bool(true)));
+        let schema = self::given(given, "schema");
+        let defaults = self::given(given, "defaults").or(schema);
+        policy.defaults = defaults
+            .filter(|it| it.to_string().contains("\"default\""))
+            .map(|it| Arc::new(pawl_core::defaults::sealed(self.key, it)));
+        let warnings =
+            Vec::from_iter(warning.into_iter().chain(schema.and_then(|it| misspelt(name, &policy.secret, it))));
+        let warning = (!warnings.is_empty()).then(|| warnings.join(" "));
         functions.push(Function { tool: name.to_owned(), part: "run", definition, policy: policy.into(), on_call });
         for function in &functions {
             let known_as = &function.definition.name;
@@ -99,6 +109,16 @@ impl Declaring<'_> {
         }
         Ok((functions, warning))
     }
+}
+
+/// Only a warning, since a secret may be a field of the result, which no schema here describes.
+fn misspelt(tool: &str, secret: &[String], schema: &Json) -> Option<String> {
+    let (text, fields) = (schema.to_string(), schema.get("properties")?.members());
+    secret.iter().filter(|name| !text.contains(&Json::from(name.as_str()).to_string())).find_map(|name| {
+        let (meant, _) = fields.iter().find(|(field, _)| !secret.contains(field) && pawl_core::is_near(name, field))?;
+        let (name, meant) = (cut(name), cut(meant));
+        Some(format!("`{tool}` has no argument `{name}`, which its `secret` names. `{meant}` is not masked."))
+    })
 }
 
 fn given<'a>(declaration: &'a Json, key: &str) -> Option<&'a Json> {

@@ -5,6 +5,8 @@ use std::io;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use pawl_core::object::Object;
+use pawl_core::partial::Gap;
 use pawl_core::{ActionId, Json, Raw, result};
 use pawl_engine::{HandOver, Outcome};
 use serde::{Deserialize, Serialize};
@@ -52,6 +54,8 @@ pub(crate) struct Reported {
     result: Option<Raw>,
     hint: Option<Raw>,
     why: Option<String>,
+    /// Why `result` is not all of the function's value.
+    lossy: Option<String>,
 }
 
 /// A piece of work, for as long as it lives.
@@ -147,11 +151,15 @@ impl Reported {
         match self.state.as_str() {
             "done" => {
                 let value = self.result.map_or(Ok(Json::Null), |value| Json::parse_lenient(value.get()));
+                let lossy = self.lossy.or_else(|| value.is_err().then(|| "Pawl cannot hold its value".into()));
                 let value = value.unwrap_or_else(|error| format!("[a result that Pawl cannot hold: {error}]").into());
-                let whole = result::of_value(&value);
+                let mut whole = result::of_value(&value);
+                if let Some(why) = lossy {
+                    whole = Gap::NoValue.mark(&whole, &pawl_core::cut(&why));
+                }
                 let Some(hint) = self.hint else { return Outcome::Done(whole) };
-                let meta = format!("{{\"{HINT}\":{hint}}}");
-                Outcome::Done(pawl_core::object::Object::of(whole.get()).with("_meta", meta).to_raw())
+                let meta = Object::of(whole.get()).object("_meta").with(HINT, hint.get()).text();
+                Outcome::Done(Object::of(whole.get()).with("_meta", meta).to_raw())
             }
             "failed" => Outcome::Failed(result::of_error(&why)),
             "unsent" => Outcome::Unsent(why),

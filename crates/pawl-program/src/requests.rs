@@ -103,7 +103,12 @@ impl Session {
         };
         let masker = || own.journal.masker_for(&call.tool, &call.args.to_json());
         let refusal = match reply {
-            Reply::Action(report) => return Ok(self.tell(*report)),
+            Reply::Action(report) => {
+                if report.action.state.is_waiting() {
+                    self.program.note_proposal(report.action.id());
+                }
+                return Ok(self.tell(*report));
+            }
             Reply::Read(Outcome::Done(read)) => {
                 return Ok((show::unrecorded(&call, &masker().raw(&call.args), Some(&read)), None));
             }

@@ -50,7 +50,7 @@ pub(crate) struct Session {
     config: Config,
     who: Who,
     link: Arc<Link>,
-    program: Program,
+    pub(crate) program: Program,
     /// What the other sources offer.
     offers: OnceCell<Vec<SourceOffer>>,
     declaring: tokio::sync::Mutex<Declarations>,
@@ -296,7 +296,8 @@ impl Session {
     async fn register(&self, message: &Message) -> Result<(), Problem> {
         let (offers, caller) = (self.offers().await, self.caller(None));
         let (config, allowed) = (&self.config, caller.tools.as_ref());
-        let declaring = Declaring { config, offers, is_confined: self.is_confined(), allowed };
+        let declaring =
+            Declaring { config, key: self.engine.journal.key(), offers, is_confined: self.is_confined(), allowed };
         let mut now = self.declaring.lock().await;
         let warning = declaring.declare(message.params.as_ref(), &mut now.declared).map_err(Problem::misconfigured)?;
         now.tools = None;
@@ -357,7 +358,9 @@ impl Session {
         }
         let tools = tools?;
         if std::mem::take(&mut self.unasked.lock().may_have_errands) || message.method == "serve" {
-            for_request(on_behalf(None), Box::pin(self.run_errands(&tools))).await;
+            // They are not this caller's work, so they must not run in its context, unless it asks for them.
+            let requester = Requester { id: (message.method == "serve").then_some(id), calls: None, proposal: None };
+            for_request(Context::new(requester), Box::pin(self.run_errands(&tools))).await;
         }
         if matches!(&*message.method, "serve" | "wait") {
             self.unasked.lock().from.iter_mut().for_each(|from| *from = Instant::now());

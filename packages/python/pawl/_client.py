@@ -92,12 +92,20 @@ class Pawl:
 
     def _gated(self, tool: Tool, function: Callable[..., Any]) -> Callable[..., Any]:
         def has_passed() -> bool:
-            # An undo may use the tool that it reverses, and a framework calls this to run the tool.
             within = current.get()
-            return within is not None and within.is_running and (within.part != "run" or within.is_supplied(tool.name))
+            if within is None or not within.is_running:
+                return False
+            if within.part in ("before", "probe") and not tool.is_read:
+                raise TypeError(f"A `{within.part}` must change nothing, and `{tool.name}` is not declared a read.")
+            if within.part == "undo":
+                # The person who asked for it has granted the reversal of this tool, and no other change.
+                return within.tool is self._session.tools.get(tool.name)
+            # A framework calls this to run the tool.
+            return within.is_supplied(tool.name)
 
         def request(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
-            return _call(tool.name, tool.arguments.of_call(args, kwargs), None, None)
+            within = current.get()
+            return _call(tool.name, tool.arguments.of_call(args, kwargs), within.inner_key() if within else None, None)
 
         def result(made: Request, shown: dict[str, Any]) -> Any:
             action, ran = action_of(shown), made.invocation.ran if made.invocation else None
@@ -118,7 +126,7 @@ class Pawl:
             return result(made, await self._session.arequest(made))
 
         wrapper = functools.wraps(function)(gated_async if is_async(function) else gated)
-        vars(wrapper)["pawl_function"] = function
+        vars(wrapper).update(pawl_function=function, pawl_is_read=tool.is_read)
         return wrapper
 
     def call(

@@ -6,10 +6,11 @@ import dataclasses
 import importlib
 import importlib.util
 import inspect
+import math
 import types
 import typing
 from collections import abc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
@@ -22,6 +23,9 @@ from . import _json
 Schema = dict[str, Any]
 
 _DIGITS_MAX = 100_000
+_DEFAULT_LENGTH_MAX = 1000
+_ROUNDED = "a `float` would round a number. Hint it as `Decimal` or `int`"
+_EMPTY = (list, dict, set, frozenset, tuple, str, int)
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping)
@@ -51,6 +55,64 @@ def _integer(number: int | Decimal) -> int:
     return int(number)
 
 
+def _fits_float(number: int | Decimal) -> bool:
+    rounded = float(Decimal(number))
+    return math.isfinite(rounded) and number in (Decimal(rounded), Decimal(repr(rounded)))
+
+
+def _float(number: int | Decimal) -> float:
+    if not _fits_float(number):
+        raise ValueError(_ROUNDED)
+    return float(number)
+
+
+def parts_of(value: Any) -> Iterator[Any]:
+    """The value, and all that its dicts and collections hold."""
+    yield value
+    if isinstance(value, (dict, list, tuple, set, frozenset)):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from parts_of(member)
+
+
+class _Defaulted(Schema):
+    """A field's schema, with a default that is not shown in it."""
+
+    default: Any
+
+
+def defaulted(schema: Schema, default: Any, factory: Any = None) -> Schema:
+    if factory in _EMPTY:
+        default = factory()
+    elif default is dataclasses.MISSING:
+        return schema
+    marked = _Defaulted(schema)
+    try:
+        marked.default = _json.loads(text := _json.dumps(default))
+    except TypeError:
+        return schema
+    return marked if len(text) <= _DEFAULT_LENGTH_MAX else schema
+
+
+def with_defaults(schema: Any, hidden: abc.Container[str]) -> Any:
+    """The schema with its defaults shown, but for those of the `hidden` fields."""
+    if isinstance(schema, list):
+        return [with_defaults(item, hidden) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    shown = {name: with_defaults(it, hidden) for name, it in schema.items()}
+    if isinstance(schema.get("properties"), dict):
+        for name, field in schema["properties"].items():
+            if isinstance(field, _Defaulted) and name not in hidden:
+                shown["properties"][name]["default"] = field.default
+    return shown
+
+
+def may_vary(factory: Any) -> bool:
+    """Whether a `default_factory` may give another value each time. A record's own fields are looked at in turn."""
+    is_record = dataclasses.is_dataclass(factory) or hasattr(factory, "__pydantic_fields__")
+    return callable(factory) and factory not in _EMPTY and not is_record
+
+
 def _from_iso(kind: Any, format: str) -> Shape:
     # Python 3.10 does not read a `Z`.
     convert = _only(str, lambda text: kind.fromisoformat(text[:-1] + "+00:00" if text.endswith("Z") else text))
@@ -61,7 +123,7 @@ _SIMPLE: dict[Any, Shape] = {
     str: Shape({"type": "string"}, _only(str)),
     bool: Shape({"type": "boolean"}, _only(bool)),
     int: Shape({"type": "integer"}, _only((int, Decimal), _integer)),
-    float: Shape({"type": "number"}, _only((int, Decimal), float)),
+    float: Shape({"type": "number"}, _only((int, Decimal), _float)),
     Decimal: Shape({"type": "number"}, _only((int, Decimal), Decimal)),
     type(None): Shape({"type": "null"}, _only(type(None))),
     datetime: _from_iso(datetime, "date-time"),
@@ -87,6 +149,8 @@ class Shapes:
 
     def __init__(self) -> None:
         self.definitions: dict[str, Schema] = {}
+        self.varying: list[str] = []
+        """The fields whose default may differ each time that it is worked out."""
         self._records: dict[type, Shape | None] = {}
 
     def of(self, hint: Any) -> Shape:
@@ -175,8 +239,11 @@ class Shapes:
         hints = hints_of(kind)
         if dataclasses.is_dataclass(kind):
             given = [field for field in dataclasses.fields(kind) if field.init]
-            fields = {field.name: self.of(hints[field.name]) for field in given}
-            missing = dataclasses.MISSING
+            fields, missing = {}, dataclasses.MISSING
+            for field in given:
+                own = self.of(hints[field.name])
+                fields[field.name] = Shape(defaulted(own.schema, field.default, field.default_factory), own.convert)
+            self.varying += [it.name for it in dataclasses.fields(kind) if may_vary(it.default_factory)]
             required = [it.name for it in given if it.default is missing and it.default_factory is missing]
             derived = {field.name: ANY for field in dataclasses.fields(kind) if not field.init}
         else:
@@ -214,16 +281,36 @@ class Shapes:
             raise unfit from None
         for name, definition in schema.pop("$defs", {}).items():
             self._define(name, definition)
+        self.varying += _varying_in(adapter.core_schema, getattr(hint, "__name__", "a field"))
 
         def convert(value: Any) -> Any:
             try:
                 # Its JSON parser would round a long decimal, and only lax mode takes a date as text from Python.
-                return adapter.validate_python(_json.plain(value, keep_spelling=True), strict=False)
+                typed = adapter.validate_python(_json.plain(value, keep_spelling=True), strict=False)
             except pydantic.ValidationError as error:
                 faults = (f"{'.'.join(map(str, fault['loc']))} {fault['msg']}".strip() for fault in error.errors())
                 raise ValueError("; ".join(faults)) from None
+            numbers = (it for it in parts_of(value) if isinstance(it, (int, Decimal)))
+            if rounded := {float(Decimal(it)) for it in numbers if not _fits_float(it)}:
+                held = parts_of(adapter.dump_python(typed, warnings=False))
+                if any(isinstance(it, float) and it in rounded for it in held):
+                    raise ValueError(_ROUNDED)
+            return typed
 
         return Shape(schema, convert)
+
+
+def _varying_in(core: Any, name: str) -> Iterator[str]:
+    """Looks through one of Pydantic's core schemas."""
+    if isinstance(core, dict):
+        if core.get("type") == "default" and may_vary(core.get("default_factory")):
+            yield name
+        for key, member in core.items():
+            is_field = isinstance(member, dict) and str(member.get("type")).endswith("-field")
+            yield from _varying_in(member, key if is_field else name)
+    elif isinstance(core, (list, tuple)):
+        for member in core:
+            yield from _varying_in(member, name)
 
 
 def _is_required(kind: Any, name: str, hint: Any) -> bool:

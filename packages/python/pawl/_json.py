@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+import re
 import sys
 from collections.abc import Mapping
 from collections.abc import Set as AbstractSet
@@ -21,6 +22,7 @@ _ordinary = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",
 _exact = json.JSONDecoder(parse_float=Decimal).decode
 # `int` refuses a text of thousands of digits.
 _exact_and_long = json.JSONDecoder(parse_float=Decimal, parse_int=lambda text: int(Decimal(text))).decode
+_half_a_character = re.compile("[\ud800-\udfff]").search
 
 
 def loads(text: str) -> Any:
@@ -43,16 +45,23 @@ def dumps(value: Any) -> str:
         raise TypeError("A value holds itself, or is nested too deeply to be sent.") from None
 
 
-def dumps_result(value: Any) -> tuple[str, dict[str, Any] | None]:
-    """Never fails, since the function has done its work. It also gives the hint that `restored` takes."""
+def dumps_result(value: Any) -> tuple[str, dict[str, Any] | None, str | None]:
+    """Never fails, since the function has done its work.
+
+    It also gives the hint that `restored` takes, and why the text is not all of the value, if it is not.
+    """
+    writer = _Writer(lenient=True)
     try:
-        return _ordinary(value), None
+        text = _ordinary(value)
     except Exception:
-        writer = _Writer(lenient=True)
-    try:
-        return writer.write(value, []), {"decimals": writer.decimals} if writer.decimals else None
-    except Exception:
-        return _ordinary(_placeholder(value)), None
+        try:
+            text = writer.write(value, [])
+        except Exception:
+            text = writer.unfit("It holds itself, is nested too deeply, or raised an exception.", _placeholder(value))
+    if not text.isascii() and _half_a_character(text):
+        writer.lost = "Text in it has half a character."
+    lossy = writer.lost and f"its value cannot be recorded whole ({writer.lost.rstrip('.')})"
+    return text, {"decimals": writer.decimals} if writer.decimals else None, lossy
 
 
 def _placeholder(value: Any) -> str:
@@ -64,6 +73,7 @@ class _Writer:
     def __init__(self, lenient: bool) -> None:
         self.lenient = lenient
         self.decimals: list[Path] = []
+        self.lost: str | None = None
 
     def write(self, value: Any, path: Path) -> str:
         if isinstance(value, Enum):
@@ -100,6 +110,9 @@ class _Writer:
             return self.unfit("Pass a secret as a plain string, and name it in the tool's `secret`.", "[secret]")
         if hasattr(value, "__pydantic_serializer__") and hasattr(value, "model_dump") and not isinstance(value, type):
             return self.write(value.model_dump(by_alias=True, round_trip=not self.lenient), path)
+        if isinstance(value, (bytes, bytearray)):
+            # Pydantic writes them as text, which is not what an undo should put back.
+            self.lost = "JSON has no bytes. Encode them as text."
         # Pydantic knows the types of its fields, such as URLs. It would use up an iterator.
         core = sys.modules.get("pydantic_core")
         if core is not None and not hasattr(value, "__next__"):
@@ -116,6 +129,7 @@ class _Writer:
     def unfit(self, why: str, stand_in: str) -> str:
         if not self.lenient:
             raise TypeError(why)
+        self.lost = why
         return _ordinary(stand_in)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import inspect
+import itertools
 import threading
 import traceback
 from collections.abc import Awaitable, Callable
@@ -19,6 +20,8 @@ from ._tool import Tool
 _WHY_LENGTH_MAX = 8000
 
 current: contextvars.ContextVar[Invocation | None] = contextvars.ContextVar("pawl_invocation", default=None)
+on_loops: dict[Invocation, asyncio.AbstractEventLoop] = {}
+"""The invocations that cannot end unless a caller's loop runs."""
 
 
 def action_id() -> str | None:
@@ -36,7 +39,8 @@ class Supplied:
     record: Callable[[Any], Any]
     """What the journal keeps of the function's value. If that value reports an error, it raises the error."""
     failures: tuple[type[BaseException], ...] = ()
-    unsent: tuple[type[BaseException], ...] = ()
+    pauses: tuple[type[BaseException], ...] = ()
+    """How a tool pauses the run. It may have acted first, and the framework runs it again from the start."""
 
 
 @dataclass
@@ -55,17 +59,22 @@ class Invocation:
         self.has_timeout = message.get("timeout_ms") is not None
         self.is_running = False
         self.ran: Ran | None = None
-        self._connection, self._message, self._tool, self._supplied = connection, message, tool, supplied
+        self.connection, self._message, self.tool, self._supplied = connection, message, tool, supplied
         self._is_reported = False
+        self._inner_calls = itertools.count(1)
 
     @property
     def is_async(self) -> bool:
         if self._supplied:
             return self._supplied.is_async
-        return self._tool is not None and self._tool.is_async(self.part)
+        return self.tool is not None and self.tool.is_async(self.part)
 
     def is_supplied(self, name: str) -> bool:
         return self._supplied is not None and self.name == name
+
+    def inner_key(self) -> str | None:
+        """A key for a call that an undo makes. Without one, an earlier call's outcome could stand in for its effect."""
+        return f"{self.action}/{next(self._inner_calls)}" if self.is_running and self.part == "undo" else None
 
     def run(self) -> None:
         """Runs it on this thread. It raises only what is not an `Exception`, such as `KeyboardInterrupt`."""
@@ -73,7 +82,7 @@ class Invocation:
         try:
             if call := self._prepare():
                 value = call()
-                self._returned(_wait_for(value) if inspect.isawaitable(value) else value)
+                self._returned(_wait_for(value, self) if inspect.isawaitable(value) else value)
         except BaseException as error:
             self._raised(error)
             if not isinstance(error, (Exception, asyncio.CancelledError)):
@@ -102,9 +111,11 @@ class Invocation:
             task.add_done_callback(tasks.discard)
             task.add_done_callback(lambda _: self._report("unsent", "It was cancelled before it began."))
 
+        on_loops[self] = loop
         try:
             loop.call_soon_threadsafe(start, context=context.copy())
         except RuntimeError:
+            del on_loops[self]
             self.start_on_thread(context)
 
     async def _run_async(self) -> None:
@@ -120,9 +131,9 @@ class Invocation:
     def _prepare(self) -> Callable[[], Any] | None:
         args, supplied = self._message["args"], self._supplied
         try:
-            if self._tool is None:
+            if self.tool is None:
                 raise TypeError("the program no longer has it")
-            call = (lambda: supplied.function(_json.plain(args))) if supplied else self._tool.prepare(self.part, args)
+            call = (lambda: supplied.function(_json.plain(args))) if supplied else self.tool.prepare(self.part, args)
         except Exception as error:
             self._report(
                 "failed" if self.action is None else "unsent", f"`{self.name}` was not called: {_said(error)}."
@@ -132,6 +143,9 @@ class Invocation:
         return call
 
     def _returned(self, value: Any) -> None:
+        if inspect.isgenerator(value) or inspect.isasyncgen(value) or inspect.iscoroutine(value):
+            why = f"It returned a value of type {type(value).__name__}, whose work is not done. Finish that in the function."
+            return self._raised(Unknown(why))
         self.ran = Ran(value)
         if self._supplied:
             try:
@@ -141,13 +155,13 @@ class Invocation:
         if self.part == "probe" and not isinstance(value, bool):
             # A function that forgot its `return` must not prove that nothing happened.
             return self._report("failed", f"A probe must return True or False, not {type(value).__name__}.")
-        result, hint = _json.dumps_result(value)
-        fields = f'"result":{result},"hint":{_json.dumps(hint)}'.encode(errors="replace")
-        if len(fields) > self._connection.message_bytes_max:
+        result, hint, lossy = _json.dumps_result(value)
+        fields = f'"result":{result},"hint":{_json.dumps(hint)},"lossy":{_json.dumps(lossy)}'.encode(errors="replace")
+        if len(fields) > self.connection.message_bytes_max:
             words = f"[a result of {len(fields)} bytes, which is more than message_bytes_max]"
             if self.action is None:
                 return self._report("failed", words)
-            fields = f'"result":"{words}"'.encode()
+            fields = f'"result":"{words}","lossy":"its value is longer than message_bytes_max"'.encode()
         self._send("done", fields)
 
     def _raised(self, error: BaseException) -> None:
@@ -155,12 +169,16 @@ class Invocation:
         self._report_error(error)
 
     def _report_error(self, error: BaseException) -> None:
-        supplied, failures = self._supplied, self._tool.failures if self._tool else ()
+        supplied, failures = self._supplied, self.tool.failures if self.tool else ()
         plain: tuple[type[BaseException], ...] = (Failed, *failures, *(supplied.failures if supplied else ()))
         is_ours = isinstance(error, (Failed, Unsent, Unknown))
         why = _said(error) if is_ours else f"{type(error).__name__}: {_said(error)}".removesuffix(": ")
-        if not self.is_running or isinstance(error, Unsent) or (supplied and isinstance(error, supplied.unsent)):
+        is_pause = supplied is not None and isinstance(error, supplied.pauses)
+        pauses_first = self.action is None or (self.tool is not None and (self.tool.is_read or self.tool.pauses_first))
+        if not self.is_running or isinstance(error, Unsent) or (is_pause and pauses_first):
             self._report("unsent", why)
+        elif is_pause:
+            self._report("unknown", "The tool paused the run. If it does that before it acts, set its `pauses_first`.")
         elif self.action is None or (isinstance(error, plain) and not isinstance(error, Unknown)):
             self._report("failed", why)
         else:
@@ -177,8 +195,9 @@ class Invocation:
     def _send(self, state: str, fields: bytes) -> None:
         if not self._is_reported:
             self.is_running = False
+            on_loops.pop(self, None)
             head = f'{{"method":"outcome","params":{{"invoke":{self._message["invoke"]},"state":"{state}",'
-            self._connection.send(head.encode() + fields + b"}}")
+            self.connection.send(head.encode() + fields + b"}}")
             self._is_reported = True
 
 
@@ -199,7 +218,7 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
         return None
 
 
-def _wait_for(awaitable: Awaitable[Any]) -> Any:
+def _wait_for(awaitable: Awaitable[Any], invocation: Invocation) -> Any:
     """Awaits from code that is not async."""
 
     async def wait() -> Any:
@@ -208,6 +227,7 @@ def _wait_for(awaitable: Awaitable[Any]) -> Any:
     loop = _home_loop.get()
     if loop is not None and loop.is_running() and running_loop() is None:
         _home_loop.set(None)
+        on_loops[invocation] = loop
         return asyncio.run_coroutine_threadsafe(wait(), loop).result()
     if running_loop() is None:
         return asyncio.run(wait())

@@ -17,7 +17,7 @@ from typing import Any
 from . import _json
 from ._connection import Connection, Message
 from ._errors import Disconnected, PawlError, error_of
-from ._running import Invocation, Supplied, current, running_loop
+from ._running import Invocation, Supplied, current, on_loops, running_loop
 from ._tool import Tool
 
 _PROPOSERS_KEPT_MAX = 1000
@@ -217,6 +217,9 @@ class Session:
         invocation = current.get()
         if invocation is not None and invocation.is_running:
             raise RuntimeError("Pawl cannot be closed from inside a tool, since it would wait for that tool.")
+        here = running_loop()
+        if any(loop is here and it.connection in self._connections for it, loop in on_loops.copy().items()):
+            raise RuntimeError("`close` would block the loop that a tool is running on. Use `await pawl.aclose()`.")
         self.closed.set()
         with self._connecting:
             connection = self._connection
@@ -284,6 +287,7 @@ def _close_all() -> None:
 
 def _after_fork() -> None:
     current.set(None)
+    on_loops.clear()
     for session in _sessions:
         session.after_fork()
 

@@ -10,7 +10,7 @@ from inspect import Parameter
 from typing import Annotated, Any, get_type_hints
 
 from . import _docstring, _json
-from ._hints import ANY, Schema, Shape, Shapes, object_of
+from ._hints import ANY, Schema, Shape, Shapes, defaulted, may_vary, object_of
 
 Function = Callable[..., Any]
 
@@ -100,6 +100,8 @@ class Arguments:
                     f"`{parameter.name}` has no schema, since {error}. Change it, or give `schema`"
                 ) from None
         self._rest = signature.shape(signature.rest.annotation, shapes, strict=is_own) if signature.rest else ANY
+        self.varying = [name for name, field in self._default_fields.items() if may_vary(field.default_factory)]
+        self.varying += shapes.varying
         if is_own:
             self.schema = self._own_schema()
         elif isinstance(given, Mapping):
@@ -108,6 +110,7 @@ class Arguments:
         else:
             shapes = Shapes()
             self._whole = shapes.of(given)
+            self.varying += shapes.varying
             name = self._whole.schema.get("$ref", "").rpartition("/")[2]
             self.schema = dict(shapes.definitions.get(name, self._whole.schema))
         if shapes.definitions:
@@ -122,6 +125,10 @@ class Arguments:
             field = self._default_fields.get(name)
             if parameter.default is Parameter.empty or (field is not None and field.is_required()):
                 required.append(name)
+            elif field is None:
+                properties[name] = defaulted(properties[name], parameter.default)
+            else:
+                properties[name] = defaulted(properties[name], field.default, field.default_factory)
         others = (self._rest.schema or True) if self._signature.rest else False
         return {**object_of(properties, required), "additionalProperties": others}
 

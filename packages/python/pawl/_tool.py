@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
 from . import _json
-from ._hints import ANY
+from ._hints import ANY, with_defaults
 from ._signature import Arguments, Function, Helper, Signature, callers_names, is_async, typed_or_plain
 
 Tier = Literal["read", "reversible", "external", "irreversible"]
@@ -51,6 +51,8 @@ class ToolOptions(TypedDict, total=False):
     """How long after the time-out a probe that finds nothing proves that the call was not sent."""
     failures: type[BaseException] | Sequence[type[BaseException]]
     """Exceptions which mean that the recipient answered with an error, as `Failed` does."""
+    pauses_first: bool
+    """In an adapter: if the tool pauses the run itself, it has changed nothing yet, and so may run again."""
 
 
 class Tool:
@@ -60,10 +62,16 @@ class Tool:
         self.name = name
         self.function = function
         settings: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+        self.is_read = settings.get("tier") == "read"
+        self.pauses_first = bool(settings.pop("pauses_first", False))
         try:
             self.failures = _exception_types(settings.pop("failures", ()))
             self._read_functions(settings)
             self.declaration = {"name": name, **{key: _setting(key, value) for key, value in settings.items()}}
+            secret = self.declaration.get("secret", [])
+            self._check_secrets(secret, has_plan=any(isinstance(settings.get(it), (Mapping, list)) for it in _PARTS))
+            if (defaults := with_defaults(self.arguments.schema, secret)) != self.arguments.schema:
+                self.declaration["defaults"] = defaults
         except TypeError as error:
             raise TypeError(f"The tool `{name}` cannot be declared: {error}.") from None
 
@@ -85,11 +93,28 @@ class Tool:
         self._helpers: dict[str, Helper] = {}
         for part in _PARTS:
             if callable(given := settings.get(part)):
+                if part != "undo" and not getattr(given, "pawl_is_read", True):
+                    raise TypeError(f"its `{part}` must change nothing, and is a tool that is not declared a read")
+                if self.arguments.varying:
+                    raise TypeError(
+                        f"`{self.arguments.varying[0]}` has a `default_factory`, so its `{part}` could be given another "
+                        "value than the tool was. Have the caller pass the value, or give it a fixed default"
+                    )
                 # A tool's own function, since the call that this is a part of has passed the gate.
                 signature = Signature(getattr(given, "pawl_function", given), names)
                 helper = self._helpers[part] = Helper(part, signature, offered[part], known)
                 settings[part] = "without_result" if part == "undo" and not helper.takes("result") else True
         self._before = self._helpers["before"].signature.returns() if "before" in self._helpers else ANY
+
+    def _check_secrets(self, secret: Sequence[str], *, has_plan: bool) -> None:
+        """A secret may be a field of what a function returns, so only hints can show that a name matches nothing."""
+        returned = [self.returns, *(helper.signature.returns() for helper in self._helpers.values())]
+        if has_plan or not all(_names_every_field(it.schema) for it in returned):
+            return
+        schemas = [self.arguments.schema, *(it.schema for it in returned)]
+        for name in secret if _names_every_field(self.arguments.schema) else ():
+            if _json.dumps(name).lower() not in _json.dumps(schemas).lower():
+                raise TypeError(f"its `secret` names `{name}`, which neither its arguments nor its result have")
 
     def is_async(self, part: str) -> bool:
         return is_async(self._helpers[part].signature.function if part in self._helpers else self._signature.function)
@@ -117,6 +142,19 @@ class Tool:
 
 def _anything(**args):  # type: ignore[no-untyped-def]
     pass
+
+
+def _names_every_field(schema: Any) -> bool:
+    if not isinstance(schema, dict):
+        return False
+    if "anyOf" in schema:
+        return all(map(_names_every_field, schema["anyOf"]))
+    if schema.get("type") == "object":
+        fields = schema.get("properties", {}).values()
+        return schema.get("additionalProperties") is False and all(map(_names_every_field, fields))
+    if schema.get("type") == "array":
+        return _names_every_field(schema.get("items"))
+    return schema.get("type") in ("string", "number", "integer", "boolean", "null")
 
 
 def _exception_types(given: Any) -> tuple[type[BaseException], ...]:

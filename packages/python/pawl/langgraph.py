@@ -150,7 +150,7 @@ class PawlGuard:
                 raise errors[-1] if errors else Failed(message.text)
             return _value_of(message.content) if message else None
 
-        supplied = Supplied(execute, is_async, record, failures=(ToolException,), unsent=(GraphBubbleUp,))
+        supplied = Supplied(execute, is_async, record, failures=(ToolException,), pauses=(GraphBubbleUp,))
         yield from self._declare([request.tool])
         return (yield from self._guard.run(_call_of(request, request.tool_call), supplied))
 

@@ -80,7 +80,7 @@ class PawlCapability(AbstractCapability[Any]):
             return await handler(args if granted == given else await _validated(ctx, call, granted))
 
         await self._declare(tool_def)
-        supplied = Supplied(execute, True, _recorded, _FAILURES, unsent=(ApprovalRequired, CallDeferred))
+        supplied = Supplied(execute, True, _recorded, _FAILURES, pauses=(ApprovalRequired, CallDeferred))
         if ctx.tool_call_approved:
             # `call` has the arguments that a person overrode it with, and the history has the model's.
             asked = _call_of(ctx, _in_history(ctx, call.tool_call_id) or call)

@@ -5,7 +5,7 @@ import urllib.request
 
 from stage import BINARY, Stage, until
 
-from pawl import Disconnected, Pawl, PawlError, Refused
+from pawl import Disconnected, Pawl, PawlError, Refused, Unknown
 
 TOKENS = {name: name * 16 for name in ("ann", "bob", "cat", "eve")}
 PRINCIPALS = """
@@ -138,6 +138,54 @@ per = "24h"
         self.assertEqual([ann.call(name).state for name in names], ["proposed"] * 4 + ["done"])
         self.assertEqual(len(logged.output), 3)
         self.assertEqual(ann.call("files_write", {"path": "a", "content": "text"}).state, "done")
+
+    def test_a_declaration_cannot_stretch_an_approval_or_hide_what_is_approved(self):
+        self.serve("""
+[tools.tabled]
+program = true
+secret = ["card"]
+[[rules]]
+tools = ["ruled"]
+when = "args.amount > 0"
+then = "propose"
+[[rules]]
+tools = ["wipe"]
+then = "deny"
+""")
+        ann, eve, ran = self.connect("ann"), self.connect("eve"), []
+
+        def pay(amount: int, card: str = ""):
+            ran.append(amount)
+            raise Unknown("The line went dead.")
+
+        ann.tool(lambda: ran.append("wipe"), name="wipe")
+        with self.assertRaisesRegex(PawlError, "`deny` rule for `wipe`"):
+            ann.tool(lambda: 1, name="sly", tier="reversible", undo={"call": "wipe", "args": "{}"})
+        for name in ("tabled", "ruled"):
+            with self.assertRaisesRegex(PawlError, "would hide `amount`"):
+                ann.tool(pay, name=name, secret="amount")
+            with self.assertLogs("pawl") as logged:
+                ann.tool(pay, name=name, secret="card", idempotent="24h", ignore="amount")
+            self.assertIn("without its `idempotent` and `ignore`", logged.output[0])
+            small, large = (ann.call(name, {"amount": amount}) for amount in (1, 500))
+            self.assertNotEqual(small.id, large.id)
+            eve.approve(small)
+            ann.wait(small)
+            self.assertEqual([ann.call(name, {"amount": 1}).state for _ in range(2)], ["unknown"] * 2)
+        self.assertEqual(ran, [1, 1])
+
+    def test_an_approved_action_runs_in_the_connection_that_proposed_it(self):
+        self.serve()
+        programs, eve, ran = [self.connect("ann"), self.connect("ann")], self.connect("eve"), []
+        for at, program in enumerate(programs):
+            program.tool(lambda n, at=at: ran.append(at), name="pay")
+            program.serve(0)
+        for n in range(8):
+            eve.wait(eve.approve(programs[n // 4].call("pay", {"n": n})))
+        orphan = programs[0].call("pay", {"n": 8})
+        programs[0].close()
+        eve.wait(eve.approve(orphan))
+        self.assertEqual(ran, [0] * 4 + [1] * 5)
 
     def test_the_death_of_the_program_is_unknown_at_once(self):
         self.serve('[[rules]]\ntools = ["refund"]\nthen = "allow"\n')

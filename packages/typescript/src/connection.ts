@@ -7,7 +7,7 @@ import type { Readable, Writable } from "node:stream";
 import type { Action } from "./action.js";
 import { findBinary } from "./binary.js";
 import { PawlError, Refused } from "./errors.js";
-import { parse, stringify } from "./json.js";
+import { lossIn, parse, stringify } from "./json.js";
 import { describe, type Invocation, type Outcome } from "./tool.js";
 
 const PROTOCOL = 1;
@@ -260,13 +260,13 @@ export class Connection {
     const explain = (error: unknown) => Buffer.from(String(describe(error)).slice(0, WHY_LENGTH_MAX)).toString();
     if (outcome.state !== "done") return encode({ state: outcome.state, why: explain(outcome.error) });
     try {
-      return encode(outcome);
+      const line = encode(outcome);
+      const lossy = lossIn(outcome.result, role === "before");
+      return lossy ? encode({ ...outcome, lossy }) : line;
     } catch (error) {
       const text = `The function returned, but its value cannot be recorded. ${explain(error)}`;
-      // Such a text in place of a state would be the same whatever had changed.
-      return encode(
-        role === "run" || role === "undo" ? { state: "done", result: text } : { state: "failed", why: text },
-      );
+      const lossy = `its value cannot be recorded (${explain(error)})`;
+      return encode(role === "probe" ? { state: "failed", why: text } : { state: "done", result: text, lossy });
     }
   }
 

@@ -65,6 +65,35 @@ export function stringify(value: unknown): string {
   return JSON.stringify(value ?? null, exact).replace(PREFIXED, "$1");
 }
 
+/**
+ * Why the JSON of a value may not be all of it. With `isStrict`, no instance of a class is trusted, unless it has a
+ * `toJSON`. Call it only for a value that `stringify` takes.
+ */
+export function lossIn(value: unknown, isStrict: boolean): string | undefined {
+  let loss: string | undefined;
+  JSON.stringify(value, function (this: Record<string, unknown>, name: string, given: unknown) {
+    const part = exact.call(this, name, given);
+    if (typeof part !== "object" || part === null || Array.isArray(part)) return part;
+    const classes = prototypesOf(part);
+    if (classes.length > 0 && (isStrict || Object.keys(part).length === 0 || classes.some(hidesState))) {
+      loss = `its value has an instance of ${part.constructor.name}, which JSON may not hold whole. Use a plain object`;
+    }
+    return part;
+  });
+  return loss;
+}
+
+/** Without the last, which is some realm's `Object.prototype`. */
+function prototypesOf(value: object): object[] {
+  const prototype = Object.getPrototypeOf(value) as object | null;
+  return prototype && Object.getPrototypeOf(prototype) ? [prototype, ...prototypesOf(prototype)] : [];
+}
+
+function hidesState(prototype: object): boolean {
+  const members = Object.values(Object.getOwnPropertyDescriptors(prototype));
+  return members.some((member) => "get" in member) || /\.#\w/.test(String(prototype.constructor));
+}
+
 function exact(this: Record<string, unknown>, name: string, value: unknown): unknown {
   const refuse = (what: string) => new TypeError(`${name ? `\`${name}\`` : "It"} is ${what}, which JSON cannot hold.`);
   // `value` has been through its `toJSON`, which some programs also give to `bigint`.

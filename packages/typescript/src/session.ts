@@ -6,7 +6,7 @@ import { Connection, type Answer } from "./connection.js";
 import { PawlError, Refused, Unsent } from "./errors.js";
 import { parse, stringify } from "./json.js";
 import { check } from "./schema.js";
-import { describe, isInTool, type Invocation, type Outcome, type Tool } from "./tool.js";
+import { describe, isAwaitedBy, isInTool, type Invocation, type Outcome, type Tool } from "./tool.js";
 
 const RECONNECT_MS = 2000;
 
@@ -98,6 +98,8 @@ export class Session {
   }
 
   async close(): Promise<void> {
+    if (isAwaitedBy(this))
+      throw new Error("Pawl cannot be closed from inside a tool, since it would wait for that tool.");
     this.#closing.abort();
     await this.#current?.connection.close();
   }
@@ -141,6 +143,6 @@ export class Session {
   async #invoke(invocation: Invocation, context: AsyncResource | undefined): Promise<Outcome> {
     const entry = this.#tools.get(invocation.tool);
     if (!entry) return { state: "unsent", error: new Unsent(`This program has no tool ${invocation.tool}.`) };
-    return (context ?? entry.context).runInAsyncScope(() => entry.tool.invoke(invocation));
+    return (context ?? entry.context).runInAsyncScope(() => entry.tool.invoke(invocation, this));
   }
 }

@@ -65,15 +65,25 @@ export interface Invocation {
 
 export type Outcome = { state: "done"; result: unknown } | { state: "failed" | "unsent" | "unknown"; error: unknown };
 
-const running = new AsyncLocalStorage<string | null>();
+const VARIES =
+  "The tool's schema has a default or a transform that differs each time, so its before, undo or probe would get " +
+  "other arguments than the function did. Have the caller pass that value.";
+
+const running = new AsyncLocalStorage<{ action: string | null; isOver: boolean; owner: object }>();
 
 /** Inside a change or its undo, the id of the action, to pass to the recipient as an idempotency key. */
 export function actionId(): string | undefined {
-  return running.getStore() ?? undefined;
+  return running.getStore()?.action ?? undefined;
 }
 
 export function isInTool(): boolean {
   return running.getStore() !== undefined;
+}
+
+/** Whether this code is a part of a function that `owner` has invoked, and that has yet to return. */
+export function isAwaitedBy(owner: object): boolean {
+  const store = running.getStore();
+  return store?.owner === owner && !store.isOver;
 }
 
 export function describe(error: unknown): string {
@@ -93,6 +103,8 @@ export class Tool {
   readonly undeclaredSchema: StandardSchema | undefined;
   readonly #definition: Definition;
   readonly #run: (args: Untyped) => unknown;
+  /** Its JSON Schema as it was declared, if that has defaults and the tool has other functions. */
+  readonly #defaults: string | undefined;
 
   constructor(name: string, definition: Definition, run: (args: Untyped) => unknown) {
     const { schema, before, undo, undoWithoutResult, probe, failures = [], onCall, ...settings } = definition;
@@ -107,6 +119,10 @@ export class Tool {
     }
     const declared = isStandard(schema) ? toJsonSchema(schema, "input") : schema;
     this.undeclaredSchema = isStandard(schema) && !declared ? schema : undefined;
+    if (isStandard(schema) && (before ?? undo ?? probe) && JSON.stringify(declared)?.includes('"default":')) {
+      this.#defaults = JSON.stringify(declared);
+      if (this.#defaults !== JSON.stringify(toJsonSchema(schema, "input"))) throw new TypeError(`${name}: ${VARIES}`);
+    }
     this.declaration = {
       ...settings,
       name,
@@ -121,7 +137,7 @@ export class Tool {
   }
 
   /** Never rejects. */
-  async invoke(invocation: Invocation): Promise<Outcome> {
+  async invoke(invocation: Invocation, owner: object): Promise<Outcome> {
     const changes = invocation.function === "undo" || (invocation.function === "run" && invocation.action !== null);
     let call;
     try {
@@ -129,11 +145,26 @@ export class Tool {
     } catch (error) {
       return { state: changes ? "unsent" : "failed", error };
     }
+    const store = { action: invocation.action, isOver: false, owner };
     try {
-      return { state: "done", result: await running.run(invocation.action, call) };
+      const result = await running.run(store, call);
+      if (types.isGeneratorObject(result)) {
+        throw new Unknown("It returned a generator, whose work is not done. Finish that in the function.");
+      }
+      return { state: "done", result };
     } catch (error) {
       return { state: changes ? this.#stateAfter(error) : "failed", error };
+    } finally {
+      store.isOver = true;
     }
+  }
+
+  /** Whether its schema would give `before`, `undo` or `probe` other arguments than it gives the function. */
+  async #varies(schema: StandardSchema, args: unknown, first: unknown): Promise<boolean> {
+    const again = await check(schema, args);
+    if (!("value" in again) || shown(again.value) !== shown(first)) return true;
+    // A default that reads the clock may be the same twice in a row.
+    return this.#defaults !== undefined && this.#defaults !== JSON.stringify(toJsonSchema(schema, "input"));
   }
 
   async #prepare({ function: role, args: given }: Invocation): Promise<() => unknown> {
@@ -144,6 +175,9 @@ export class Tool {
     if (isStandard(schema) && !hasOpenSlot) {
       const checked = await check(schema, args);
       if ("why" in checked) throw new Unsent(checked.why);
+      if (role === "run" && (before ?? undo ?? probe) && (await this.#varies(schema, args, checked.value))) {
+        throw new Unsent(VARIES);
+      }
       args = checked.value;
     }
     if (role === "run") return () => run(args);
@@ -159,5 +193,8 @@ export class Tool {
     return [Failed, ...(this.#definition.failures ?? [])].some((kind) => error instanceof kind) ? "failed" : "unknown";
   }
 }
+
+/** Two closures or instances with the same content are alike in this, though they are not equal. */
+const shown = (value: unknown) => inspect(value, { depth: null, maxArrayLength: null, maxStringLength: null });
 
 const isGenerator = (given: unknown): boolean => types.isGeneratorFunction(given);

@@ -148,8 +148,14 @@ impl Actions {
                 if self.journal.current(&earlier.id).await.is_ok_and(|action| action.state == State::Unsent) {
                     continue;
                 }
-            } else if earlier.state == State::Approved && matches!(origin, Origin::Call) {
-                _ = Box::pin(self.claim_if_orphaned(&earlier.id, checked.caller.fence.as_ref())).await;
+            } else if earlier.state == State::Approved
+                && matches!(origin, Origin::Call)
+                && matches!(
+                    Box::pin(self.claim_if_orphaned(&earlier.id, checked.caller.fence.as_ref())).await,
+                    Ok(true)
+                )
+            {
+                return Ok(Report { replayed: false, ..Box::pin(self.follow_earlier(&earlier)).await? });
             }
             return Box::pin(self.follow_earlier(&earlier)).await;
         }

@@ -26,13 +26,14 @@ impl Actions {
         self.journal.read(move |journal| journal.tables.is_alive(&proposer)).await
     }
 
-    pub(crate) async fn claim_if_orphaned(&self, id: &ActionId, fence: Option<&Fence>) -> Result<(), Error> {
+    /// Says whether it ran here.
+    pub(crate) async fn claim_if_orphaned(&self, id: &ActionId, fence: Option<&Fence>) -> Result<bool, Error> {
         let action = self.journal.current(id).await?;
         // A program that has the function needs nothing from the one that proposed it.
         if !action.opened.binding.in_program && self.has_live_proposer(&action).await? {
-            Ok(())
+            Ok(false)
         } else {
-            Box::pin(self.claim(id, fence)).await
+            Ok(Box::pin(self.claim_for(id, fence, None)).await?.is_some())
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pawl_core::limits::LATE_ANSWER_WAIT;
+use pawl_core::partial::Gap;
 use pawl_core::{Action, Masker, Raw, Reason, State, result};
 
 use super::Actions;
@@ -147,11 +148,17 @@ impl Actions {
         value.iter().for_each(|value| ending.masker.learn(value));
         if let Some(before) = &target.undo_from {
             let call = Details { args: Some(outgoing.raw.clone()), before: before.clone(), ..Details::default() };
-            let scope = call.scope(&action.opened, self.journal.policy()).with("result", value.as_ref());
+            // What stands in for a function's value must not reach its undo.
+            let lost = details.result.as_ref().filter(|_| action.opened.binding.in_program);
+            let lost = lost.and_then(|result| Gap::NoValue.of(result));
+            let whole = value.as_ref().filter(|_| lost.is_none());
+            let scope = call.scope(&action.opened, self.journal.policy()).with("result", whole);
             match plan_calls(&outgoing.tool.policy.undo, &scope) {
                 Ok(undo) if ending.answer.state == State::Done => details.undo = Some(undo),
                 Ok(_) => {}
-                Err(error) => details.no_undo = Some(error.0),
+                Err(error) => {
+                    details.no_undo = Some(lost.map_or(error.0, |why| format!("it needs the result, and {why}")))
+                }
             }
         }
         if is_late || is_resend {

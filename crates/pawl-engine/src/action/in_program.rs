@@ -39,7 +39,8 @@ impl Actions {
         let tool = self.journal.remembered_tool(action).await?.ok_or_else(|| absent(&action.opened.tool))?;
         let settings = SourceSettings::of_program(tool.principal.clone());
         let source = Arc::new(StandIn { settings, definitions: Arc::new([tool.definition()]) });
-        Ok(self.with_program(source, BTreeMap::from([(tool.name, Arc::new(tool.policy))])).await)
+        let policy = ToolPolicy { defaults: tool.defaults.map(|it| Arc::new(it.to_json())), ..tool.policy };
+        Ok(self.with_program(source, BTreeMap::from([(tool.name, Arc::new(policy))])).await)
     }
 
     /// Whether its tool is a function that cannot be run from here just now.

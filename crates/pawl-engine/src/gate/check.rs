@@ -40,7 +40,7 @@ impl Checked {
     }
 
     pub(crate) fn content(&self, key: &pawl_core::Key) -> Digest {
-        let of_args = identity::content(key, &self.tool.name, &self.args, &self.tool.policy.ignore);
+        let of_args = identity::content_for(key, &self.tool.name, &self.args, &self.tool.policy);
         self.unstated().map_or(of_args, |more| key.digest("content", &[&of_args.0, more.as_bytes()]))
     }
 

@@ -184,7 +184,7 @@ impl Gate {
         let args = gate::parse_arguments(policy, &call.args).ok()?;
         let key = key_of(&tool, &args, &caller, policy).ok()?.or(call.key.as_deref().map(Into::into));
         let identity = Identity {
-            content: identity::content(self.journal.key(), &call.tool, &args, &tool.ignore),
+            content: identity::content_for(self.journal.key(), &call.tool, &args, &tool),
             key: key.map(|key| identity::key(self.journal.key(), &call.tool, &key)),
             step_of: None,
             repeat: Repeat::Always,

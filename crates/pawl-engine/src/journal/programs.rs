@@ -21,6 +21,9 @@ pub struct RememberedTool {
     pub(crate) definition: Raw,
     /// With `pawl.toml` laid over it, as that was then.
     pub policy: ToolPolicy,
+    /// The policy's, which it does not store itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) defaults: Option<Raw>,
     /// By the store's clock, to within a day.
     pub declared: Time,
 }
@@ -103,6 +106,7 @@ impl Transaction<'_> {
             let is_current = |known: RememberedTool| {
                 known.declared > now - REMEMBER_INTERVAL
                     && known.definition == tool.definition
+                    && known.defaults == tool.defaults
                     && Raw::of(&known.policy) == Raw::of(&tool.policy)
             };
             if !known.is_some_and(is_current) {
