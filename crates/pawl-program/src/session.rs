@@ -403,7 +403,10 @@ impl Session {
                 let unasked = self.unasked.lock();
                 unasked.from.filter(|_| !unasked.is_closing)
             };
-            let Some(from) = from else { continue };
+            // Telling the journal takes time for each tool, so it waits for a pause in the declarations.
+            let Some(from) = from.filter(|from| *from + ATTEND_INTERVAL <= Instant::now() + START_UP_WAIT) else {
+                continue;
+            };
             let _working = self.link.work();
             let Ok(tools) = self.tools().await else { continue };
             if Instant::now() < from {
