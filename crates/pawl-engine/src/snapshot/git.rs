@@ -24,11 +24,10 @@ pub(super) fn is_objects(path: &Path, place: &Path) -> bool {
         && ["HEAD", "refs"].iter().all(|beside| place.with_file_name(beside).exists())
 }
 
-/// A lock or a daemon's file. Putting one back would only get in Git's way.
-pub(super) fn is_transient(path: &Path) -> bool {
-    let name = name(path);
-    (name.ends_with(".lock") || name.starts_with("fsmonitor--daemon") || ["gc.pid", "gc.log"].contains(&name))
-        && inside(path).is_some()
+/// The name of a lock or a daemon's file. Putting one back in a repository would only get in Git's way.
+pub(super) fn is_transient_name(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    name.ends_with(b".lock") || name.starts_with(b"fsmonitor--daemon") || name == b"gc.pid" || name == b"gc.log"
 }
 
 /// What Git writes as a diary. If it has grown since, it is left as it is. The stash's log is the stash itself.

@@ -141,7 +141,8 @@ impl Disk {
         reporter: ProgressReporter,
     ) -> Self {
         let (home, key) = (Arc::new(home), key.digest("snapshots", &[]));
-        let leave_out = leave_out.iter().chain([&home.path]).map(|path| folder.join(path)).collect();
+        let leave_out =
+            leave_out.iter().chain([&home.path]).map(|path| folder.join(path).components().collect()).collect();
         Self { folder, home, limits, leave_out, reporter, key, store: Arc::default() }
     }
 

@@ -55,11 +55,18 @@ impl<'a> Sieve<'a> {
 
     /// Why the absolute path `place` is left out, if it is.
     pub(super) fn omits(&self, place: &Path, is_folder: bool) -> Option<Omit> {
-        let (path, name) = (place.strip_prefix(self.project).unwrap_or(place), place.file_name()?);
+        let is_it = |left_out: &PathBuf| left_out.as_os_str() == place.as_os_str();
+        let (is_listed, name) = (self.leave_out.iter().any(is_it), place.file_name()?);
+        // Nearly every path is an ordinary file, and taking a path apart is slow.
+        if !(is_folder || is_listed || git::is_transient_name(name)) {
+            return None;
+        }
+        let path = place.strip_prefix(self.project).unwrap_or(place);
         // Putting back a journal of tools would make it forget what it has sent.
-        if name == ".pawl" || self.leave_out.iter().any(|left_out| left_out == place) {
+        if name == ".pawl" || is_listed {
             Some(Omit::Irreplaceable)
-        } else if git::is_transient(path) || (is_folder && name == "__pycache__") {
+        } else if (git::is_transient_name(name) && git::inside(path).is_some()) || (is_folder && name == "__pycache__")
+        {
             Some(Omit::Always)
         } else if !is_folder {
             None
@@ -84,7 +91,7 @@ fn is_only_environment(place: &Path) -> bool {
 
 /// Says why a project cannot be saved, if it is over the limits. It reads no file, and stops as soon as it knows.
 pub fn check_project_size(project: &Path, limits: &Limits, leave_out: &[PathBuf]) -> Result<(), String> {
-    let leave_out: Vec<_> = leave_out.iter().map(|path| project.join(path)).collect();
+    let leave_out: Vec<PathBuf> = leave_out.iter().map(|path| project.join(path).components().collect()).collect();
     let sieve = Sieve::new(project, &leave_out);
     let (mut folders, mut entries, mut bytes) = (vec![project.to_owned()], 0, 0);
     while let Some(folder) = folders.pop() {

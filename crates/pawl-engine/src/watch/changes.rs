@@ -143,7 +143,10 @@ impl Watch {
             let is_new = difference.before.is_none();
             let able = calls.iter().enumerate().filter(|(_, open)| self.may_change(open, &difference.path, is_new));
             let Some((at, open)) = claimant(able.map(|(at, open)| ((at, open), open.claim()))) else { continue };
-            if let Vacant(unjudged) = judged.entry(at) {
+            // What a report covers is its call's, whatever the command's text says.
+            if let Vacant(unjudged) = judged.entry(at)
+                && (open.phase != Phase::Reporting || difference.path.is_absolute())
+            {
                 unjudged.insert(self.judge_again(&open.action).await?);
             }
             let change = self.change(open, difference, judged.get(&at).and_then(Option::as_ref));

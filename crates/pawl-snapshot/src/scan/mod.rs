@@ -39,7 +39,7 @@ pub struct Options<'a> {
     /// A larger file is a gap, and does not count towards `bytes_max`.
     pub file_bytes_max: u64,
     /// Given an absolute path and whether it is a folder, it says whether to leave that out, with all beneath it. It
-    /// is not asked about roots. The store's own folder is always left out.
+    /// is not heeded for roots. The store's own folder is always left out.
     pub skip: Option<&'a Filter<'a>>,
     /// It is told how many more paths are done.
     pub progress: Option<&'a (dyn Fn(usize) + Sync)>,
@@ -181,7 +181,7 @@ impl<'a> Scan<'a> {
     fn is_skipped(&self, path: &Path, is_folder: bool) -> bool {
         let leads_to_root = || self.roots.range(path.to_owned()..).next().is_some_and(|root| root.starts_with(path));
         (is_folder && path == self.store.folder())
-            || self.options.skip.is_some_and(|skip| !leads_to_root() && skip(path, is_folder))
+            || self.options.skip.is_some_and(|skip| skip(path, is_folder) && !leads_to_root())
     }
 
     fn count_entries(&self, count: usize) -> Result<(), Error> {
