@@ -97,7 +97,7 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("Functions of one program", "programs::functions", vec![count(program::TOOLS_MAX)]),
         ("Tools that the journal", "programs::remembered_tools", vec![count(program::TOOLS_REMEMBERED_MAX)]),
         ("Its unanswered requests", "programs::unanswered_requests", vec![
-            count(program::LONGEST_MESSAGES_HELD_MAX), size(program::REQUEST_BYTES_MIN),
+            count(program::LONGEST_MESSAGES_HELD_MAX), size(program::HELD_BYTES_MIN), size(program::REQUEST_BYTES_MIN),
         ]),
         ("Programs that are connected", "serve::programs", vec![count(program::CONNECTIONS_MAX)]),
         ("Silence", "crates/pawl-program/src/heartbeat::each_byte_puts_off_the_end_and_a_silence_brings_it", vec![

@@ -59,10 +59,10 @@ fn remembered_tools() {
 
 #[test]
 fn unanswered_requests() {
-    let folder = Folder::new(&[]);
+    let folder = Folder::new(&[("pawl.toml", "limits.message_bytes_max = 2_200_000")]);
     let proposal = answers(&folder, [tools(0, 1), vec![("call", json!({"tool": "t0_0"}))]].concat(), 2).remove(1);
     // An id may be padded, which makes a request that waits and is nearly as long as a message may be.
-    let padded = proposal["result"]["id"].as_str().unwrap().to_owned() + &" ".repeat(30 << 20);
+    let padded = proposal["result"]["id"].as_str().unwrap().to_owned() + &" ".repeat(2_100_000);
     let waits = vec![("wait", json!({"id": padded})); LONGEST_MESSAGES_HELD_MAX + 1];
     let refused = answers(&folder, waits, 1).remove(0);
     assert_eq!((&refused["id"], &refused["error"]["reason"]), (&json!(LONGEST_MESSAGES_HELD_MAX + 1), &json!("busy")));

@@ -16,6 +16,8 @@ pub const UNSEEN_WARNING: Duration = Duration::from_secs(30 * 24 * 3600);
 pub const ENVELOPE_BYTES_MAX: usize = 64 << 10;
 /// The unanswered requests of one connection may be as long as this many of the longest messages.
 pub const LONGEST_MESSAGES_HELD_MAX: usize = 4;
+/// They may have this much however short a message must be.
+pub const HELD_BYTES_MIN: usize = 8 << 20;
 /// What a short request counts as.
 pub const REQUEST_BYTES_MIN: usize = 4 << 10;
 /// Messages that wait to be written to one connection.

@@ -161,8 +161,7 @@ impl Session {
 
     pub(crate) fn held_bytes_max(&self) -> usize {
         let longest = wire::line_limits(self.engine.policy().limits.message_bytes_max).message_bytes_max;
-        let default = pawl_core::limits::MESSAGE_BYTES_DEFAULT;
-        longest.max(default).saturating_mul(LONGEST_MESSAGES_HELD_MAX).min(u32::MAX as usize)
+        longest.saturating_mul(LONGEST_MESSAGES_HELD_MAX).clamp(crate::limits::HELD_BYTES_MIN, u32::MAX as usize)
     }
 
     /// Answers the `open` that has this id, and then serves until the connection ends. At `stop`, it first waits for the
