@@ -7,9 +7,7 @@ from pathlib import Path
 
 from scratch import ROOT
 
-INSTALLER = (
-    r"(?:pip3?|pipx|uv|poetry|pdm|npm|pnpm|yarn|bun|cargo|brew|conda)(?: tool| global)? (?:b?install|add|i|dlx)"
-)
+INSTALLER = r"(?:pip3?|pipx|uv|poetry|pdm|npm|pnpm|yarn|bun|cargo|brew|conda)(?: tool| global)? (?:b?install|add|i|dlx)"
 # Its options and other packages may come first. With these options, cargo asks no registry.
 COMMAND = rf"""\b(?:{INSTALLER}(?: (?!--git|--path|--bin|-p |--root|-- )[^\s`#&;|]+)*?|(?:uvx|npx|bunx|pipx run)(?: -y| --yes)?) ["']?pawl(?![\w./-])"""
 DEPENDENCY = r'(?m)^pawl = (?:"|\{(?!.*\b(?:path|git) =).*\bversion =)'
