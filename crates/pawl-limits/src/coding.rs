@@ -25,3 +25,6 @@ pub const FILE_SHARE_OF_SNAPSHOT: u64 = 4;
 /// A shorter value in a command is not masked, since it may be an ordinary word.
 pub const SECRET_IN_COMMAND_BYTES_MIN: usize = 10;
 pub const SECRETS_IN_COMMAND_MAX: usize = 256;
+
+/// A hook leaves the journal's log to the next while it is shorter than this. Each hook reads it through once.
+pub const KEPT_LOG_BYTES_MAX: u64 = 1 << 20;

@@ -44,6 +44,7 @@ impl Engine {
             }
             None => folder.clone(),
         };
+        let is_brief = sources.iter().any(|source| source.settings().by_caller);
         let entropy = seed.map_or_else(|| home::random().map(Vec::from), |seed| Ok(seed.to_be_bytes().to_vec()));
         let names = Arc::new(Names::new(&entropy.map_err(|error| cannot_use(&folder, &error))?));
         let home = match store {
@@ -59,7 +60,7 @@ impl Engine {
             marker.forget()?;
         }
         let expected = marker.as_deref().filter(|marker| on_loss != OnLoss::Accept && marker.expects_journal());
-        let store = connect(store, Owner(names.next()), &folder, expected, &mut own_files).await?;
+        let store = connect(store, Owner(names.next()), &folder, is_brief, expected, &mut own_files).await?;
         let settings = |key: Key, policy: Policy| Settings {
             meters: policy.budgets.iter().map(|budget| budget.meter(&key, &policy.vars)).collect(),
             owner: store.owner(),
@@ -94,6 +95,7 @@ async fn connect(
     store: StoreAt,
     owner: Owner,
     folder: &Path,
+    is_brief: bool,
     expected: Option<&Marker>,
     own_files: &mut Vec<PathBuf>,
 ) -> Result<Arc<dyn Store>, StoreError> {
@@ -103,12 +105,12 @@ async fn connect(
             if let Some(marker) = expected.filter(|_| !Sqlite::exists(&path)) {
                 return Err(marker.missing());
             }
-            let store = Sqlite::open(Some(&path), owner)?;
+            let store = Sqlite::open(Some(&path), owner, is_brief)?;
             own_files.extend(Sqlite::files(&path.canonicalize().map_err(|error| cannot_use(&path, &error))?));
             own_files.push(path);
             Arc::new(store)
         }
-        StoreAt::Memory => Arc::new(Sqlite::open(None, owner)?),
+        StoreAt::Memory => Arc::new(Sqlite::open(None, owner, false)?),
         StoreAt::Given(store) => store,
         #[cfg(feature = "postgres")]
         StoreAt::Postgres(url) => match expected {

@@ -54,7 +54,7 @@ pub trait Store: Send + Sync {
 
 /// Opens the journal in a SQLite file, making it if need be.
 pub fn open_sqlite(path: &Path, owner: Owner) -> Result<Arc<dyn Store>, StoreError> {
-    Ok(Arc::new(sqlite::Sqlite::open(Some(path), owner)?))
+    Ok(Arc::new(sqlite::Sqlite::open(Some(path), owner, false)?))
 }
 
 /// One transaction.

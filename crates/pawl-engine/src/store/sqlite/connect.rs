@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use pawl_core::limits::STORE_BUSY_WAIT;
+use pawl_limits::coding::KEPT_LOG_BYTES_MAX;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
@@ -13,6 +14,7 @@ use crate::store::{FORMAT_VERSION, StoreError, check_format};
 
 /// "PAWL", which tells a journal from any other SQLite file.
 const APPLICATION_ID: i64 = 0x5041_574c;
+const PAGE_BYTES: u64 = 2048;
 
 pub(super) struct Database {
     pub(super) connection: Connection,
@@ -65,6 +67,15 @@ impl Database {
         Ok(())
     }
 
+    /// Leaves the log for the next process to go on with, while it is short. Folding it in and starting another takes
+    /// three syncs. A new journal is folded in once, so that its file always holds its tables.
+    pub(super) fn keep_short_log(&self) -> Result<(), StoreError> {
+        let bytes = |suffix| self.path().and_then(|path| identify(&beside(path, suffix)).ok()).map_or(0, |it| it.1);
+        let is_kept = bytes("") > PAGE_BYTES && bytes("-wal") < KEPT_LOG_BYTES_MAX;
+        let set = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_kept);
+        set.map(drop).map_err(|error| self.explain(error))
+    }
+
     pub(super) fn reopen(&self) -> Result<Self, StoreError> {
         Self::connect(self.path.clone())
     }
@@ -115,8 +126,9 @@ impl Database {
         };
         if identify()? == (0, 0, 0) {
             // A commit writes each page that it touches whole, so small pages make it cheaper.
-            connection
-                .execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")?;
+            connection.execute_batch(&format!(
+                "PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
+            ))?;
             let transaction =
                 rusqlite::Transaction::new_unchecked(connection, rusqlite::TransactionBehavior::Immediate)?;
             if identify()? == (0, 0, 0) {

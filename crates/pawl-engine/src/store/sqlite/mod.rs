@@ -27,10 +27,12 @@ pub(crate) struct Sqlite {
 }
 
 impl Sqlite {
-    /// Opens the file, or a database in memory, making it if need be.
-    pub(crate) fn open(path: Option<&Path>, owner: Owner) -> Result<Self, StoreError> {
+    /// Opens the file, or a database in memory, making it if need be. `is_brief` is for one that a new process opens for
+    /// every action.
+    pub(crate) fn open(path: Option<&Path>, owner: Owner, is_brief: bool) -> Result<Self, StoreError> {
         let database = Database::open(path)?;
         let reading = path.map(|_| database.reopen()).transpose()?;
+        reading.iter().chain([&database]).filter(|_| is_brief).try_for_each(Database::keep_short_log)?;
         let liveness = Arc::new(Liveness::new(database.path(), owner));
         let committed = Arc::new(Notify::new());
         let start = |database| Worker::start(database, liveness.clone(), committed.clone());
