@@ -42,6 +42,7 @@ class Promises(unittest.TestCase):
         for part in (
             tour.setup,
             tour.actions,
+            tour.coding,
             tour.agents,
             tour.audit,
             tour.mcp,

@@ -1,12 +1,15 @@
 """Uses each command, route and MCP answer once, and notes its status and the shape of its JSON."""
 
 import json
+import os
 import re
 import subprocess
+import tempfile
 import urllib.error
 import urllib.request
+from pathlib import Path
 
-from shop_project import HERE, ROOT, SQLITE, Model, until
+from shop_project import HERE, PAWL, ROOT, SQLITE, Model, until
 
 TEAM = """
 [principals.bot]
@@ -101,6 +104,37 @@ class Tour:
         pawl("list", "")
         pawl("runs", "")
         pawl("status", "")
+
+    def coding(self):
+        """In a project and a home of its own, so that no hook reaches the user's."""
+        with tempfile.TemporaryDirectory() as scratch:
+            home = Path(scratch).resolve()
+            project = home / "project"
+            project.mkdir()
+            place = {"cwd": project, "env": {"HOME": str(home), "PATH": os.environ["PATH"]}}
+
+            def run(*args, given=""):
+                return subprocess.run([PAWL, *args], input=given, capture_output=True, text=True, check=False, **place)
+
+            def pawl(command, case, *args):
+                ran, heading = run(*command.split(), *args, "--json"), f"pawl {command}, {case}".removesuffix(", ")
+                assert ran.returncode == 0, f"{heading}: {ran.stderr}"
+                self.visited.add(f"pawl {command}")
+                self.facts.add(heading, "exit 0")
+                self.facts.shape(heading, json.loads(ran.stdout))
+
+            pawl("hook install", "", "claude")
+            call = {"session_id": "talk", "cwd": str(project), "hook_event_name": "PreToolUse", "tool_name": "Bash"}
+            denied = run("hook", "claude", given=json.dumps(call | {"tool_input": {"command": "git push"}}))
+            self.facts.add("pawl hook, denied", f"exit {denied.returncode}")
+            self.facts.shape("pawl hook, denied", json.loads(denied.stdout))
+            pawl("check", "with hooks")
+            pawl("explain", "", "agent_shell", '{"command": "git push"}')
+            pawl("trust", "")
+            pawl("hook uninstall", "", "claude")
+            guarded = run("guard", "--unconfined", "--", "sh", "-c", "exit 7")
+            self.facts.add("pawl guard, a command that exits 7", f"exit {guarded.returncode}")
+            self.visited |= {"pawl hook", "pawl guard"}
 
     def agents(self):
         pawl = self.pawl
@@ -281,6 +315,7 @@ class Tour:
         self.route("GET /actions/{id}", noted)
         self.route("GET /actions/{id}", "none")
         self.route("GET /actions/{id}/timeline", noted)
+        self.route("GET /actions/{id}/changes", call("files_write", path="rest", content="a"))
         self.route("GET /evidence", query="?run=rest")
         self.route("GET /runs/{id}/evidence", "rest")
         self.route("GET /tools", role="agent")
