@@ -3,7 +3,7 @@
 # package supports, which the frameworks do not. Run from the repository root.
 set -euo pipefail
 
-tools=$PWD/target/ci-tools/adapters
+tools=$(realpath -m target/ci-tools/adapters)
 tests/packages/install.sh
 
 exec {lock}>"$tools.lock"

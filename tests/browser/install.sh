@@ -3,7 +3,7 @@
 # Run from the repository root.
 set -euo pipefail
 
-tools=$PWD/target/ci-tools/inbox
+tools=$(realpath -m target/ci-tools/inbox)
 pins=$(echo "$tools" | cat - tests/browser/requirements.txt | sha256sum)
 
 .ci/apt chromium-headless-shell firefox-esr fonts-dejavu-core faketime

@@ -3,7 +3,7 @@
 # Each package holds all that it needs, so there is no lock file. Run from the repository root.
 set -euo pipefail
 
-tools=$PWD/target/ci-tools/coding-agents
+tools=$(realpath -m target/ci-tools/coding-agents)
 # shellcheck source=tests/real/install.sh
 source tests/real/install.sh
 

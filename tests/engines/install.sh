@@ -5,7 +5,7 @@ set -euo pipefail
 
 TEMPORAL_VERSION=1.7.0
 MYPY_VERSION=2.5.0
-tools=$PWD/target/ci-tools/engines
+tools=$(realpath -m target/ci-tools/engines)
 
 pins=$(echo "$TEMPORAL_VERSION $MYPY_VERSION $tools" | cat - integrations/{temporal,langgraph,dbos}/requirements.txt | sha256sum)
 if [[ $(cat "$tools/pins" 2>/dev/null) != "$pins" ]]; then

@@ -104,7 +104,7 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("Functions of one program", "programs::functions", vec![count(program::TOOLS_MAX)]),
         ("Tools that the journal", "programs::remembered_tools", vec![count(program::TOOLS_REMEMBERED_MAX)]),
         ("Its unanswered requests", "programs::unanswered_requests", vec![
-            count(program::LONGEST_MESSAGES_HELD_MAX), size(program::REQUEST_BYTES_MIN),
+            count(program::LONGEST_MESSAGES_HELD_MAX), size(program::HELD_BYTES_MIN), size(program::REQUEST_BYTES_MIN),
         ]),
         ("Programs that are connected", "serve::programs", vec![count(program::CONNECTIONS_MAX)]),
         ("Silence", "crates/pawl-program/src/heartbeat::each_byte_puts_off_the_end_and_a_silence_brings_it", vec![
@@ -181,7 +181,7 @@ fn read(path: &str) -> String {
 fn figures(cell: &str) -> Vec<String> {
     let words: Vec<_> = cell.split(' ').map(|word| word.trim_end_matches([',', ';', '.'])).chain([""]).collect();
     let numbers = words.windows(2).filter(|pair| pair[0].starts_with(|first: char| first.is_ascii_digit()));
-    let has_unit = |pair: &[&str]| ["bytes", "KiB", "MiB", "GiB", "s"].contains(&pair[1]);
+    let has_unit = |pair: &[&str]| ["bytes", "KiB", "MiB", "GiB", "ms", "s"].contains(&pair[1]);
     numbers.map(|pair| if has_unit(pair) { pair.join(" ") } else { pair[0].to_owned() }).collect()
 }
 

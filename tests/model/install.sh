@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the suite. Installs llama.cpp and a small model under target/ci-tools/model, and exports their paths.
 
-tools=$PWD/target/ci-tools/model
+tools=$(realpath -m target/ci-tools/model)
 LLAMA_SERVER=$tools/llama-9222/bin/llama-server
 MODEL=$tools/smollm2-135m.gguf
 export LLAMA_SERVER MODEL

@@ -4,7 +4,7 @@
 set -euo pipefail
 
 PINS=(python=3.10 nodejs=20 actionlint=1.7.12 shellcheck=0.11.0)
-tools=$PWD/target/ci-tools/floors
+tools=$(realpath -m target/ci-tools/floors)
 
 mkdir -p target/ci-tools
 exec {lock}>"$tools.lock"

@@ -7,7 +7,7 @@ set -euo pipefail
 source tests/real/install.sh
 .ci/apt chromium
 
-tools=$PWD/target/ci-tools/presets
+tools=$(realpath -m target/ci-tools/presets)
 exec 9>"$tools.lock"
 flock 9
 pins=$(echo "$tools" | cat - tests/presets/package-lock.json tests/presets/requirements.txt | sha256sum)

@@ -3,7 +3,8 @@
 # versions that this folder pins, and puts their programs on PATH.
 
 NODE_VERSION=22.22.3
-export MCP_TOOLS=$PWD/target/ci-tools/mcp
+MCP_TOOLS=$(realpath -m target/ci-tools/mcp)
+export MCP_TOOLS
 export PATH=$MCP_TOOLS/node/bin:$MCP_TOOLS/node_modules/.bin:$PATH
 
 install_mcp_tools() {

@@ -144,11 +144,11 @@ pub(crate) fn check_keys(node: Node<'_>) -> Result<()> {
 /// What is left of `base` for a table that sets `tier`: nothing that would decide in that tier's place, and for a read
 /// nothing that only a change has.
 fn under_tier(base: ToolPolicy, tier: Option<Tier>) -> ToolPolicy {
-    let ToolPolicy { hidden, ask, ignore, secret, before, keep, slots, timeout, .. } = base.clone();
+    let ToolPolicy { hidden, ask, ignore, secret, before, keep, slots, timeout, defaults, .. } = base.clone();
     match tier {
         None => base,
         Some(Tier::Read) => {
-            ToolPolicy { hidden, ask, ignore, secret, before, keep, slots, timeout, ..ToolPolicy::default() }
+            ToolPolicy { hidden, ask, ignore, secret, before, keep, slots, timeout, defaults, ..ToolPolicy::default() }
         }
         Some(_) => ToolPolicy { shell: None, allow_when: None, ..base },
     }
@@ -189,6 +189,7 @@ fn overlay_part(node: Node<'_>, base: ToolPolicy, vars: &Json, is_part: bool) ->
         allow_when: read.expr(node, "allow_when", READ)?.or(base.allow_when),
         cases: base.cases,
         preset: base.preset,
+        defaults: base.defaults,
     })
 }
 

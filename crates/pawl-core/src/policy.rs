@@ -180,6 +180,10 @@ pub struct ToolPolicy {
     pub cases: Vec<Case>,
     #[serde(skip)]
     pub preset: Option<FromPreset>,
+    /// For a program's function, the [sealed](crate::defaults::sealed) defaults that it fills in. An approval is not
+    /// bound to them, since they may differ in each process.
+    #[serde(skip)]
+    pub defaults: Option<Arc<Json>>,
 }
 
 /// The settings for some of a tool's calls.

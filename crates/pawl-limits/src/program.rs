@@ -16,6 +16,8 @@ pub const UNSEEN_WARNING: Duration = Duration::from_secs(30 * 24 * 3600);
 pub const ENVELOPE_BYTES_MAX: usize = 64 << 10;
 /// The unanswered requests of one connection may be as long as this many of the longest messages.
 pub const LONGEST_MESSAGES_HELD_MAX: usize = 4;
+/// They may have this much however short a message must be.
+pub const HELD_BYTES_MIN: usize = 8 << 20;
 /// What a short request counts as.
 pub const REQUEST_BYTES_MIN: usize = 4 << 10;
 /// Messages that wait to be written to one connection.
@@ -26,6 +28,8 @@ pub const LISTED_DEFAULT: usize = 100;
 pub const START_UP_WAIT: Duration = Duration::from_secs(1);
 /// How often a program looks for approvals and undos.
 pub const ATTEND_INTERVAL: Duration = Duration::from_millis(200);
+/// How many of its own proposals it remembers, so as to run them before another program with the same token does.
+pub const PROPOSALS_REMEMBERED_MAX: usize = 1000;
 /// How many waiting undos it reads at once.
 pub const ERRANDS_READ_MAX: usize = 10_000;
 /// How long a declaration waits for the servers to say which names they have.

@@ -50,7 +50,7 @@ pub(crate) struct Session {
     config: Config,
     who: Who,
     link: Arc<Link>,
-    program: Program,
+    pub(crate) program: Program,
     /// What the other sources offer.
     offers: OnceCell<Vec<SourceOffer>>,
     declaring: tokio::sync::Mutex<Declarations>,
@@ -161,8 +161,7 @@ impl Session {
 
     pub(crate) fn held_bytes_max(&self) -> usize {
         let longest = wire::line_limits(self.engine.policy().limits.message_bytes_max).message_bytes_max;
-        let default = pawl_core::limits::MESSAGE_BYTES_DEFAULT;
-        longest.max(default).saturating_mul(LONGEST_MESSAGES_HELD_MAX).min(u32::MAX as usize)
+        longest.saturating_mul(LONGEST_MESSAGES_HELD_MAX).clamp(crate::limits::HELD_BYTES_MIN, u32::MAX as usize)
     }
 
     /// Answers the `open` that has this id, and then serves until the connection ends. At `stop`, it first waits for the
@@ -296,7 +295,8 @@ impl Session {
     async fn register(&self, message: &Message) -> Result<(), Problem> {
         let (offers, caller) = (self.offers().await, self.caller(None));
         let (config, allowed) = (&self.config, caller.tools.as_ref());
-        let declaring = Declaring { config, offers, is_confined: self.is_confined(), allowed };
+        let declaring =
+            Declaring { config, key: self.engine.journal.key(), offers, is_confined: self.is_confined(), allowed };
         let mut now = self.declaring.lock().await;
         let warning = declaring.declare(message.params.as_ref(), &mut now.declared).map_err(Problem::misconfigured)?;
         now.tools = None;
@@ -357,7 +357,9 @@ impl Session {
         }
         let tools = tools?;
         if std::mem::take(&mut self.unasked.lock().may_have_errands) || message.method == "serve" {
-            for_request(on_behalf(None), Box::pin(self.run_errands(&tools))).await;
+            // They are not this caller's work, so they must not run in its context, unless it asks for them.
+            let requester = Requester { id: (message.method == "serve").then_some(id), calls: None, proposal: None };
+            for_request(Context::new(requester), Box::pin(self.run_errands(&tools))).await;
         }
         if matches!(&*message.method, "serve" | "wait") {
             self.unasked.lock().from.iter_mut().for_each(|from| *from = Instant::now());
@@ -400,7 +402,10 @@ impl Session {
                 let unasked = self.unasked.lock();
                 unasked.from.filter(|_| !unasked.is_closing)
             };
-            let Some(from) = from else { continue };
+            // Telling the journal takes time for each tool, so it waits for a pause in the declarations.
+            let Some(from) = from.filter(|from| *from + ATTEND_INTERVAL <= Instant::now() + START_UP_WAIT) else {
+                continue;
+            };
             let _working = self.link.work();
             let Ok(tools) = self.tools().await else { continue };
             if Instant::now() < from {

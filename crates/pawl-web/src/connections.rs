@@ -117,7 +117,12 @@ mod tests {
     async fn a_head_that_never_ends_loses_its_connection_and_a_slow_answer_does_not() {
         let ((mut client, socket), (_open, closing)) = (duplex(4096), watch::channel(false));
         let router = Router::new().fallback(async || sleep(HEAD_WAIT * 3).await);
-        tokio::spawn(serve_connection(socket, Unauthenticated::default().add(Origin::Local(None)), router, closing));
+        tokio::spawn(serve_connection(
+            socket,
+            Unauthenticated::default().add(Origin::Local(None)),
+            watch::channel(router).1,
+            closing,
+        ));
         client.write_all(b"GET / HTTP/1.1\r\n\r\nGET / HTTP/1.1\r\n").await.unwrap();
         let (mut answers, began) = (String::new(), Instant::now());
         client.read_to_string(&mut answers).await.unwrap();

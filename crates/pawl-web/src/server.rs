@@ -99,7 +99,7 @@ impl Server {
                     closing: app.closing.clone(),
                     replaced: Default::default(),
                 });
-                routes.send_replace(router(new.clone(), mcp.clone(), guard.clone()));
+                drop(routes.send_replace(router(new.clone(), mcp.clone(), guard.clone())));
                 app.principals.shut_out_by(&new.principals).iter().for_each(|name| gateway.shut_out(name));
                 std::mem::replace(&mut app, new).replaced.send_replace(true);
             }

@@ -7,7 +7,7 @@ import type { Readable, Writable } from "node:stream";
 import type { Action } from "./action.js";
 import { findBinary } from "./binary.js";
 import { PawlError, Refused } from "./errors.js";
-import { parse, stringify } from "./json.js";
+import { lossIn, parse, stringify } from "./json.js";
 import { describe, type Invocation, type Outcome } from "./tool.js";
 
 const PROTOCOL = 1;
@@ -33,6 +33,7 @@ export interface Answer {
 
 interface Pending {
   method: string;
+  params: { id?: string };
   resolve: (answer: Answer) => void;
   reject: (error: unknown) => void;
   /** The caller's `AsyncLocalStorage` values. */
@@ -128,7 +129,7 @@ export class Connection {
     const release = this.hold();
     try {
       return await new Promise<Answer>((resolve, reject) => {
-        this.#pending.set(id, { method, resolve, reject, context: new AsyncResource("PawlRequest") });
+        this.#pending.set(id, { method, params, resolve, reject, context: new AsyncResource("PawlRequest") });
         this.#write(line);
       });
     } catch (error) {
@@ -236,7 +237,10 @@ export class Connection {
 
   /** An approved action runs as whoever called it, and not as whoever approved it. */
   #contextOf({ proposal, action, function: role }: Invocation, request?: Pending): AsyncResource | undefined {
-    const id = proposal ?? action ?? "";
+    // An edit has a new id, and a person may give only the start of the old one.
+    const approved = request?.method === "approve" ? request.params.id : undefined;
+    const edited = approved && [...this.#proposers.keys()].find((id) => id.startsWith(approved));
+    const id = proposal ?? edited ?? action ?? "";
     const proposer = this.#proposers.get(id);
     if (role === "run") this.#proposers.delete(id);
     return request?.method === "call" ? request.context : (proposer ?? request?.context);
@@ -256,13 +260,13 @@ export class Connection {
     const explain = (error: unknown) => Buffer.from(String(describe(error)).slice(0, WHY_LENGTH_MAX)).toString();
     if (outcome.state !== "done") return encode({ state: outcome.state, why: explain(outcome.error) });
     try {
-      return encode(outcome);
+      const line = encode(outcome);
+      const lossy = lossIn(outcome.result, role === "before");
+      return lossy ? encode({ ...outcome, lossy }) : line;
     } catch (error) {
       const text = `The function returned, but its value cannot be recorded. ${explain(error)}`;
-      // Such a text in place of a state would be the same whatever had changed.
-      return encode(
-        role === "run" || role === "undo" ? { state: "done", result: text } : { state: "failed", why: text },
-      );
+      const lossy = `its value cannot be recorded (${explain(error)})`;
+      return encode(role === "probe" ? { state: "failed", why: text } : { state: "done", result: text, lossy });
     }
   }
 

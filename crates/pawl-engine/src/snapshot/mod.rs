@@ -146,7 +146,8 @@ impl Disk {
     }
 
     pub(crate) fn leaving_out(self, paths: &[PathBuf]) -> Self {
-        let leave_out = paths.iter().chain([&self.home.path]).map(|path| self.folder.join(path)).collect();
+        let leave_out =
+            paths.iter().chain([&self.home.path]).map(|path| self.folder.join(path).components().collect()).collect();
         Self { leave_out, ..self }
     }
 
