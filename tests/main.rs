@@ -11,6 +11,7 @@ mod guard;
 mod limits;
 mod manifests;
 mod mcp;
+mod operations;
 mod setup;
 mod shared;
 mod tools;

@@ -138,14 +138,15 @@ struct Checked {
 }
 
 async fn check(path: &Path, file: File, given: Option<PublicKey>, engine: Option<&Engine>) -> Result<Checked, Failure> {
-    let own = engine.map(|engine| PublicKey::of(engine.journal.key()));
-    let key = given.or(own).ok_or_else(|| {
-        Failure::usage(
+    let own: Vec<_> = engine.iter().flat_map(|engine| engine.journal.keys()).map(PublicKey::of).collect();
+    let keys = given.map_or_else(|| own.clone(), |key| vec![key]);
+    if keys.is_empty() {
+        return Err(Failure::usage(
             "Give --public-key, from `pawl public-key` where the journal is. The key inside a file proves nothing.",
-        )
-    })?;
+        ));
+    }
     let progress = Progress::new();
-    let verified = evidence::verify(file, key, |count| progress.show(format_args!("Actions read: {count}")));
+    let verified = evidence::verify(file, &keys, |count| progress.show(format_args!("Actions read: {count}")));
     progress.clear();
     let verified = match verified {
         Ok(verified) => verified,
@@ -154,9 +155,10 @@ async fn check(path: &Path, file: File, given: Option<PublicKey>, engine: Option
             return Ok(Checked { actions: 0, compared: false, problems: vec![problem] });
         }
     };
-    let mut checked = Checked { actions: verified.actions, compared: own == Some(key), problems: Vec::new() };
-    if let Some(engine) = engine.filter(|_| checked.compared) {
-        checked.problems = engine.audit.check_anchors(verified.anchors).await?;
+    let signer = own.iter().position(|key| *key == keys[verified.signer]);
+    let mut checked = Checked { actions: verified.actions, compared: signer.is_some(), problems: Vec::new() };
+    if let Some((engine, signer)) = engine.zip(signer) {
+        checked.problems = engine.audit.check_anchors(verified.anchors, signer).await?;
         // An anchor vouches for what came before it only if the chain is whole.
         checked.problems.extend(super::verify::journal(engine).await?.problems);
     }

@@ -59,7 +59,8 @@ impl Invocation {
         ended
     }
 
-    /// The same for work that may change an action's state, after which the notices that are due are sent.
+    /// The same for work that may change an action's state, after which the notices that are due are sent, and
+    /// `retention` is seen to.
     pub(crate) async fn with_notices<T>(
         &self,
         work: impl AsyncFnOnce(&Engine) -> Result<T, Failure>,
@@ -69,6 +70,7 @@ impl Invocation {
             if let Ok(config) = self.config() {
                 send_notices(&config, engine).await;
             }
+            engine.audit.expire().await.unwrap_or_else(note_unpruned);
             ended
         })
         .await
@@ -98,6 +100,10 @@ pub(crate) async fn send_notices(config: &Config, engine: &Engine) {
     {
         notifier.flush().await;
     }
+}
+
+pub(crate) fn note_unpruned(error: pawl_engine::StoreError) {
+    terminal::note(&format!("`retention` could not prune, and will try again: {error}."));
 }
 
 /// How the reader starts Pawl. One who came by `cargo run` may have no `pawl` to type.

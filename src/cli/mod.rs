@@ -8,6 +8,7 @@ mod call;
 mod copy_store;
 mod decide;
 mod diff;
+mod erase;
 mod evidence;
 mod explain;
 mod failure;
@@ -23,6 +24,7 @@ mod program;
 mod refusals;
 mod reload;
 mod render;
+mod rotate_key;
 mod run;
 mod serve;
 mod setup;
@@ -120,6 +122,14 @@ enum Command {
     AcceptJournal,
     #[command(flatten)]
     Evidence(evidence::Command),
+    /// Remove the arguments, results and snapshots that hold a text, such as one customer's address
+    ///
+    /// The chain, keys and amounts stay. What is not settled is named, and left.
+    Erase(erase::Args),
+    /// Give the journal a new key
+    ///
+    /// Every process that has the old key stops working with the journal, and must be restarted.
+    RotateKey(rotate_key::Args),
     /// Run an agent, or resume its run
     Run(run::Args),
     #[command(flatten)]
@@ -142,6 +152,7 @@ impl Command {
     /// Whether it is a person's decision, in whichever journal.
     fn decides(&self) -> bool {
         matches!(self, Self::Decide(_) | Self::Undo(_) | Self::Redo(_) | Self::Trust(_) | Self::AcceptJournal)
+            || matches!(self, Self::Erase(_) | Self::RotateKey(_))
     }
 }
 
@@ -184,6 +195,8 @@ pub(crate) fn main() -> ExitCode {
         Command::Verify(args) => block_on(verify::run(here, args)),
         Command::AcceptJournal => block_on(accept_journal::run(here)),
         Command::Evidence(command) => block_on(evidence::run(here, command)),
+        Command::Erase(args) => block_on(erase::run(here, args)),
+        Command::RotateKey(args) => block_on(rotate_key::run(here, args)),
         Command::Run(args) => block_on(run::run(here, args)),
         Command::Actors(command) => block_on(actors::run(here, command)),
         Command::CopyStore(args) => block_on(copy_store::run(here, args)),

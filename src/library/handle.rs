@@ -41,7 +41,13 @@ impl Pawl {
         let program = Program::new(&engine.undoer);
         // A journal that cannot be written can still be read, and refuses each change itself.
         _ = program.announce(&engine.undoer).await;
-        keeper.spawn(async move { _ = tokio::join!(kept.actions.run_background(), program.attend(&kept.undoer)) });
+        keeper.spawn(async move {
+            _ = tokio::join!(
+                kept.actions.run_background(),
+                program.attend(&kept.undoer),
+                kept.audit.keep_expiring(drop)
+            )
+        });
         Self(Arc::new(Shared { engine, config, roles, observer, _keeper: keeper }))
     }
 

@@ -42,6 +42,7 @@ class CarriesOn:
             path.chmod(0o644)
         known = json.loads(self.project.read("known.json"))
         self.ids, self.public_key = known["ids"], known["public_key"]
+        self.newest_key = self.public_key
 
     @contextlib.contextmanager
     def sends(self, *effects):
@@ -59,7 +60,7 @@ class CarriesOn:
             self.assertEqual([actions[self.ids[state]]["state"] for state in STATES], STATES)
             self.assertEqual(actions[self.ids["proposed"]]["args"]["card"], "[secret]")
             self.assertIsNone(actions[self.ids["pruned"]]["args"])
-            self.assertEqual(self.pawl("public-key")["public_key"], self.public_key)
+            self.assertEqual(self.pawl("public-key")["public_key"], self.newest_key)
             self.assertTrue(self.pawl("verify", "evidence.json")["journal_checked"])
             elsewhere = self.enterContext(tempfile.TemporaryDirectory())
             evidence = self.project.folder / "evidence.json"
@@ -97,6 +98,13 @@ class CarriesOn:
             for name in ("written", "noted"):
                 self.assertTrue(self.pawl("undo", self.ids[name])["complete"])
             self.assertEqual(self.project.read("work/letter.txt"), "Chère Ana,\r\n")
+
+    def test_a_text_in_a_snapshot_is_erased(self):
+        with self.sends():
+            erased = self.pawl("erase", "--matching", "Chère Ana")
+            self.assertIn(self.ids["written"], erased["actions"] + erased["snapshots"])
+            files = [path for path in (self.project.folder / ".pawl").rglob("*") if path.is_file()]
+            self.assertEqual([path for path in files if "Chère Ana".encode() in path.read_bytes()], [])
 
     def test_the_undo_of_a_snapshot_is_taken_back(self):
         written = self.project.read("work/letter.txt")
@@ -177,6 +185,16 @@ class Postgres(CarriesOn, unittest.TestCase):
 
 class Sqlite2(SinceFormat2, Sqlite):
     pass
+
+
+class Rotated(Sqlite):
+    """All that the first release left carries on under a new key too."""
+
+    def setUp(self):
+        super().setUp()
+        rotated = self.pawl("rotate-key")
+        self.assertEqual(rotated["old_public_key"], self.public_key)
+        self.newest_key = rotated["public_key"]
 
 
 class Postgres2(SinceFormat2, Postgres):

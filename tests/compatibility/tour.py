@@ -164,6 +164,8 @@ class Tour:
         self.project.write("evidence.json", self.project.read("evidence.json").replace('"talk"', '"walk"'))
         pawl("verify", "edited evidence", "evidence.json", "--public-key", key)
         pawl("prune", "", "--before", "1h")
+        pawl("erase", "", "--matching", "nobody@example.com")
+        pawl("rotate-key", "")
 
     def lost_journal(self):
         for ending in ("", "-wal", "-shm"):

@@ -170,6 +170,15 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("A source file", "files::context", vec![size(context::FILE_BYTES_MAX)]),
         ("`context --depth`", "files::context", vec![count(context::DEPTH_MAX)]),
         ("A manifest", "files::context", vec![size(context::MANIFEST_BYTES_MAX)]),
+
+        ("A new `journal_key`", "tests/operations/keys::a_key_from_the_environment_is_rotated_to_the_one_that_is_named",
+            vec![size(audit::NEW_KEY_BYTES_MIN)]),
+        ("A rotation's wait", "tests/operations/keys::a_change_that_does_not_end_leaves_the_key_as_it_is",
+            vec![time(audit::ROTATION_WAIT)]),
+        ("The text to erase", "tests/operations/erasing::a_text_that_is_too_short_or_too_long_is_refused_and_one_can_be_piped",
+            vec![count(audit::ERASED_TEXT_BYTES.start()), format!("{} bytes", count(audit::ERASED_TEXT_BYTES.end()))]),
+        ("Levels of escapes", "crates/pawl-engine/src/audit/erase/needle::escapes_are_taken_off_only_so_often",
+            vec![count(audit::ESCAPES_MAX)]),
     ]
 }
 

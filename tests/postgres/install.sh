@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Installs Debian's PostgreSQL, unless it is there.
+# Installs Debian's PostgreSQL, PgBouncer and nginx, unless they are there.
 set -euo pipefail
 
-if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || ! command -v openssl >/dev/null; then
-  "$(dirname "$0")/../../.ci/apt" postgresql openssl
+if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || ! command -v openssl >/dev/null ||
+  [[ ! -x /usr/sbin/pgbouncer || ! -x /usr/sbin/nginx ]]; then
+  "$(dirname "$0")/../../.ci/apt" postgresql openssl pgbouncer nginx-light
 fi

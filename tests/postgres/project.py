@@ -55,14 +55,14 @@ def kill(process):
 
 class Project:
     def __init__(self, folder, store, payments=3, timeout="120s"):
-        self.folder, self.store = Path(folder), store
+        self.folder, self.store, self.env = Path(folder), store, {}
         (self.folder / "work").mkdir()
         (self.folder / "effects.log").touch()
         config = CONFIG.format(recipient=json.dumps(RECIPIENT), payments=payments, timeout=timeout)
         (self.folder / "pawl.toml").write_text(config)
 
     def spawn(self, *args, store=None, **options):
-        env = os.environ | {"STORE": store or self.store}
+        env = os.environ | self.env | {"STORE": store or self.store}
         return subprocess.Popen([PAWL, *args], cwd=self.folder, env=env, text=True, start_new_session=True, **options)
 
     def run(self, *args, store=None):

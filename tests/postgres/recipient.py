@@ -1,6 +1,7 @@
 """An MCP server that never deduplicates. Each call is a line in effects.log, with the id of the process that sent it.
 
-A call is answered after `wait` seconds, and not while a file named `hold` exists.
+A call is answered after `wait` seconds, and not while a file named `hold` exists. One with a `question` puts
+that to the client, and is answered with the client's `action`.
 """
 
 import json
@@ -9,7 +10,8 @@ import sys
 import threading
 import time
 
-SCHEMA = {"type": "object", "properties": {"token": {"type": "string"}, "wait": {"type": "number"}}}
+TEXT = {"type": "string"}
+SCHEMA = {"type": "object", "properties": {"token": TEXT, "wait": {"type": "number"}, "question": TEXT}}
 output = threading.Lock()
 
 
@@ -32,7 +34,13 @@ with open("effects.log", "a", buffering=1) as effects:
         if method == "tools/call":
             args = request["params"]["arguments"]
             effects.write(f"{args['token']} {os.getppid()}\n")
-            threading.Thread(target=finish, args=(request, args.get("wait", 0)), daemon=True).start()
+            if "question" in args:
+                params = {"message": args["question"], "requestedSchema": {"type": "object", "properties": {}}}
+                answer(request, {"method": "elicitation/create", "params": params})
+            else:
+                threading.Thread(target=finish, args=(request, args.get("wait", 0)), daemon=True).start()
+        elif "result" in request:
+            answer(request, {"result": {"content": [{"type": "text", "text": request["result"]["action"]}]}})
         elif method == "initialize":
             about = {"name": "recipient", "version": "1"}
             hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": about}

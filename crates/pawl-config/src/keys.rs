@@ -8,6 +8,7 @@ pub(crate) const TOP: &[&str] = &[
     "epoch",
     "proposal_ttl",
     "repeat_window",
+    "retention",
     "ask_in_client",
     "vars",
     "limits",

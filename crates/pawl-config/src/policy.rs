@@ -40,6 +40,7 @@ pub(crate) fn read(
         epoch: root.optional("epoch")?.unwrap_or(default.epoch),
         proposal_ttl: positive(root, "proposal_ttl")?.map_or(default.proposal_ttl, |span| span.0),
         repeat_window: root.optional::<Span>("repeat_window")?.map_or(default.repeat_window, |span| span.0),
+        retention: positive(root, "retention")?.map(|span| span.0),
         tools: tools.into_iter().map(|(name, tool)| (name, Arc::new(tool))).collect(),
         rules: root.items_of("rules")?.into_iter().map(|node| rule(node, &vars)).collect::<Result<_>>()?,
         budgets: root.items_of("budgets")?.into_iter().map(|node| budget(node, &vars)).collect::<Result<_>>()?,

@@ -209,7 +209,7 @@ impl Action {
             (_, Event::Joined { caller }) => !self.is_callers(caller) && !self.joined.contains(caller),
             (state, Event::Repeated { .. }) => state.is_settled() && self.repeat.is_none(),
             (_, Event::Charged(_)) => self.attempt.is_some(),
-            (state, Event::Pruned) => state.is_settled() && !self.payloads.is_empty(),
+            (state, Event::Pruned | Event::Erased { .. }) => state.is_settled() && !self.payloads.is_empty(),
             _ => false,
         }
     }
@@ -278,7 +278,7 @@ impl Action {
             Event::Joined { caller } => self.joined.push(caller.clone()),
             Event::Repeated { repeat } => self.repeat = Some(repeat.clone()),
             Event::Charged(charges) => self.attempt.iter_mut().for_each(|a| a.charges.extend_from_slice(charges)),
-            Event::Pruned => self.payloads.clear(),
+            Event::Pruned | Event::Erased { .. } => self.payloads.clear(),
         }
         Ok(())
     }

@@ -92,6 +92,10 @@ pub enum Event {
     Charged(Vec<Charge>),
     /// Its payloads were dropped.
     Pruned,
+    /// Its payloads were dropped because they held a text that a person asked to have erased.
+    Erased {
+        by: String,
+    },
 }
 
 /// What is fixed when an action is first recorded.

@@ -18,6 +18,8 @@ pub struct Policy {
     pub epoch: u64,
     pub proposal_ttl: Duration,
     pub repeat_window: Duration,
+    /// How long the payloads of settled actions are kept. `None` keeps them until a person prunes.
+    pub retention: Option<Duration>,
     pub vars: Json,
     pub tools: BTreeMap<String, Arc<ToolPolicy>>,
     pub rules: Vec<Rule>,
@@ -54,6 +56,7 @@ impl Default for Policy {
             epoch: 1,
             proposal_ttl: Duration::from_secs(24 * 3600),
             repeat_window: Duration::from_secs(600),
+            retention: None,
             vars: Json::Object(Vec::new()),
             tools: BTreeMap::new(),
             rules: Vec::new(),

@@ -9,6 +9,7 @@ mod error;
 mod gate;
 mod home;
 mod journal;
+mod keyring;
 mod kill;
 pub mod outbox;
 mod program;

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use pawl_core::State;
 use pawl_core::limits::ROWS_PER_PAGE;
-use pawl_core::{State, Time};
 
 use crate::journal::{Journal, Notice, OUTBOX, Transaction, Work, decode, encode};
 use crate::store::StoreError;
@@ -113,14 +113,18 @@ impl Outbox {
         self.journal.read(count).await
     }
 
-    /// Drops the notices from before that time whose actions are settled, and counts them.
-    pub(crate) async fn drop_notices(&self, before: Time, dry_run: bool) -> Result<usize, StoreError> {
+    /// Drops the notices that are `chosen` and whose actions are settled, and counts them.
+    pub(crate) async fn drop_notices(
+        &self,
+        chosen: impl Fn(&Notice) -> bool + Send + 'static,
+        dry_run: bool,
+    ) -> Result<usize, StoreError> {
         let work = move |journal: &mut Transaction<'_>| {
             let mut count = 0;
             for kind in [OUTBOX, QUEUED, LEASED] {
                 journal.each_item(kind, &format!("{kind}~"), |journal, key, text| {
                     let notice: Notice = decode(text, "a notification")?;
-                    let is_due = notice.at < before && journal.action(&notice.action)?.state.is_settled();
+                    let is_due = chosen(&notice) && journal.action(&notice.action)?.state.is_settled();
                     count += usize::from(is_due);
                     if is_due && !dry_run { journal.tables.put_item(key, None) } else { Ok(()) }
                 })?;

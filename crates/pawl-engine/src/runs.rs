@@ -53,10 +53,12 @@ impl Runs {
         check_name("run's name", run)?;
         let subject = format!("{SUBJECTS}{run}");
         let read = move |journal: &mut Transaction<'_>| {
-            let (key, damaged) =
-                (&journal.settings.key, || StoreError::Damaged(format!("a record of {subject} is missing or changed")));
+            let (keys, damaged) = (&journal.settings.keys, || {
+                StoreError::Damaged(format!("a record of {subject} is missing or changed"))
+            });
             let rows = journal.tables.events(&EventQuery::Of(&subject), usize::MAX)?;
             let records = rows.into_iter().zip(1..).map(|(row, version)| {
+                let key = keys.of_event(&row);
                 let digest = row.payload.as_ref().map(|text| payload_digest(key, &subject, version, text));
                 if row.version != version || (digest.is_some() && digest != row.payload_digest) {
                     return Err(damaged());

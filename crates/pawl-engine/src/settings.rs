@@ -3,9 +3,13 @@
 use pawl_core::gate::Draw;
 use pawl_core::{Digest, Json, Key, Masker, Opened, Owner, Policy, Scope, State, Tier};
 
+use crate::keyring::Keyring;
+
 #[derive(Clone)]
 pub(crate) struct Settings {
+    /// [`Keyring::combined`].
     pub(crate) key: Key,
+    pub(crate) keys: Keyring,
     pub(crate) policy: Policy,
     /// One for each of the policy's budgets.
     pub(crate) meters: Vec<Digest>,
@@ -18,9 +22,25 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub(crate) fn new(key: Key, policy: Policy, owner: Owner, notify_on: Vec<State>, env_values: Vec<String>) -> Self {
+    pub(crate) fn new(
+        keys: Keyring,
+        policy: Policy,
+        owner: Owner,
+        notify_on: Vec<State>,
+        env_values: Vec<String>,
+    ) -> Self {
+        let key = keys.combined();
         let meters = policy.budgets.iter().map(|budget| budget.meter(&key, &policy.vars)).collect();
-        Self { masker: Masker::for_env(env_values.iter().cloned()), key, policy, meters, owner, notify_on, env_values }
+        Self {
+            masker: Masker::for_env(env_values.iter().cloned()),
+            key,
+            keys,
+            policy,
+            meters,
+            owner,
+            notify_on,
+            env_values,
+        }
     }
 
     /// Masks the values from the environment, and the `secret` fields of a call to `tool`.

@@ -1,5 +1,6 @@
 //! What is read for people, so that no question takes longer as the journal grows.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 /// Actions in one transaction of a long walk. Others get their turn between two.
@@ -34,3 +35,18 @@ pub const OBSERVED_MAX: usize = 50_000;
 pub const STRAY_PACK_AGE_MIN: Duration = Duration::from_secs(3600);
 pub const PROPOSAL_TRACES_MAX: usize = 1024;
 pub const TRACE_STATE_BYTES_MAX: usize = 512;
+/// How long a rotation of the key waits for the changes in flight to end.
+pub const ROTATION_WAIT: Duration = Duration::from_secs(30);
+pub const NEW_KEY_BYTES_MIN: usize = 32;
+/// The text to erase. A shorter one would be found in other people's data.
+pub const ERASED_TEXT_BYTES: RangeInclusive<usize> = 6..=1024;
+/// How many times over a text may have been escaped, as JSON in a string of JSON, and still be found.
+pub const ESCAPES_MAX: usize = 8;
+/// An unfinished run that has recorded a step more recently may be running, and is not erased.
+pub const RUN_IDLE_MIN: Duration = Duration::from_secs(3600);
+/// The names that an erasure lists as still holding its text.
+pub const NAMES_LISTED_MAX: usize = 20;
+/// `retention` prunes ten times in its length, within these bounds.
+pub const RETENTION_INTERVAL: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(24 * 3600);
+/// How long a process goes without looking whether that is due.
+pub const RETENTION_CHECK_INTERVAL: Duration = Duration::from_secs(600);

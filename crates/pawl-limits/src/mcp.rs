@@ -92,6 +92,13 @@ pub const SESSIONS_MAX: usize = 1024;
 pub const SESSION_IDLE_MIN: Duration = Duration::from_secs(60);
 /// How long an idle session is kept in any case.
 pub const SESSION_IDLE_MAX: Duration = Duration::from_secs(24 * 3600);
+/// How long after it was opened another replica takes a session up.
+pub const SESSION_TICKET_LIFE: Duration = Duration::from_secs(24 * 3600);
+/// A session whose client's capabilities would need a longer id stays with one replica.
+pub const SESSION_ID_BYTES_MAX: usize = 2048;
+/// How often a replica asks the journal whether a session was ended at another, and how long it waits to be told.
+pub const SESSION_CHECK_INTERVAL: Duration = Duration::from_secs(5);
+pub const SESSION_CHECK_WAIT: Duration = Duration::from_secs(2);
 /// How long a call waits for the person at its client, which is well under the minute that clients give a call.
 pub const PERSON_WAIT: Duration = Duration::from_secs(20);
 /// How much of a proposal's arguments, and of its diff, a client is asked to show.

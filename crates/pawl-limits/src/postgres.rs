@@ -19,6 +19,8 @@ pub const LOOK_UP_WAIT: Duration = Duration::from_secs(10);
 /// How long a stalled reader may keep old rows from being vacuumed.
 pub const READER_IDLE_WAIT: Duration = Duration::from_secs(600);
 pub const VACUUM_WAIT: Duration = Duration::from_secs(3600);
+/// How long an erasure waits for the transactions that can still see what it dropped.
+pub const OLD_READERS_WAIT: Duration = Duration::from_secs(15);
 
 pub const READERS_MAX: usize = 2;
 pub const WRITERS_MAX: usize = 2;

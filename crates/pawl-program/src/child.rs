@@ -53,7 +53,7 @@ pub async fn serve_parent<F: Future<Output = ()> + Send + 'static>(
     };
     lines.set_limits(wire::line_limits(engine.policy().limits.message_bytes_max));
     let (mut background, kept) = (JoinSet::new(), engine.clone());
-    background.spawn(async move { kept.actions.run_background().await });
+    background.spawn(async move { _ = tokio::join!(kept.actions.run_background(), kept.audit.keep_expiring(drop)) });
     background.spawn(notify(&config, &engine));
     let ((link, queued), who) = (Link::new(), Who::Owner { user, run: engine.journal.new_name() });
     let session = Session::new(engine.clone(), config.clone(), who, link.clone());

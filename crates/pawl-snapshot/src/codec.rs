@@ -35,6 +35,8 @@ pub struct Codec {
     naming: [u8; 32],
     encrypting: [u8; 32],
     nonces: [u8; 32],
+    /// What `encrypting` was under earlier secrets.
+    retired: Vec<[u8; 32]>,
 }
 
 impl Codec {
@@ -43,7 +45,15 @@ impl Codec {
             naming: blake3::derive_key("pawl-snapshot 1 names", key),
             encrypting: blake3::derive_key("pawl-snapshot 1 cipher", key),
             nonces: blake3::derive_key("pawl-snapshot 1 nonces", key),
+            retired: Vec::new(),
         }
+    }
+
+    /// Encrypts under `key` from now on. Ids stay, so that old and new snapshots can be compared and share objects.
+    #[must_use]
+    pub fn rotated_to(mut self, key: &[u8; 32]) -> Self {
+        self.retired.push(self.encrypting);
+        Self { naming: self.naming, retired: self.retired, ..Self::new(key) }
     }
 
     pub fn id(&self, bytes: &[u8]) -> Id {
@@ -62,34 +72,57 @@ impl Codec {
         // Made from the very text that is encrypted, so it never serves two, even if the compressor changes.
         nonce.copy_from_slice(&blake3::keyed_hash(&self.nonces, text).as_bytes()[..NONCE_LEN]);
         let nonce = Nonce::try_assume_unique_for_key(nonce).ok()?;
-        let tag = self.cipher(id)?.seal_in_place_separate_tag(nonce, Aad::empty(), text).ok()?;
+        let tag = cipher(&self.encrypting, id)?.seal_in_place_separate_tag(nonce, Aad::empty(), text).ok()?;
         sealed.extend_from_slice(tag.as_ref());
         Some(sealed)
     }
 
-    /// `None` unless `sealed` is exactly what [`Self::seal`] gave for `id`.
-    pub fn open(&self, id: &Id, mut sealed: Vec<u8>) -> Option<Vec<u8>> {
-        let (nonce, text) = sealed.split_at_mut_checked(NONCE_LEN)?;
-        let nonce = Nonce::try_assume_unique_for_key(nonce).ok()?;
-        match self.cipher(id)?.open_in_place(nonce, Aad::empty(), text).ok()?.split_first()? {
-            (&PLAIN, body) => Some(body.to_vec()),
-            (&COMPRESSED, body) => {
-                let length = zstd::zstd_safe::get_frame_content_size(body).ok()??.try_into().ok()?;
-                DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.as_mut()?.decompress(body, length).ok())
-            }
-            _ => None,
-        }
+    /// `None` unless `sealed` is exactly what [`Self::seal`] gave for `id`. Others may have a retired key, so what
+    /// opens only under one of those counts only if `id` is its digest.
+    pub fn open(&self, id: &Id, sealed: Vec<u8>) -> Option<Vec<u8>> {
+        self.open_if(id, sealed, |bytes| self.id(bytes) == *id)
     }
 
-    fn cipher(&self, id: &Id) -> Option<LessSafeKey> {
-        let key = blake3::keyed_hash(&self.encrypting, id);
-        UnboundKey::new(&CHACHA20_POLY1305, key.as_bytes()).ok().map(LessSafeKey::new)
+    /// The same, with another test for what opens only under a retired key.
+    pub(crate) fn open_if(&self, id: &Id, sealed: Vec<u8>, is_sound: impl Fn(&[u8]) -> bool) -> Option<Vec<u8>> {
+        if self.retired.is_empty() {
+            return open(&self.encrypting, id, sealed);
+        }
+        let retired = || self.retired.iter().rev().find_map(|key| open(key, id, sealed.clone()));
+        open(&self.encrypting, id, sealed.clone()).or_else(|| retired().filter(|bytes| is_sound(bytes)))
     }
+}
+
+fn open(key: &[u8; 32], id: &Id, mut sealed: Vec<u8>) -> Option<Vec<u8>> {
+    let (nonce, text) = sealed.split_at_mut_checked(NONCE_LEN)?;
+    let nonce = Nonce::try_assume_unique_for_key(nonce).ok()?;
+    match cipher(key, id)?.open_in_place(nonce, Aad::empty(), text).ok()?.split_first()? {
+        (&PLAIN, body) => Some(body.to_vec()),
+        (&COMPRESSED, body) => {
+            let length = zstd::zstd_safe::get_frame_content_size(body).ok()??.try_into().ok()?;
+            DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.as_mut()?.decompress(body, length).ok())
+        }
+        _ => None,
+    }
+}
+
+fn cipher(key: &[u8; 32], id: &Id) -> Option<LessSafeKey> {
+    UnboundKey::new(&CHACHA20_POLY1305, blake3::keyed_hash(key, id).as_bytes()).ok().map(LessSafeKey::new)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_retired_key_neither_opens_new_objects_nor_replaces_any() {
+        let old = Codec::new(&[1; 32]);
+        let (new, id) = (old.clone().rotated_to(&[2; 32]).rotated_to(&[3; 32]), old.id(b"text"));
+        assert_eq!(new.id(b"text"), id);
+        assert_eq!(new.open(&id, old.seal(&id, b"text").unwrap()).unwrap(), b"text");
+        assert_eq!(old.open(&id, new.seal(&id, b"text").unwrap()), None);
+        assert_eq!(new.open(&id, old.seal(&id, b"another text").unwrap()), None);
+    }
 
     #[test]
     fn sealed_bytes_open_only_unchanged_and_under_their_own_key_and_id() {

@@ -26,4 +26,4 @@ pub use error::Error;
 pub use restore::{Failure, RestoreOptions, Restored};
 pub use scan::{Gap, GapKind, Options};
 pub use snapshot::{Reference, Snapshot};
-pub use store::{Collection, Effort, Freed, Store};
+pub use store::{Collection, Effort, Freed, Store, Window};

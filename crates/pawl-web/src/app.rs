@@ -74,7 +74,6 @@ pub(crate) fn router(app: Arc<App>, mcp: Router, guard: HostGuard) -> Router {
         async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "unknown_route", "The route takes another method.");
     let guarded = api::router()
         .route(pawl_program::ROUTE, get(program::connect))
-        .route("/metrics", get(telemetry::scrape))
         .route("/page/session", post(sign_in))
         .route("/page/sign-out", post(sign_out))
         .route_layer(from_fn(refuse_other_sites))
@@ -85,6 +84,12 @@ pub(crate) fn router(app: Arc<App>, mcp: Router, guard: HostGuard) -> Router {
         .with_state(app.clone());
     // A load balancer asks by address, whatever name Pawl is served under, and learns nothing else.
     let health = Router::new().route("/healthz", get(health)).with_state(app.clone());
+    // Prometheus asks each replica by its own address. Where a token is needed, a page that does so learns nothing.
+    let mut metrics = Router::new().route("/metrics", get(telemetry::scrape)).route_layer(from_fn(refuse_other_sites));
+    if app.principals.open {
+        metrics = metrics.route_layer(from_fn_with_state(guard.clone(), refuse_other_hosts));
+    }
+    let guarded = guarded.merge(metrics.method_not_allowed_fallback(not_allowed).with_state(app.clone()));
     let private = guarded.merge(guard.layer(mcp)).layer(from_fn_with_state(app.clone(), refuse_other_users));
     private.merge(health).layer(from_fn_with_state(app, finish))
 }

@@ -15,7 +15,7 @@ pub struct Sessions(Digest);
 impl Sessions {
     /// They are valid at the servers that have this `term`, for as long as the principal keeps its `token`.
     pub fn new(key: &Key, term: &str, name: &str, token: &str) -> Self {
-        Self(key.digest("sessions", &[term, name, token].map(str::as_bytes)))
+        Self(key.current().digest("sessions", &[term, name, token].map(str::as_bytes)))
     }
 
     /// Serves wherever the principal's own token does.
@@ -62,7 +62,7 @@ pub(crate) struct Claim {
 
 /// What the server's own user sends where there are no principals, and the system cannot tell whose a connection is.
 pub fn local_token(key: &Key) -> String {
-    key.digest("local token", &[]).to_string()
+    key.current().digest("local token", &[]).to_string()
 }
 
 /// The codes that have been used and have not ended.

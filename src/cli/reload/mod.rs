@@ -123,6 +123,8 @@ impl Reloader {
             Some(Err(failure)) => _ = failure.report(false),
             None => {}
         }
+        let audit = engine.audit.clone();
+        self.background.spawn(async move { audit.keep_expiring(super::invocation::note_unpruned).await });
         self.background.spawn(async move { engine.actions.run_background().await });
     }
 

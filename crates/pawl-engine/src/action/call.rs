@@ -120,7 +120,7 @@ impl Actions {
 
     async fn read(&self, checked: Checked) -> Outcome {
         let Checked { tool, raw, caller, run, context, observed, .. } = checked;
-        let args = self.journal.key().digest("read", &[raw.get().as_bytes()]);
+        let args = self.journal.settings.keys.current().digest("read", &[raw.get().as_bytes()]);
         let read = tool.permit(raw, &caller.name, context);
         let observed = observed.map(|refusal| refusal.reason);
         self.note_read(ReadNote { tool: tool.name.clone(), caller: caller.name, run, args, observed });

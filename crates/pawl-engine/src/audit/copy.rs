@@ -9,10 +9,9 @@ use pawl_limits::postgres::EVENTS_PER_PAGE;
 use super::Audit;
 use super::verify::Progress;
 use crate::journal::{Journal, Transaction};
-use crate::store::{ActionQuery, ActionRow, EventQuery, EventRow, KEY_CHECK, Listing, StoreError, Tables, postgres};
-
-/// Sorts after every item's key.
-const LAST_KEY: &str = "\u{10ffff}";
+use crate::store::{
+    ActionQuery, ActionRow, EventQuery, EventRow, KEY_CHECK, LAST_KEY, Listing, StoreError, Tables, postgres,
+};
 
 enum Page {
     Events(Vec<EventRow>),

@@ -103,10 +103,15 @@ impl Audit {
         }
     }
 
-    /// How the journal differs from the one that `anchors` were taken from.
-    pub async fn check_anchors(&self, anchors: Vec<Anchor>) -> Result<Vec<String>, StoreError> {
+    /// How the journal differs from the one that `anchors` were taken from. `signer` is the position, among
+    /// [`Journal::keys`](crate::Journal::keys), of the key that vouches for them.
+    pub async fn check_anchors(&self, anchors: Vec<Anchor>, signer: usize) -> Result<Vec<String>, StoreError> {
         let check = move |journal: &mut Transaction<'_>| {
             let mut problems = Vec::new();
+            let retired = journal.settings.keys.retired().nth(signer);
+            if retired.is_some_and(|key| anchors.iter().any(|anchor| !key.has_signed(anchor.lane, anchor.seq))) {
+                problems.push("it is signed with an old key, and names events from after that key was rotated".into());
+            }
             for &Anchor { lane, seq, mac } in &anchors {
                 match journal.event_at(lane, seq)? {
                     Some(row) if row.mac == mac => {}
@@ -161,7 +166,7 @@ fn gather_evidence(
     if opened != listed {
         return Err(StoreError::Damaged(format!("{listed} actions were found, and the events account for {opened}")));
     }
-    let anchors = if listing.since.is_some() { heads(journal)? } else { anchors.into_values().collect() };
+    let anchors = if listing.since.is_some() { journal.heads()? } else { anchors.into_values().collect() };
     let actions = spool.into_inner().map_err(|error| unspooled(error.into_error()))?;
     Ok(Evidence { run: listing.run.clone(), caller: caller.map(str::to_owned), counts, actions, records, anchors })
 }
@@ -191,7 +196,7 @@ fn openings(
     span: Option<(Time, Time)>,
     reporter: &ProgressReporter,
 ) -> Result<u64, StoreError> {
-    let (key, mut count, mut counter) = (&journal.settings.key, 0, reporter.begin("Events checked"));
+    let (keys, mut count, mut counter) = (&journal.settings.keys, 0, reporter.begin("Events checked"));
     for lane in journal.lanes()? {
         let (first, last) = match (listing.since, span) {
             // The event before the time is checked too, which shows that the range begins early enough.
@@ -204,7 +209,7 @@ fn openings(
         };
         let mut previous = journal.event_at(lane, first.saturating_sub(1))?.map(|row| row.mac).unwrap_or_default();
         journal.each_event(lane, first..=last, |row| {
-            if row.mac != event_mac(key, &row, previous) {
+            if row.mac != event_mac(keys.of_event(&row), &row, previous) {
                 return Err(StoreError::Damaged(format!(
                     "event {} was edited, or those before it are missing",
                     row.seq
@@ -217,16 +222,6 @@ fn openings(
         })?;
     }
     Ok(count)
-}
-
-/// The last event of each lane.
-fn heads(journal: &mut Transaction<'_>) -> Result<Vec<Anchor>, StoreError> {
-    let mut heads = Vec::new();
-    for lane in journal.lanes()? {
-        let seq = journal.last_before(lane, Time(i64::MAX))?;
-        heads.extend(journal.event_at(lane, seq)?.map(|row| Anchor { lane, seq, mac: row.mac }));
-    }
-    Ok(heads)
 }
 
 /// Whether it is the first event of an action of the listing.
@@ -295,6 +290,7 @@ fn event(row: &EventRow, periods: &Periods) -> Result<EvidenceEvent, StoreError>
         Event::Repeated { .. } => ("repeated".into(), None),
         Event::Charged(_) => ("charged".into(), None),
         Event::Pruned => ("pruned".into(), None),
+        Event::Erased { by } => ("erased".into(), Some(by)),
     };
     Ok(EvidenceEvent { kind, at: format_time(periods.wall(row.at)), by, outcome: None, digest: row.payload_digest })
 }

@@ -1,13 +1,17 @@
-//! Looks after the record as a whole: evidence, verifying, pruning and copying.
+//! Looks after the record as a whole: evidence, verifying, pruning, erasing, its key and copying.
 
 #[cfg(feature = "postgres")]
 pub mod copy;
+mod erase;
 mod evidence;
+mod expire;
 mod prune;
+mod rotate;
 mod verify;
 
 use std::sync::Arc;
 
+pub use self::erase::{Erasure, Left, Needle};
 pub use self::evidence::{Evidence, Extent};
 pub use self::prune::Pruning;
 pub use self::verify::{Progress, Verdict};
@@ -17,7 +21,7 @@ use crate::retention::Retention;
 use crate::store::StoreError;
 use crate::store::sqlite::Sqlite;
 
-/// Checks, exports and prunes the journal.
+/// Checks, exports, prunes and erases.
 #[derive(Clone)]
 pub struct Audit {
     pub(crate) journal: Arc<Journal>,

@@ -15,7 +15,7 @@ use super::Audit;
 use crate::journal::{Transaction, decode, subject_of};
 use crate::runs;
 use crate::runs::{PRUNED, Record};
-use crate::store::{ActionQuery, EventQuery, EventRow, Listing, StoreError};
+use crate::store::{ActionQuery, EventQuery, Listing, StoreError};
 
 /// What was pruned, or would be.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -36,7 +36,7 @@ pub struct Pruning {
 const COLLECTION_POLLS_MAX: u32 = 1500;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Pass {
+pub(super) enum Pass {
     DryRun,
     /// Frees the snapshots of the actions that are due, and writes nothing to the journal.
     SnapshotsOnly,
@@ -44,15 +44,20 @@ enum Pass {
 }
 
 /// The file of a snapshot of format 1.
-struct Pack {
-    path: PathBuf,
-    action: ActionId,
+pub(super) struct Pack {
+    pub(super) path: PathBuf,
+    pub(super) action: ActionId,
     written: Option<Time>,
     bytes: u64,
 }
 
 pub(super) fn outcome_of(record: &Record) -> Option<String> {
     record.facts.to_json().get("outcome")?.as_str().map(str::to_owned)
+}
+
+/// Whether a run whose last record this is has finished.
+pub(super) fn has_ended(record: &Record) -> bool {
+    outcome_of(record).is_some_and(|outcome| !matches!(outcome.as_str(), "waiting" | "unknown"))
 }
 
 impl Audit {
@@ -82,7 +87,7 @@ impl Audit {
         Ok(pruning)
     }
 
-    async fn prune_parts(&self, before: Time, pass: Pass) -> Result<Pruning, StoreError> {
+    pub(super) async fn prune_parts(&self, before: Time, pass: Pass) -> Result<Pruning, StoreError> {
         let (mut pruning, reads_only) = (Pruning::default(), pass != Pass::All);
         let unfinished = self.prune_runs(before, reads_only, &mut pruning).await?;
         let (packs, saved) = (self.packs()?, self.retention.own_snapshots().await?);
@@ -91,25 +96,25 @@ impl Audit {
         pruning.snapshots = saved.iter().filter(|saved| pruned.contains(&saved.action)).count();
         // After a real pass, the journal says which snapshots are still needed.
         let would_prune = if reads_only { pruned } else { HashSet::new() };
-        let (effort, mut patience) =
-            (if pass == Pass::DryRun { Effort::DryRun } else { Effort::Erase }, 0..COLLECTION_POLLS_MAX);
-        pruning.bytes = loop {
-            match self.retention.collect_snapshots(effort, &would_prune).await? {
-                Some(bytes) => break bytes,
-                None if patience.next().is_some() => tokio::time::sleep(POLL_INTERVAL).await,
-                None => {
-                    return Err(StoreError::Unavailable(
-                        "another process is dropping snapshots. Prune again when it ends".into(),
-                    ));
-                }
-            }
-        };
+        let effort = if pass == Pass::DryRun { Effort::DryRun } else { Effort::Erase };
+        pruning.bytes = self.free_snapshots(effort, &would_prune).await?;
         self.prune_packs(before, packs, would_prune, pass == Pass::DryRun, &mut pruning).await?;
-        pruning.notifications = self.outbox.drop_notices(before, reads_only).await?;
+        pruning.notifications = self.outbox.drop_notices(move |notice| notice.at < before, reads_only).await?;
         if !reads_only {
-            self.journal.drop_refusals(before).await?;
+            self.journal.drop_refusals(move |refused| refused.last < before, false).await?;
         }
         Ok(pruning)
+    }
+
+    /// Collects, after any collection that is under way. Returns the bytes.
+    pub(super) async fn free_snapshots(&self, effort: Effort, dropped: &HashSet<ActionId>) -> Result<u64, StoreError> {
+        for _ in 0..=COLLECTION_POLLS_MAX {
+            match self.retention.collect_snapshots(effort, dropped).await? {
+                Some(bytes) => return Ok(bytes),
+                None => tokio::time::sleep(POLL_INTERVAL).await,
+            }
+        }
+        Err(StoreError::Unavailable("another process is dropping snapshots. Try again when it ends".into()))
     }
 
     /// Returns the names of the runs that are not finished.
@@ -133,8 +138,7 @@ impl Audit {
             if record.kind == PRUNED {
                 continue;
             }
-            let ended = outcome_of(&record).is_some_and(|outcome| !matches!(outcome.as_str(), "waiting" | "unknown"));
-            if !ended || (last.at < before && !dry_run && !self.prune_run(run, &last).await?) {
+            if !has_ended(&record) || (last.at < before && !dry_run && !self.prune_run(run, last.version).await?) {
                 unfinished.insert(run.to_owned());
             } else {
                 pruning.runs += usize::from(last.at < before);
@@ -142,9 +146,9 @@ impl Audit {
         }
     }
 
-    /// False if the run has moved on from `last`.
-    async fn prune_run(&self, run: &str, last: &EventRow) -> Result<bool, StoreError> {
-        let (subject, version) = (last.subject.clone(), last.version);
+    /// False if the run has moved on from `version`.
+    pub(super) async fn prune_run(&self, run: &str, version: u64) -> Result<bool, StoreError> {
+        let subject = format!("{}{run}", runs::SUBJECTS);
         let prune = move |journal: &mut Transaction<'_>| {
             if journal.tables.events(&EventQuery::LastOf(&subject), 1)?.pop().map(|row| row.version) != Some(version) {
                 return Ok(false);
@@ -201,7 +205,7 @@ impl Audit {
     }
 
     /// Goes by the folder, so it also finds what an interrupted prune, or one on another machine, left here.
-    fn packs(&self) -> Result<Vec<Pack>, StoreError> {
+    pub(super) fn packs(&self) -> Result<Vec<Pack>, StoreError> {
         let pack = |entry: std::fs::DirEntry| {
             let name = entry.file_name().to_string_lossy().into_owned();
             let action = ActionId(name.split_once('-').map_or(name.as_str(), |(id, _)| id).to_owned());
@@ -216,11 +220,11 @@ impl Audit {
         .map_err(|error| self.unprunable(&error))
     }
 
-    fn unprunable(&self, error: &std::io::Error) -> StoreError {
+    pub(super) fn unprunable(&self, error: &std::io::Error) -> StoreError {
         StoreError::Unavailable(format!("{} cannot be pruned: {error}", self.retention.disk.pack_path("").display()))
     }
 
-    async fn prune_packs(
+    pub(super) async fn prune_packs(
         &self,
         before: Time,
         packs: Vec<Pack>,

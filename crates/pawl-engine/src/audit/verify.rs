@@ -35,7 +35,7 @@ impl Audit {
         let expected = self.journal.marker.as_ref().and_then(|marker| Some((marker.newest()?, marker.outdated())));
         let verify = move |journal: &mut Transaction<'_>| {
             let mut check = Check { journal, verdict: Verdict::default(), charges: 0, read: 0, progress: &*progress };
-            for step in [Check::chain, Check::subjects, Check::strays] {
+            for step in [Check::chain, Check::rotations, Check::subjects, Check::strays] {
                 let done = step(&mut check);
                 check.note(done)?;
             }
@@ -100,7 +100,7 @@ impl Check<'_, '_> {
     }
 
     fn chain(&mut self) -> Result<(), StoreError> {
-        let (key, mut head) = (&self.journal.settings.key, Head::default());
+        let (keys, mut head) = (&self.journal.settings.keys, Head::default());
         let mut chunks = ChunkSum::default();
         loop {
             let page = self.page(&EventQuery::AfterPlace(head.lane, head.seq))?;
@@ -108,6 +108,7 @@ impl Check<'_, '_> {
                 return self.journal.verify_chunks(&chunks);
             }
             for row in page {
+                let key = keys.of_event(&row);
                 let last = if row.lane == head.lane { head } else { Head::default() };
                 let digest = row.payload.as_ref().map(|text| payload_digest(key, &row.subject, row.version, text));
                 let event = || format!("event {} (of {})", row.seq, row.subject);
@@ -118,11 +119,21 @@ impl Check<'_, '_> {
                 } else if digest.is_some() && digest != row.payload_digest {
                     self.note(damaged(format!("the payload of {} was edited", event())))?;
                 }
-                row.payload.inspect(|stored| chunks.add_payload(key, stored));
+                row.payload.inspect(|stored| chunks.add_payload(keys.current(), stored));
                 head = Head { lane: row.lane, seq: row.seq, mac: row.mac };
                 self.verdict.events += 1;
             }
         }
+    }
+
+    /// The holder of an old key could sign another past. Each rotation says how the true one ended.
+    fn rotations(&mut self) -> Result<(), StoreError> {
+        for &(lane, seq, mac) in self.journal.settings.keys.retired().flat_map(|retired| &retired.ends) {
+            if !self.journal.tables.has_event(&Head { lane, seq, mac })? {
+                return damaged(format!("the events up to {seq} are not those from before the key was rotated"));
+            }
+        }
+        Ok(())
     }
 
     fn subjects(&mut self) -> Result<(), StoreError> {
@@ -149,18 +160,19 @@ impl Check<'_, '_> {
     /// Compares what a subject's events come to with what is stored.
     fn compare(&mut self, subject: Subject) -> Result<(), StoreError> {
         verify_message(self.journal, &subject.name)?;
-        let Some(action) = subject.action.filter(|_| !subject.broken) else {
+        let Some(mut action) = subject.action.filter(|_| !subject.broken) else {
             return if subject.bare.is_empty() {
                 Ok(())
             } else {
                 damaged(format!("a payload of {} is missing", subject.name))
             };
         };
+        self.journal.settings.keys.toggle_digests(&mut action.opened, action.created);
         let (id, tables) = (action.id(), &mut *self.journal.tables);
         self.verdict.actions += 1;
         self.charges += action.spends().len() as u64;
         let stored = tables.actions(&ActionQuery::Id(id), 1)?.pop();
-        if subject_of(&action) != subject.name || stored != Some(row_of(&self.journal.settings.key, &action)?) {
+        if subject_of(&action) != subject.name || stored != Some(row_of(&self.journal.settings.keys, &action)?) {
             return damaged(format!("the state of action {id} is not what its events come to"));
         } else if action.payloads.iter().any(|PayloadRef(version, _)| subject.bare.contains(version)) {
             return damaged(format!("a payload of action {id} is missing"));

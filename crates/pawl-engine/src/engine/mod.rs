@@ -1,5 +1,6 @@
 //! Puts the parts together. The engine itself does nothing but open and close them.
 
+mod key;
 mod open;
 mod reload;
 mod setup;

@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pawl_core::{Key, Owner, Policy};
+use pawl_core::{Owner, Policy};
 
+use super::key::{follow_in_vault, unlock};
 use super::setup::{OnLoss, Setup};
 use super::{Engine, Kept};
 use crate::home;
 use crate::home::Home;
 use crate::journal::{Journal, Marker, Names, Transaction};
+use crate::keyring::Keyring;
 use crate::settings::Settings;
 use crate::snapshot::Disk;
 use crate::store::sqlite::Sqlite;
@@ -61,23 +63,26 @@ impl Engine {
         }
         let expected = marker.as_deref().filter(|marker| on_loss != OnLoss::Accept && marker.expects_journal());
         let store = connect(store, Owner(names.next()), &folder, is_brief, expected, &mut own_files).await?;
-        let settings =
-            |key: Key, policy: Policy| Settings::new(key, policy, store.owner(), notify_on.clone(), env_values.clone());
+        let settings = |keys: Keyring, policy: Policy| {
+            Settings::new(keys, policy, store.owner(), notify_on.clone(), env_values.clone())
+        };
         let (reporter, counted) = Default::default();
         let keyless = Journal {
             store: store.clone(),
-            settings: Arc::new(settings(Key::new(&[]), Policy::default())),
+            settings: Arc::new(settings(Keyring::unlock("", &[])?, Policy::default())),
             marker,
             names,
             reporter,
             counted,
         };
         let in_use = check_marker(&keyless, &home, on_loss).await?;
-        let key = key.map_or_else(|| read_key(&home, in_use), Ok)?;
-        let key = Key::new(key.trim().as_bytes());
-        let disk = Disk::new(folder.clone(), home, policy.limits, leave_out, &key, keyless.reporter.clone());
-        let journal = Journal { settings: Arc::new(settings(key, policy)), ..keyless };
-        check_key_and_epoch(&journal, in_use).await?;
+        let keys = unlock(&keyless, &home, key.as_deref(), in_use).await?;
+        if key.is_some() {
+            follow_in_vault(&folder, &keys).await;
+        }
+        let disk = Disk::new(folder.clone(), home, policy.limits, leave_out, &keys, keyless.reporter.clone());
+        let journal = Journal { settings: Arc::new(settings(keys, policy)), ..keyless };
+        record_epoch(&journal).await;
         let own_files = OwnFiles::new(&folder, own_files);
         let catalog = Catalog::new(journal.settings.clone(), folder, own_files, sources, pins, confirm);
         let kept = Kept { file, is_simulated: seed.is_some(), ..Kept::default() };
@@ -139,32 +144,6 @@ async fn check_marker(journal: &Journal, home: &Home, on_loss: OnLoss) -> Result
     Ok(in_use)
 }
 
-fn read_key(home: &Home, in_use: bool) -> Result<String, StoreError> {
-    let path = home.path.join("key");
-    if in_use && !path.exists() {
-        return Err(StoreError::Unavailable(format!(
-            "the journal was written with a key, and {} is missing. Put that file back, or set `journal_key` to its text",
-            path.display()
-        )));
-    }
-    home.secret("key").map_err(|error| cannot_use(&path, &error))
-}
-
-async fn check_key_and_epoch(journal: &Journal, in_use: bool) -> Result<(), StoreError> {
-    let check = journal.settings.key.digest("check", &[]).to_string();
-    let own = check.clone();
-    let claim = move |journal: &mut Transaction<'_>| journal.item_or_insert(KEY_CHECK, &own);
-    let found =
-        if in_use { journal.inspect(claim).await } else { journal.write(vec![Default::default()], claim).await };
-    if found? != check {
-        let why =
-            "the journal was written with another key. Set `journal_key`, or put back `.pawl/key`, as it was then";
-        return Err(StoreError::Unavailable(why.into()));
-    }
-    record_epoch(journal).await;
-    Ok(())
-}
-
 /// Records a raised epoch at once, so that it revokes what waits in other processes too.
 pub(super) async fn record_epoch(journal: &Journal) {
     // A store that is damaged or read-only can still be looked at, and a change would meet the same error.
@@ -178,6 +157,6 @@ pub(super) async fn record_epoch(journal: &Journal) {
     }
 }
 
-fn cannot_use(path: &Path, error: &std::io::Error) -> StoreError {
+pub(super) fn cannot_use(path: &Path, error: &std::io::Error) -> StoreError {
     StoreError::Unavailable(format!("{} cannot be used: {error}", path.display()))
 }

@@ -27,7 +27,8 @@ impl Engine {
         // A secret that was rotated, and the files of the store that is open, stay as much Pawl's own as they were.
         let env_values = BTreeSet::from_iter(env_values.into_iter().chain(was.env_values.iter().cloned()));
         let own_files = BTreeSet::from_iter(own_files.into_iter().chain(old.own_files().iter().cloned()));
-        let settings = Settings::new(was.key.clone(), policy, was.owner.clone(), notify_on, Vec::from_iter(env_values));
+        let settings =
+            Settings::new(was.keys.clone(), policy, was.owner.clone(), notify_on, Vec::from_iter(env_values));
         let journal = Journal { settings: Arc::new(settings), counted: Arc::default(), ..Journal::clone(&old.journal) };
         let disk = Disk::clone(&old.retention.disk).leaving_out(&leave_out);
         let own_files = OwnFiles::new(&disk.folder, own_files);

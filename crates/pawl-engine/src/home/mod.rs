@@ -1,5 +1,6 @@
 //! Pawl's own folder, `.pawl`: the key, markers, snapshots and locks.
 
+mod key_file;
 pub(crate) mod uptime;
 mod vault;
 

@@ -65,6 +65,22 @@ impl Vault {
         self.key().ok()?.unseal(sealed)
     }
 
+    /// Encrypts again what is still under one of the journal's `old` keys. Each machine has its own vault, and so does
+    /// this when it first has the new key.
+    pub(crate) fn follow_rotations(&self, old: &[String]) -> io::Result<()> {
+        let old: Vec<_> = old.iter().map(|key| Self { journal_key: Some(key[..].into()), ..self.clone() }).collect();
+        let outdated = |name: &str| self.read(name).and_then(|text| old.iter().find_map(|old| old.unseal(&text)));
+        for file in self.home.path.join(FOLDER).read_dir().into_iter().flatten() {
+            let name = file?.file_name().to_string_lossy().into_owned();
+            if outdated(&name).is_some() {
+                // It is read again under the lock, since a token may have been renewed meanwhile.
+                let _lock = self.lock(&name)?;
+                outdated(&name).map_or(Ok(()), |text| self.write(&name, &self.seal(&text)?))?;
+            }
+        }
+        Ok(())
+    }
+
     fn key(&self) -> io::Result<Key> {
         let secret = self.journal_key.as_deref().map_or_else(|| self.home.secret(KEY), |key| Ok(key.to_owned()))?;
         Ok(Key::new(format!("{FOLDER} {secret}").as_bytes()))

@@ -1,10 +1,13 @@
 //! Reads actions, and moves them on by events, keeping all that is derived in step.
 
+use std::borrow::Cow;
+
 use pawl_core::limits::{EDITS_IN_A_ROW_MAX, ROWS_PER_PAGE};
-use pawl_core::{Action, ActionId, Event, IllegalEvent, Key, Owner, Reason, Settler, State};
+use pawl_core::{Action, ActionId, Event, IllegalEvent, Owner, Reason, Settler, State};
 
 use super::payload::{Payload, Reveal};
 use super::{Transaction, decode, encode};
+use crate::keyring::Keyring;
 use crate::report::Details;
 use crate::store::{ActionQuery, ActionRow, EventQuery, Listing, StoreError};
 
@@ -13,8 +16,12 @@ pub(crate) fn subject_of(action: &Action) -> String {
     format!("action/{:014x}/{}", action.created.0, action.id())
 }
 
-pub(crate) fn row_of(key: &Key, action: &Action) -> Result<ActionRow, StoreError> {
-    let (opened, body) = (&action.opened, encode(action)?);
+pub(crate) fn row_of(keys: &Keyring, action: &Action) -> Result<ActionRow, StoreError> {
+    let (opened, number, mut stored) = (&action.opened, keys.number_at(action.created), Cow::Borrowed(action));
+    if number > 0 {
+        keys.toggle_digests(&mut stored.to_mut().opened, action.created);
+    }
+    let body = encode(&stored)?;
     Ok(ActionRow {
         id: opened.id.clone(),
         created: action.created,
@@ -22,9 +29,9 @@ pub(crate) fn row_of(key: &Key, action: &Action) -> Result<ActionRow, StoreError
         state: action.state,
         run: opened.run.clone(),
         caller: opened.caller.clone(),
-        content: opened.content,
-        key: opened.key,
-        mac: key.digest("action", &[body.as_bytes()]),
+        content: keys.index(number, opened.content),
+        key: opened.key.map(|key| keys.index(number, key)),
+        mac: keys.current().digest("action", &[body.as_bytes()]),
         body,
     })
 }
@@ -36,15 +43,36 @@ fn illegal(error: IllegalEvent) -> StoreError {
 impl Transaction<'_> {
     /// Actions as they are stored, each authenticated, so that an edited row grants nothing.
     pub(crate) fn actions(&mut self, query: &ActionQuery<'_>, limit: usize) -> Result<Vec<Action>, StoreError> {
+        let (keys, rows) = (&self.settings.keys, self.rows(query, limit)?);
         let authentic = |row: ActionRow| {
-            let signed = self.settings.key.digest("action", &[row.body.as_bytes()]) == row.mac;
+            let signed = keys.current().digest("action", &[row.body.as_bytes()]) == row.mac;
             let action = signed.then(|| decode::<Action>(&row.body, "an action")).transpose()?;
             action
                 .filter(|action| (action.id(), action.created, action.state) == (&row.id, row.created, row.state))
-                .map(|action| Action { periods: self.clock.periods.clone(), ..action })
+                .map(|mut action| {
+                    keys.toggle_digests(&mut action.opened, action.created);
+                    Action { periods: self.clock.periods.clone(), ..action }
+                })
                 .ok_or_else(|| StoreError::Damaged(format!("the row of action {} is not one that Pawl wrote", row.id)))
         };
-        self.tables.actions(query, limit)?.into_iter().map(authentic).collect()
+        rows.into_iter().map(authentic).collect()
+    }
+
+    /// A content or a key is sought as each of the journal's keys has filed it.
+    fn rows(&mut self, query: &ActionQuery<'_>, limit: usize) -> Result<Vec<ActionRow>, StoreError> {
+        let (digest, by): (_, fn(_) -> ActionQuery<'static>) = match *query {
+            ActionQuery::Content(digest) => (digest, ActionQuery::Content),
+            ActionQuery::UnsettledContent(digest) => (digest, ActionQuery::UnsettledContent),
+            ActionQuery::Key(digest) => (digest, ActionQuery::Key),
+            _ => return self.tables.actions(query, limit),
+        };
+        let mut rows = Vec::new();
+        for index in self.settings.keys.indexes(digest) {
+            if rows.len() < limit {
+                rows.extend(self.tables.actions(&by(index), limit - rows.len())?);
+            }
+        }
+        Ok(rows)
     }
 
     /// An action that is known to exist.
@@ -133,7 +161,13 @@ impl Transaction<'_> {
     /// Records a new action.
     pub(crate) fn open(&mut self, event: &Event, payload: &Payload) -> Result<Action, StoreError> {
         let subject = subject_of(&Action::open(event, self.now, None).map_err(illegal)?);
-        let digest = self.append(&subject, 1, event, Some(&payload.text))?;
+        let mut stored = Cow::Borrowed(event);
+        if self.settings.keys.rotations() > 0
+            && let Event::Granted { opened, .. } | Event::Proposed { opened, .. } = stored.to_mut()
+        {
+            self.settings.keys.toggle_digests(opened, self.now);
+        }
+        let digest = self.append(&subject, 1, &stored, Some(&payload.text))?;
         let mut action = Action::open(event, self.now, digest).map_err(illegal)?;
         action.periods.clone_from(&self.clock.periods);
         self.index_snapshot(&action, &payload.saved)?;
@@ -166,7 +200,7 @@ impl Transaction<'_> {
     }
 
     fn derive(&mut self, earlier: Option<(State, Vec<pawl_core::Charge>)>, action: &Action) -> Result<(), StoreError> {
-        self.tables.put_action(row_of(&self.settings.key, action)?, earlier.is_none())?;
+        self.tables.put_action(row_of(&self.settings.keys, action)?, earlier.is_none())?;
         let (state, spent) = earlier.unzip();
         self.update_accounts(action, &spent.unwrap_or_default())?;
         if state == Some(action.state) {

@@ -33,7 +33,7 @@ impl Transaction<'_> {
         body: &impl Serialize,
         payload: Option<&str>,
     ) -> Result<Option<Digest>, StoreError> {
-        let (key, head) = (&self.settings.key, self.tables.head()?);
+        let (key, head) = (self.settings.keys.current(), self.tables.head()?);
         let payload = payload.map(|text| self.store_payload(text)).transpose()?;
         let digest = payload.as_ref().map(|payload| payload_digest(key, subject, version, payload));
         let mut row = EventRow {
@@ -63,7 +63,8 @@ impl Transaction<'_> {
         let rows = self.tables.events(&EventQuery::Of(subject), usize::MAX)?;
         for (row, version) in rows.iter().zip(1..) {
             let previous = self.event_at(row.lane, row.seq.saturating_sub(1))?.map(|previous| previous.mac);
-            if row.version != version || row.mac != event_mac(&self.settings.key, row, previous.unwrap_or_default()) {
+            let key = self.settings.keys.of_event(row);
+            if row.version != version || row.mac != event_mac(key, row, previous.unwrap_or_default()) {
                 return Err(StoreError::Damaged(format!("an event of {subject} is missing or changed")));
             }
             if anchors.get(&row.lane).is_none_or(|anchor| anchor.seq < row.seq) {

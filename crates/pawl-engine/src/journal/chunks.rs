@@ -13,6 +13,7 @@ use pawl_limits::snapshot::WHOLE_PAYLOAD_BYTES_MAX;
 use pawl_snapshot::{Codec, Id};
 
 use super::{Transaction, decode};
+use crate::keyring::Keyring;
 use crate::store::{EventQuery, StoreError};
 
 /// Begins a list. A payload that is stored whole is JSON, which cannot begin so.
@@ -22,8 +23,8 @@ const DEFERRED: char = '=';
 const CHUNKS: &str = "chunk/";
 const COUNTS: &str = "chunk-count/";
 
-fn codec(key: &Key) -> Codec {
-    Codec::new(&key.digest("payload chunks", &[]).0)
+fn codec(keys: &Keyring) -> Codec {
+    keys.codec("payload chunks")
 }
 
 fn item_key(kind: &str, id: &Id) -> String {
@@ -79,7 +80,7 @@ impl Transaction<'_> {
         if text.len() <= WHOLE_PAYLOAD_BYTES_MAX {
             return Ok(text.to_owned());
         }
-        let (codec, mut ids, mut chunks) = (codec(&self.settings.key), Vec::new(), BTreeMap::new());
+        let (codec, mut ids, mut chunks) = (codec(&self.settings.keys), Vec::new(), BTreeMap::new());
         for chunk in pawl_snapshot::chunks(text.as_bytes()) {
             let id = codec.id(chunk);
             chunks.entry(id).or_insert((chunk, 0)).1 += 1;
@@ -98,7 +99,7 @@ impl Transaction<'_> {
     /// The text of a stored payload, which the caller has checked against its digest.
     pub(crate) fn load_payload(&mut self, stored: &str) -> Result<String, StoreError> {
         let Some(ids) = listed(stored) else { return Ok(stored.to_owned()) };
-        let (codec, mut bytes) = (codec(&self.settings.key), Vec::new());
+        let (codec, mut bytes) = (codec(&self.settings.keys), Vec::new());
         for id in &ids {
             bytes.extend(self.chunk(&codec, id)?);
         }
@@ -130,8 +131,8 @@ impl Transaction<'_> {
 
     /// Checks every chunk, and that the counts are those of the payloads that `listed` was given.
     pub(crate) fn verify_chunks(&mut self, listed: &ChunkSum) -> Result<(), StoreError> {
-        let (key, mut counted) = (&self.settings.key, ChunkSum::default());
-        let (codec, mut unmatched) = (codec(key), 0i64);
+        let (key, mut counted) = (self.settings.keys.current(), ChunkSum::default());
+        let (codec, mut unmatched) = (codec(&self.settings.keys), 0i64);
         self.each_item(COUNTS, &format!("{COUNTS}~"), |_, _, _| {
             unmatched += 1;
             Ok(())

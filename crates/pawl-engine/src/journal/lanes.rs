@@ -7,7 +7,7 @@ use pawl_core::{Action, ActionId, Event, Time};
 use pawl_limits::audit::EVENTS_PER_PAGE;
 
 use super::actions::subject_of;
-use super::{Transaction, decode};
+use super::{Anchor, Transaction, decode};
 use crate::store::{ActionQuery, EventQuery, EventRow, Listing, StoreError};
 
 /// No lane is this long, and every store can hold the number.
@@ -31,6 +31,16 @@ impl Transaction<'_> {
             next = self.event_from(lane, u64::MAX)?;
         }
         Ok(lanes)
+    }
+
+    /// The last event of each lane.
+    pub(crate) fn heads(&mut self) -> Result<Vec<Anchor>, StoreError> {
+        let mut heads = Vec::new();
+        for lane in self.lanes()? {
+            let seq = self.last_before(lane, Time(i64::MAX))?;
+            heads.extend(self.event_at(lane, seq)?.map(|row| Anchor { lane, seq, mac: row.mac }));
+        }
+        Ok(heads)
     }
 
     /// The `seq` of the lane's last event before `time`, or zero. It strides until it is past, and then halves.

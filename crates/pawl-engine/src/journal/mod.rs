@@ -7,6 +7,7 @@ pub(crate) mod chunks;
 mod clock;
 mod follow;
 mod items;
+mod keys;
 mod lanes;
 mod leases;
 mod marker;
@@ -15,6 +16,7 @@ mod payload;
 mod policy;
 mod programs;
 mod refusals;
+mod sessions;
 mod sign_outs;
 mod snapshots;
 mod spending;
@@ -107,6 +109,11 @@ impl Journal {
     /// For digests that must not be open to guessing.
     pub fn key(&self) -> &Key {
         &self.settings.key
+    }
+
+    /// Whether processes on other machines may use it.
+    pub fn is_shared(&self) -> bool {
+        self.store.is_shared()
     }
 
     /// Masks the values from the environment.
@@ -239,12 +246,17 @@ impl<T: Send, W: Work<T>> Job for Queued<W, T> {
         &self.scopes
     }
 
+    fn sought(&self) -> Vec<Digest> {
+        self.scopes.iter().flat_map(|scope| self.settings.keys.indexes(*scope)).collect()
+    }
+
     fn run(&mut self, tables: &mut dyn Tables) -> Result<(), StoreError> {
         if let (Some(marker), Some(expected)) = (&self.marker, &self.expected)
             && !tables.has_event(expected)?
         {
             return Err(marker.outdated());
         }
+        keys::check_current(tables, &self.settings.keys)?;
         self.ran = Some(clock::run(tables, &self.settings, self.marker.as_deref(), self.access, &mut self.work)?);
         Ok(())
     }

@@ -66,11 +66,12 @@ impl Transaction<'_> {
     pub(crate) fn details(&mut self, action: &Action, reveal: Reveal) -> Result<Details, StoreError> {
         let mut details = Details::default();
         let Some(&PayloadRef(last, _)) = action.payloads.last() else { return Ok(details) };
-        let (key, subject) = (&self.settings.key, subject_of(action));
+        let (keys, subject) = (&self.settings.keys, subject_of(action));
         let events = self.tables.events(&EventQuery::Of(&subject), last.try_into().unwrap_or(usize::MAX))?;
         for &PayloadRef(version, digest) in &action.payloads {
             let damaged = || StoreError::Damaged(format!("a payload of action {} is missing or changed", action.id()));
-            let text = events.iter().find(|event| event.version == version).and_then(|event| event.payload.as_deref());
+            let event = events.iter().find(|event| event.version == version).ok_or_else(damaged)?;
+            let (key, text) = (keys.of_event(event), event.payload.as_deref());
             let text =
                 text.filter(|text| payload_digest(key, &subject, version, text) == digest).ok_or_else(damaged)?;
             let mut payload: Details = decode(&self.load_payload(text)?, "a payload")?;

@@ -55,17 +55,23 @@ impl Refused {
 }
 
 impl Journal {
-    /// Drops the refusals that were last made before that time.
-    pub(crate) async fn drop_refusals(&self, before: Time) -> Result<(), StoreError> {
+    /// Drops the refusals that are `chosen`, and counts them.
+    pub(crate) async fn drop_refusals(
+        &self,
+        chosen: impl Fn(&Refused) -> bool + Send + 'static,
+        dry_run: bool,
+    ) -> Result<usize, StoreError> {
         let drop = move |journal: &mut Transaction<'_>| {
+            let mut count = 0;
             journal.lock_refusals()?;
-            journal.each_refusal(
-                |journal, place, refused| {
-                    if refused.last < before { journal.drop_refusal(place, &refused) } else { Ok(()) }
-                },
-            )
+            journal.each_refusal(|journal, place, refused| {
+                let is_due = chosen(&refused);
+                count += usize::from(is_due);
+                if is_due && !dry_run { journal.drop_refusal(place, &refused) } else { Ok(()) }
+            })?;
+            Ok(count)
         };
-        self.write(Vec::new(), drop).await
+        if dry_run { self.inspect(drop).await } else { self.write(Vec::new(), drop).await }
     }
 }
 

@@ -24,7 +24,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use pawl_core::{Digest, Key, Limits};
-use pawl_snapshot::{Reference, Snapshot as Tree, Store};
+use pawl_snapshot::{Codec, Reference, Snapshot as Tree, Store};
 use serde::{Deserialize, Serialize};
 
 pub use self::changes::{FileChange, FileEffect};
@@ -38,6 +38,7 @@ pub(crate) use self::reversal::{Change, DryRunFiles, Reversal};
 pub use self::sieve::check_project_size;
 pub(crate) use self::take::SnapshotRequest;
 use crate::home::Home;
+use crate::keyring::Keyring;
 use crate::progress::ProgressReporter;
 
 /// Holds a store for each journal that Pawl's folder has served, since each drops what its own actions do not need.
@@ -126,7 +127,9 @@ pub(crate) struct Disk {
     /// See [`Setup::leave_out`](crate::Setup::leave_out).
     leave_out: Arc<[PathBuf]>,
     reporter: ProgressReporter,
+    /// Names the marks of secret files.
     key: Digest,
+    codec: Codec,
     /// The journal's store and its folder, once the journal has named it.
     store: Arc<OnceLock<(Store, PathBuf)>>,
 }
@@ -137,11 +140,11 @@ impl Disk {
         home: Home,
         limits: Limits,
         leave_out: Vec<PathBuf>,
-        key: &Key,
+        keys: &Keyring,
         reporter: ProgressReporter,
     ) -> Self {
-        let (home, key) = (Arc::new(home), key.digest("snapshots", &[]));
-        Self { folder, home, limits, leave_out: Arc::new([]), reporter, key, store: Arc::default() }
+        let (home, key, codec) = (Arc::new(home), keys.combined().digest("snapshots", &[]), keys.codec("snapshots"));
+        Self { folder, home, limits, leave_out: Arc::new([]), reporter, key, codec, store: Arc::default() }
             .leaving_out(&leave_out)
     }
 
@@ -159,7 +162,7 @@ impl Disk {
     pub(crate) fn use_store(&self, name: &str) {
         // The name comes from an item, which can be edited, so it is not itself used as a path.
         let contents = self.home.path.join(CONTENTS).join(Digest::of(&[name.as_bytes()]).to_name());
-        _ = self.store.set((Store::new(contents.clone(), self.folder.clone(), &self.key.0), contents));
+        _ = self.store.set((Store::with_codec(contents.clone(), self.folder.clone(), self.codec.clone()), contents));
     }
 
     /// Until the journal has a store, files are only looked at, and any folder will do for that.
@@ -171,7 +174,7 @@ impl Disk {
     fn store_at(&self, base: &Path) -> Store {
         let contents =
             self.store.get().map_or_else(|| self.home.path.join(CONTENTS).join("none"), |(_, at)| at.clone());
-        Store::new(contents, base.to_owned(), &self.key.0)
+        Store::with_codec(contents, base.to_owned(), self.codec.clone())
     }
 
     pub(crate) fn machine(&self) -> Result<String, String> {

@@ -48,6 +48,16 @@ pub trait Store: Send + Sync {
         Ok(())
     }
 
+    /// The same, and leaves none of their bytes in the database's files. Others may have to wait meanwhile.
+    async fn purge(&self) -> Result<(), StoreError> {
+        self.scrub().await
+    }
+
+    /// Whether processes on other machines may use it.
+    fn is_shared(&self) -> bool {
+        false
+    }
+
     /// Finishes the jobs that are queued.
     async fn close(&self);
 }
@@ -63,6 +73,11 @@ pub trait Job: Send {
 
     /// What to [`Tables::lock`] before it runs.
     fn scopes(&self) -> &[Digest];
+
+    /// The digests by which it is likely to look for actions, for a store that fetches ahead.
+    fn sought(&self) -> Vec<Digest> {
+        self.scopes().to_vec()
+    }
 
     /// Does the work. It may be rolled back and run again, or first be run on tables that answer nothing, so it has no
     /// other effect. After an error, nothing that it wrote may be kept.
@@ -103,6 +118,9 @@ impl StoreError {
 
 /// The subject whose last event holds the [`Periods`](pawl_core::Periods). Every transaction reads it first.
 pub(crate) const CLOCK: &str = "clock";
+
+/// The subject that has an event for each rotation of the key. Every transaction reads its last one too.
+pub(crate) const KEYS: &str = "key";
 
 /// The rows of one transaction.
 ///
@@ -244,3 +262,6 @@ pub enum StoreAt {
 
 /// The item that tells whether a key is the one that the journal was written with.
 pub(crate) const KEY_CHECK: &str = "key";
+
+/// Sorts after every item's key.
+pub(crate) const LAST_KEY: &str = "\u{10ffff}";

@@ -23,7 +23,7 @@ use crate::tools::PlannedCall;
 /// In the order in which they were asked for.
 const ERRANDS: &str = "program/errand/";
 /// By action, until whoever asked has read them.
-const ANSWERS: &str = "program/answer/";
+pub(crate) const ANSWERS: &str = "program/answer/";
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Errand {
@@ -78,6 +78,11 @@ fn errands(journal: &mut Transaction<'_>) -> Result<Vec<(String, Errand)>, Store
     items.into_iter().map(|(item, text)| Ok((item, decode(&text, "an undo that waits for a program")?))).collect()
 }
 
+pub(crate) fn waiting_for_programs(journal: &mut Transaction<'_>) -> Result<Vec<ActionId>, StoreError> {
+    let all = errands(journal)?.into_iter().map(|(_, errand)| errand);
+    Ok(all.filter(|errand| !errand.dry_run && errand.expires >= journal.now).map(|it| it.action).collect())
+}
+
 fn is_taken(journal: &mut Transaction<'_>, errand: &Errand) -> Result<bool, StoreError> {
     errand.taken_by.as_ref().map_or(Ok(false), |program| journal.is_present(program))
 }
@@ -101,11 +106,7 @@ impl Undoer {
 
     /// The actions whose undo or redo waits for a program, in the order in which they will run.
     pub async fn waiting_for_programs(&self) -> Result<Vec<ActionId>, StoreError> {
-        let waiting = |journal: &mut Transaction<'_>| {
-            let all = errands(journal)?.into_iter().map(|(_, errand)| errand);
-            Ok(all.filter(|errand| !errand.dry_run && errand.expires >= journal.now).map(|it| it.action).collect())
-        };
-        self.journal.read(waiting).await
+        self.journal.read(waiting_for_programs).await
     }
 
     /// Whether putting it back, or making it again, takes a function of a program that is not this one.

@@ -26,6 +26,7 @@ pub use self::changes::Changes;
 use self::confirm::Confirmation;
 use self::conflict::{DryRun, Inspection};
 pub(crate) use self::errands::LastErrand;
+pub(crate) use self::errands::{ANSWERS, waiting_for_programs};
 use self::history::{Direction, History, read_history};
 pub use self::redo::Undos;
 pub use self::select::Selection;

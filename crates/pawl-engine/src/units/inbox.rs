@@ -97,7 +97,7 @@ impl Units {
             let mut message = Message::new(id.clone(), unit.clone(), text.clone(), by.clone(), journal.now);
             match if keyed { sent_content(journal, &id)? } else { None } {
                 None => deliver_new(journal, &mut message).map(|()| Ok(false)),
-                Some(content) if content == message.content(&journal.settings.key) => Ok(Ok(true)),
+                Some(content) if journal.settings.keys.all().any(|key| content == message.content(key)) => Ok(Ok(true)),
                 Some(_) => {
                     let why = format!("The key belongs to message {id}, which has another text. Use a new key.");
                     Ok(Err(Refusal::new(Reason::KeyConflict, why)))

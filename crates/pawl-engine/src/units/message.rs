@@ -4,7 +4,7 @@ use pawl_core::{Digest, Reason, Refusal, State, Time};
 use serde::{Deserialize, Serialize};
 
 use super::{Inbox, Unit, enqueue_unit, put_inbox, read_inbox};
-use crate::journal::{READY, Transaction, decode, encode};
+use crate::journal::{READY, Transaction, decode, encode, end_of};
 use crate::store::{ActionQuery, EventQuery, Listing, StoreError};
 
 /// The folder of the items, and of the subjects of their events.
@@ -74,6 +74,11 @@ impl Message {
         }
     }
 
+    /// Otherwise it is set aside.
+    pub(crate) fn is_in_inbox(&self) -> bool {
+        self.place.is_some()
+    }
+
     pub(super) fn leave_run(&mut self) {
         (self.earlier_runs, self.acted, self.migrates) = (self.earlier_runs + 1, false, false);
     }
@@ -115,10 +120,21 @@ pub(super) fn read_message(journal: &mut Transaction<'_>, id: &str) -> Result<Op
 }
 
 pub(super) fn put_message(journal: &mut Transaction<'_>, message: &Message) -> Result<(), StoreError> {
+    put_sealed(journal, message, &journal.settings.key)
+}
+
+fn put_sealed(journal: &mut Transaction<'_>, message: &Message, under: &pawl_core::Key) -> Result<(), StoreError> {
     let key = format!("{MESSAGES}{}", message.id);
     let too_long = || StoreError::Unavailable("a message is too long to be encrypted".into());
-    let sealed = journal.settings.key.seal(key.as_bytes(), &encode(message)?).ok_or_else(too_long)?;
+    let sealed = under.seal(key.as_bytes(), &encode(message)?).ok_or_else(too_long)?;
     journal.tables.put_item(&key, Some(&sealed))
+}
+
+/// Encrypts every message under the journal's next key, so that the old one can neither read nor plant any.
+pub(crate) fn reseal_messages(journal: &mut Transaction<'_>, next: &pawl_core::Key) -> Result<(), StoreError> {
+    journal.each_item(MESSAGES, &end_of(MESSAGES), |journal, key, sealed| {
+        unseal_message(journal, key, sealed).and_then(|message| put_sealed(journal, &message, next))
+    })
 }
 
 pub(super) fn first_message(journal: &mut Transaction<'_>, unit: &Unit) -> Result<Option<Message>, StoreError> {
@@ -143,7 +159,7 @@ pub(super) fn deliver(journal: &mut Transaction<'_>, message: &mut Message, even
 
 /// Delivers a message for the first time.
 pub(super) fn deliver_new(journal: &mut Transaction<'_>, message: &mut Message) -> Result<(), StoreError> {
-    let content = message.content(&journal.settings.key);
+    let content = message.content(journal.settings.keys.current());
     deliver(journal, message, &Event::Sent { agent: message.unit.agent.clone(), by: message.sender.clone(), content })
 }
 

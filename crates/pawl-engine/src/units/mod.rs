@@ -14,6 +14,7 @@
 //! A unit that has messages is ready, waiting or leased, and every writer locks it. So a message is seen either by the
 //! holder that is letting go or by its own sender, who then makes the unit ready. An empty unit leaves no item behind.
 
+mod erase;
 mod inbox;
 mod lease;
 mod message;
@@ -30,6 +31,7 @@ use serde::{Deserialize, Serialize};
 pub use self::inbox::{Listed, MessageState, Sent};
 pub use self::lease::{Due, DueUnits, LeasedMessage, Taken};
 pub use self::message::Message;
+pub(crate) use self::message::reseal_messages;
 pub use self::round::{Failure, RoundOutcome};
 pub use self::ticks::{Tick, Timetable};
 pub(crate) use self::verify::verify_message;

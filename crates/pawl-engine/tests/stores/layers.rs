@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may use only those before it.
-const LAYERS: &str = "kill progress home store error caller settings tools snapshot report journal tasks retention \
-                      gate action watch undo program runs outbox units query audit engine";
+const LAYERS: &str = "kill progress home store error caller keyring settings tools snapshot report journal tasks \
+                      retention gate action watch undo program runs outbox units query audit engine";
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {

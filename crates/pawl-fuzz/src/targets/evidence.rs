@@ -37,7 +37,7 @@ fn wide(text: &str) -> Vec<u8> {
 }
 
 fn run(bytes: &[u8]) -> bool {
-    let verifies = |bytes: &[u8]| verify(bytes, SIGNED.1, |_| ()).is_ok_and(|verified| verified.actions == 2);
+    let verifies = |bytes: &[u8]| verify(bytes, &[SIGNED.1], |_| ()).is_ok_and(|verified| verified.actions == 2);
     if !verifies(bytes) {
         return false;
     }

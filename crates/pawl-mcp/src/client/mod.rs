@@ -103,6 +103,15 @@ impl Client {
         self.state.lock().capabilities = Some(capabilities.into());
     }
 
+    /// Another replica may ask the same client, and the answer to its question must not be taken for that to one of
+    /// ours. So ours begin at a random number, which still fits in 32 bits.
+    #[cfg(feature = "http")]
+    pub(crate) fn number_asks_apart(&self) -> Result<(), Error> {
+        let random = getrandom::u32().map_err(|error| Error::internal(format!("no random bytes: {error}")))?;
+        self.state.lock().last_ask = (1 << 29) + u64::from(random >> 2);
+        Ok(())
+    }
+
     pub(crate) fn has_session(&self) -> bool {
         self.state.lock().capabilities.is_some()
     }

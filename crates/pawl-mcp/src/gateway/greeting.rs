@@ -19,16 +19,29 @@ impl Session {
         let wanted = exchange.params.string("protocolVersion").unwrap_or_default();
         let version = SESSION_VERSIONS.into_iter().find(|known| *known == wanted).unwrap_or(SESSION_VERSIONS[0]);
         let capabilities = exchange.params.object("capabilities").text();
+        self.begin(&capabilities);
+        self.introduce(exchange, version, capabilities.into(), exchange.params.given("clientInfo"));
+        let result = self.gateway.greeting(Generation::Session).await;
+        Ok(result.with("protocolVersion", quote(version)).with("serverInfo", PAWL_INFO).text())
+    }
+
+    fn begin(&self, capabilities: &str) {
         if !self.client.has_session() {
             let (outbox, held) = queue();
             *self.held.lock() = Some(held);
             self.client.standing.open(outbox);
         }
-        self.client.initialize(&capabilities);
-        self.introduce(exchange, version, capabilities.into(), exchange.params.given("clientInfo"));
+        self.client.initialize(capabilities);
         self.gateway.announce_to(&self.client.principal, &self.client.standing);
-        let result = self.gateway.greeting(Generation::Session).await;
-        Ok(result.with("protocolVersion", quote(version)).with("serverInfo", PAWL_INFO).text())
+    }
+
+    /// In place of `initialize`, which another replica has answered.
+    #[cfg(feature = "http")]
+    pub(crate) fn take_up(&self, capabilities: &str) -> Result<(), crate::wire::error::Error> {
+        self.client.number_asks_apart()?;
+        self.introduced.store(true, Relaxed);
+        self.begin(capabilities);
+        Ok(())
     }
 
     pub(super) async fn discover(&self) -> Answer {

@@ -71,7 +71,7 @@ impl Gateway {
     }
 
     /// As the last reload left it. A request keeps the one that it began with.
-    fn engine(&self) -> Engine {
+    pub(crate) fn engine(&self) -> Engine {
         self.0.engine.newest()
     }
 

@@ -59,7 +59,7 @@ impl Session {
         })
     }
 
-    pub(super) fn caller(&self) -> Caller {
+    pub(crate) fn caller(&self) -> Caller {
         self.caller.lock().clone()
     }
 

@@ -4,6 +4,7 @@ mod body;
 mod guard;
 mod respond;
 mod sessions;
+mod ticket;
 
 use std::sync::Arc;
 
@@ -33,7 +34,7 @@ use crate::wire::queue::queue;
 /// `connection` is the run of a stateless request, and each session gets one of its own. Put a
 /// [`HostGuard`] in front as well, and call [`Gateway::close`] before a graceful shutdown.
 pub fn router(gateway: Gateway) -> Router {
-    let endpoint = Arc::new(Endpoint { gateway, sessions: Sessions::default(), bodies: Default::default() });
+    let endpoint = Arc::new(Endpoint { sessions: Sessions::new(gateway.clone()), gateway, bodies: Default::default() });
     Router::new().route("/mcp", routing::post(post).get(get).delete(delete)).with_state(endpoint)
 }
 
@@ -63,7 +64,7 @@ async fn post(
             None => Message::parse(text),
             Some(Err(fault)) => Err(fault),
             Some(Ok(messages)) => {
-                let (session, (outbox, queued)) = (endpoint.sessions.find(headers, &caller)?, queue());
+                let (session, (outbox, queued)) = (endpoint.sessions.find(headers, &caller).await?, queue());
                 let wants_answer = |text: &&str| matches!(Message::parse(text), Ok(Message::Request { .. }) | Err(_));
                 let is_answered = messages.iter().any(wants_answer);
                 session.receive(Ok(text.clone()), &outbox);
@@ -87,12 +88,12 @@ async fn post(
             StatusCode::ACCEPTED.into_response()
         }
         Ok(message) => {
-            endpoint.sessions.find(headers, &caller)?.take(Ok(message), &queue().0);
+            endpoint.sessions.find(headers, &caller).await?.take(Ok(message), &queue().0);
             StatusCode::ACCEPTED.into_response()
         }
         Err(fault) => {
             let response = json(StatusCode::BAD_REQUEST, fault.response().into_string());
-            if let Ok(session) = endpoint.sessions.find(headers, &caller) {
+            if let Ok(session) = endpoint.sessions.find(headers, &caller).await {
                 session.take(Err(fault), &queue().0);
             }
             response
@@ -132,9 +133,10 @@ impl Endpoint {
             return Ok(respond(queued, accepts, Some(Closes(session))).await);
         }
         let opens = method == "initialize";
-        let session = if opens { self.open(caller)? } else { self.sessions.find(headers, &caller)? };
+        let session = if opens { self.open(caller)? } else { self.sessions.find(headers, &caller).await? };
         let exchange = session.exchange(method, params, &outbox)?;
-        let session_id = opens.then(|| self.sessions.keep(session.clone())).transpose()?;
+        let capabilities = || exchange.params.object("capabilities").text();
+        let session_id = opens.then(|| self.sessions.keep(session.clone(), capabilities())).transpose()?;
         session.start(id, exchange, &outbox)?;
         drop(outbox);
         let mut response = respond(queued, accepts, None).await;
@@ -174,7 +176,7 @@ async fn get(
     if !headers.contains_key(SESSION) {
         return Ok(only_post());
     }
-    let session = endpoint.sessions.find(&headers, &caller)?;
+    let session = endpoint.sessions.find(&headers, &caller).await?;
     if Accepts::of(&headers)? == Accepts::Json {
         return Err(Refusal::invalid(StatusCode::NOT_ACCEPTABLE, format!("Accept must list {EVENT_STREAM}")));
     }
@@ -191,6 +193,6 @@ async fn delete(
     if !headers.contains_key(SESSION) {
         return Ok(only_post());
     }
-    endpoint.sessions.end(&headers, &caller)?;
+    endpoint.sessions.end(&headers, &caller).await?;
     Ok(StatusCode::OK.into_response())
 }

@@ -5,6 +5,7 @@ use std::fs;
 
 use pawl_limits::snapshot::{PACK_BYTES_MIN, PACK_WASTE_PERCENT_MAX, RECORD_IDLE_GENERATIONS_MAX, SMALL_PACKS_MAX};
 
+use super::index::Index;
 use super::locks::Lock;
 use super::pack::{MAGIC, PackId};
 use super::reach::Reach;
@@ -54,6 +55,11 @@ impl Store {
         Ok(Some(Collection { store: self.clone(), locks: Some(locks) }))
     }
 
+    /// Empties the status cache, which names files that no snapshot holds any more, and leaves no trace of it.
+    pub fn erase_statuses(&self) -> Result<(), Error> {
+        if self.exists()? { Index::open(self)?.erase_statuses() } else { Ok(()) }
+    }
+
     /// Gives the bytes freed.
     pub(super) fn remove_pack_files(&self, packs: &[PackId]) -> Result<u64, Error> {
         let remove = |pack: &PackId| {
@@ -81,7 +87,14 @@ impl Collection {
 
         let alone = store.lock_to_drop()?;
         let unfinished = reach.reader.index.catch_up(store)?;
-        store.leased()?.into_iter().try_for_each(|reference| reach.add(reference).map(drop))?;
+        reach.reader.has_caught_up = true;
+        for reference in store.leased()? {
+            // It was taken under a newer key than this process has, so what it needs cannot be told.
+            if let Err(unreadable @ Error::Damaged(_)) = reach.reader.get(&reference.0.id) {
+                return Err(unreadable);
+            }
+            _ = reach.add(reference)?;
+        }
         if reach.has_met_losses() {
             // A snapshot taken meanwhile may have stored a lost list again, and so made its children reachable.
             reach.forget_walks();

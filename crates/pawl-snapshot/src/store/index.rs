@@ -196,6 +196,15 @@ impl Index {
         self.delete("DELETE FROM statuses WHERE rowid = ?", &rows)
     }
 
+    pub(super) fn erase_statuses(&self) -> Result<(), Error> {
+        let is_busy = self.run(|connection| {
+            connection.execute_batch("DELETE FROM statuses; VACUUM")?;
+            connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))
+        })?;
+        let error = io::Error::other("another process keeps its log in use. Try again when that ends");
+        if is_busy { Err(Error::Io { path: self.path.clone(), error }) } else { Ok(()) }
+    }
+
     /// In small steps, so that the log needs little room.
     fn delete(&self, statement: &str, keys: &[impl rusqlite::ToSql]) -> Result<(), Error> {
         keys.chunks(ROWS_PER_DELETION_MAX).try_for_each(|keys| {

@@ -84,7 +84,8 @@ impl Store {
         Ok(())
     }
 
-    pub(super) fn leased(&self) -> Result<Vec<Reference>, Error> {
+    /// The snapshots that processes hold, whether or not the journal knows of them.
+    pub fn leased(&self) -> Result<Vec<Reference>, Error> {
         let mut references = Vec::new();
         for path in self.list(LEASES)?.iter().map(fs::DirEntry::path) {
             let text = if_found(fs::read(&path)).at(&path)?.unwrap_or_default();

@@ -10,6 +10,7 @@ mod pack;
 mod reach;
 mod reader;
 mod rewrite;
+mod search;
 mod writer;
 
 use std::fs::{self, DirBuilder, DirEntry, File};
@@ -22,6 +23,7 @@ pub(crate) use locks::Lease;
 pub(crate) use pack::PackId;
 use pawl_limits::snapshot::{FREE_BYTES_MIN, RESERVE_BYTES};
 pub(crate) use reader::Reader;
+pub use search::Window;
 pub(crate) use writer::Writer;
 
 use crate::codec::Codec;
@@ -48,7 +50,11 @@ impl Store {
     /// `folder` is for the store alone, and is made when it is first written. Paths beneath `base` are recorded
     /// relative to it. Both are absolute.
     pub fn new(folder: PathBuf, base: PathBuf, key: &[u8; 32]) -> Self {
-        let codec = Codec::new(key);
+        Self::with_codec(folder, base, Codec::new(key))
+    }
+
+    /// The same, for a key that may have been rotated.
+    pub fn with_codec(folder: PathBuf, base: PathBuf, codec: Codec) -> Self {
         // Each key has a folder of its own, so that a collection under the wrong key finds nothing to drop.
         let own_folder = folder.join(hex::encode(&codec.id(b"folder")[..4]));
         Self(Arc::new(Inner { folder, own_folder, base: Base(base), codec }))

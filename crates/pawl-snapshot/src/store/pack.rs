@@ -91,7 +91,9 @@ impl Store {
             let open = |id: &Id, location: &Location| -> io::Result<_> {
                 Ok(location.read(&file)?.and_then(|sealed| self.codec().open(id, sealed)))
             };
-            let table = open(&self.table_id(), &Location { pack: id, offset, length })?;
+            // A table only says where to look, and each object is checked by itself.
+            let table = Location { pack: id, offset, length }.read(&file)?;
+            let table = table.and_then(|sealed| self.codec().open_if(&self.table_id(), sealed, |_| true));
             let Some(table) = table.and_then(|table| decode(&table).ok()) else { return Ok(None) };
             // After a power cut the table may be on disk, and what comes before it not.
             let mut pack = Pack::new(id, table);

@@ -50,7 +50,7 @@ fn bytes<const N: usize>(text: &str) -> Option<[u8; N]> {
 }
 
 fn signing_key(key: &Key) -> SigningKey {
-    SigningKey::from_bytes(&key.digest("evidence", &[]).0)
+    SigningKey::from_bytes(&key.current().digest("evidence", &[]).0)
 }
 
 /// The text that is signed: members in the order of their names, and no white space.
@@ -87,6 +87,8 @@ pub fn sign(key: &Key, mut evidence: Evidence, mut write: impl FnMut(&str) -> io
 pub struct Verified {
     pub actions: usize,
     pub anchors: Vec<Anchor>,
+    /// The position of the key that signed it, among those that were given.
+    pub signer: usize,
 }
 
 #[derive(Debug)]
@@ -103,7 +105,7 @@ impl From<&str> for Unverified {
 }
 
 /// The key inside the evidence is never trusted. `progress` is told how many actions have been read.
-pub fn verify(file: impl Read, key: PublicKey, progress: impl Fn(usize)) -> Result<Verified, Unverified> {
+pub fn verify(file: impl Read, keys: &[PublicKey], progress: impl Fn(usize)) -> Result<Verified, Unverified> {
     let (mut hash, mut actions) = (Sha256::new_with_prefix(OPENING), 0);
     let mut rest = read::parts(file, |mut action| {
         hash.update(if actions == 0 { "" } else { "," });
@@ -120,13 +122,13 @@ pub fn verify(file: impl Read, key: PublicKey, progress: impl Fn(usize)) -> Resu
         Some(FORMAT) if has_actions => {}
         _ => return Err("it is not evidence: `pawl evidence` prints that".into()),
     }
-    if rest["public_key"] != key.to_string() {
+    let Some((signer, key)) = keys.iter().enumerate().find(|(_, key)| rest["public_key"] == key.to_string()) else {
         return Err("it names another public key, so it is not from this key's journal".into());
-    }
+    };
     let signature = written.as_str().and_then(bytes).filter(|signature| written == hex::encode(signature));
     let signature = Signature::from_bytes(&signature.ok_or("its signature is missing or malformed")?);
     hash.update(ending(&mut rest));
     key.0.verify_strict(&hash.finalize(), &signature).map_err(|_| "it was changed after it was signed")?;
     let anchors = serde_json::from_value(rest["anchors"].take()).map_err(|_| "its anchors cannot be read")?;
-    Ok(Verified { actions, anchors })
+    Ok(Verified { actions, anchors, signer })
 }

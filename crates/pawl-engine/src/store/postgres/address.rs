@@ -38,12 +38,18 @@ impl Address {
         if rest.split_once('@').is_some_and(|(user, place)| user.contains('?') || place.contains('@')) {
             return Err("write `@` as %40 and `?` as %3F in a user, a password or a parameter".into());
         }
-        let (place, query) = url.split_once('?').unwrap_or((url, ""));
+        let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (user, place) = place.split_at(place.find('@').map_or(0, |at| at + 1));
+        let (servers, database) = place.split_at(place.find('/').unwrap_or(place.len()));
+        let (mut hosts, mut ports) = hosts_and_ports(servers);
         let (mut tls, mut schema, mut lease, mut others) = (Tls::default(), None, LEASE_DEFAULT, Vec::new());
         for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
             let (name, value) = parameter.split_once('=').ok_or("a parameter has no `=`")?;
             let value = || percent_decode_str(value).decode_utf8_lossy().into_owned();
             match name {
+                // As in libpq, these take the place of what came before. The client would add them to it.
+                "host" => hosts = value(),
+                "port" => ports = value(),
                 "schema" => schema = Some(value()),
                 "lease" => lease = value().parse::<Span>()?.0,
                 "sslmode" => tls.mode = Some(value()),
@@ -53,8 +59,9 @@ impl Address {
                 _ => others.push(parameter),
             }
         }
-        let config = format!("{place}?{}", others.join("&")).parse::<Config>();
+        let config = format!("postgres://{user}{database}?{}", others.join("&")).parse::<Config>();
         let mut config = config.map_err(|error| error.source().map_or(error.to_string(), ToString::to_string))?;
+        set_servers(&mut config, &hosts, &ports)?;
         let schema = schema.or_else(|| first_of_search_path(config.get_options()?)).unwrap_or("pawl".into());
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
             return Err("it names no host. For a local socket, add ?host=/var/run/postgresql".into());
@@ -104,6 +111,34 @@ impl Address {
     }
 }
 
+/// The lists that `a:1,[::1]` stands for: `a,::1` and `1,`.
+fn hosts_and_ports(servers: &str) -> (String, String) {
+    let (hosts, ports): (Vec<_>, Vec<_>) = (servers.split(','))
+        .map(|server| match server.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            Some((address, port)) => (address, port.strip_prefix(':').unwrap_or(port)),
+            None => server.split_once(':').unwrap_or((server, "")),
+        })
+        .unzip();
+    [hosts, ports].map(|list| percent_decode_str(&list.join(",")).decode_utf8_lossy().into_owned()).into()
+}
+
+/// One port serves every host, and an empty one is the usual port.
+fn set_servers(config: &mut Config, hosts: &str, ports: &str) -> Result<(), String> {
+    for port in ports.split(',').map(str::trim) {
+        let number = if port.is_empty() { Some(5432) } else { port.parse().ok().filter(|port| *port > 0) };
+        config.port(number.ok_or("a port must be a number from 1 to 65535")?);
+    }
+    for host in hosts.split(',').filter(|_| !hosts.is_empty()) {
+        config.host(Some(host).filter(|host| !host.is_empty()).ok_or("one of its hosts is empty")?);
+    }
+    match (config.get_hosts().len().max(config.get_hostaddrs().len()), config.get_ports().len()) {
+        (hosts @ 1.., ports @ 2..) if hosts != ports => {
+            Err(format!("it has {ports} ports for {hosts} hosts. Give one port, or one for each"))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn first_of_search_path(options: &str) -> Option<String> {
     let first = options.split_once("search_path=")?.1.split([',', ' ']).next()?;
     Some(first.strip_prefix('"').map_or(first.to_ascii_lowercase(), |quoted| quoted.trim_end_matches('"').into()))
@@ -121,6 +156,24 @@ mod tests {
     fn the_schema_is_named_or_first_on_the_search_path() {
         for (query, schema) in [("", "pawl"), ("?schema=A%20b", "A b"), ("?options=-csearch_path%3DOne,two", "one")] {
             assert_eq!(read(&format!("postgres://db/app{query}")).unwrap().schema, schema);
+        }
+    }
+
+    #[test]
+    fn host_and_port_take_the_place_of_those_before_them() {
+        for (place, servers) in [
+            ("a/app", "a:5432"),
+            ("a:1,[::1],c:3/app", "a:1,::1:5432,c:3"),
+            ("a/app?port=2", "a:2"),
+            ("a:1/app?host=b", "b:1"),
+            ("a:1?host=b&port=2&host=c", "c:2"),
+            ("u:p%2Fq@:7/app?host=a,b", "a:7,b:7"),
+            ("/app?host=a,b&port=,2", "a:5432,b:2"),
+            ("%2Frun%2Fpg:7/app", "/run/pg:7"),
+        ] {
+            let address = read(&format!("postgres://{place}")).unwrap();
+            assert_eq!(address.name(), format!("the journal in PostgreSQL at {servers}"));
+            assert_eq!(address.config.get_dbname(), place.contains("/app").then_some("app"));
         }
     }
 
@@ -154,6 +207,9 @@ mod tests {
             ("postgres://db/app?password=x@hunter2", "%40"),
             ("postgres://u:hunter2/app", "port"),
             ("postgres://u:hunter2@/app", "no host"),
+            ("postgres://u:hunter2@a,b?port=1,2,3", "3 ports for 2 hosts"),
+            ("postgres://u:hunter2@a?port=0", "1 to 65535"),
+            ("postgres://u:hunter2@a?host=b,", "is empty"),
             ("postgres://u:hunter2@db?sslmod=require", "sslmod"),
             ("postgres://u:hunter2@db?sslmode=yes", "verify-full"),
             ("postgres://u:hunter2@db?sslcert=a.crt", "sslkey"),

@@ -55,6 +55,15 @@ struct Driver {
 
 impl Connection {
     pub(super) fn open(address: &Arc<Address>, role: Role) -> Result<Self, Failure> {
+        Self::bare(address)?.set_up(role)
+    }
+
+    pub(super) fn set_up(mut self, role: Role) -> Result<Self, Failure> {
+        self.script(&settings(&self.address, role)).map(|_| self)
+    }
+
+    /// One that has changed nothing of its session.
+    pub(super) fn bare(address: &Arc<Address>) -> Result<Self, Failure> {
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Failure::Broken(error.to_string()))?;
         let mut driver = Driver { runtime: Some(runtime), task: None, quiet: true };
@@ -68,8 +77,7 @@ impl Connection {
         })?;
         driver.task = Some(task);
         let (patience, statements) = (address.lease + ANSWER_WAIT, HashMap::new());
-        let mut connection = Self { address: address.clone(), patience, statements, client, driver };
-        connection.script(&settings(address, role)).map(|_| connection)
+        Ok(Self { address: address.clone(), patience, statements, client, driver })
     }
 
     /// The first error ends the requests: those after it are not sent, or find their transaction aborted.

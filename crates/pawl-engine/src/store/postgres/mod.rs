@@ -11,7 +11,9 @@ mod lease;
 mod locks;
 mod overlap;
 mod pool;
+mod pooler;
 mod prefetch;
+mod purge;
 mod reader;
 mod rows;
 mod schema;
@@ -30,7 +32,7 @@ use pawl_limits::postgres as limits;
 use tokio::sync::{Notify, oneshot, watch};
 
 use self::address::Address;
-use self::connection::{Connection, Role};
+use self::connection::Connection;
 use self::failure::Failure;
 use self::limits::{CROWD_MIN, GOODBYE_WAIT, READERS_MAX, VACUUM_WAIT, WRITERS_MAX};
 use self::locks::LockSpace;
@@ -98,7 +100,7 @@ async fn apart<T: Send + 'static>(
 ) -> Result<T, StoreError> {
     let ((reply, answer), own) = (oneshot::channel(), address.clone());
     let done = async {
-        spawn(move || _ = reply.send(Connection::open(&own, Role::Reader).and_then(|mut opened| work(&mut opened))))?;
+        spawn(move || _ = reply.send(pooler::open_unpooled(&own).and_then(|mut opened| work(&mut opened))))?;
         answer.await.map_err(|stopped| Failure::Broken(stopped.to_string()))?
     };
     done.await.map_err(|failure| failure.explain(address))
@@ -148,6 +150,14 @@ impl Store for Postgres {
             connection.script("VACUUM events, items").map(drop)
         };
         apart(&self.shared.address, vacuum).await
+    }
+
+    async fn purge(&self) -> Result<(), StoreError> {
+        apart(&self.shared.address, purge::rewrite_tables).await
+    }
+
+    fn is_shared(&self) -> bool {
+        true
     }
 
     async fn close(&self) {

@@ -20,7 +20,7 @@ pub(super) struct Prefetcher {
 
 impl Prefetcher {
     pub(super) fn watch(&mut self, job: &mut dyn Job) {
-        self.scopes.extend(job.scopes());
+        self.scopes.extend(job.sought());
         _ = job.run(self);
     }
 }

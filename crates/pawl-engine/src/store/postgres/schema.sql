@@ -39,6 +39,10 @@ CREATE INDEX actions_by_state ON actions (state, created) WHERE state <> 'done';
 
 CREATE TABLE items (key text COLLATE "C" PRIMARY KEY, value text NOT NULL);
 
+-- The planner would keep samples of these, where no erasure reaches. No plan depends on them.
+ALTER TABLE events ALTER payload SET STATISTICS 0;
+ALTER TABLE items ALTER key SET STATISTICS 0, ALTER value SET STATISTICS 0;
+
 -- One for each process that has written.
 CREATE TABLE leases (owner text COLLATE "C" PRIMARY KEY, heartbeat timestamptz NOT NULL, length interval NOT NULL);
 

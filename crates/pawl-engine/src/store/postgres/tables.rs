@@ -14,7 +14,7 @@ use super::rows::{self, ACTIONS, EVENTS, Select, escape};
 use super::unsent::{Table, Unsent};
 use super::{lease, schema};
 use crate::store::{
-    ActionQuery, ActionRow, CLOCK, EventQuery, EventRow, FORMAT_VERSION, Head, Job, StoreError, Tables,
+    ActionQuery, ActionRow, CLOCK, EventQuery, EventRow, FORMAT_VERSION, Head, Job, KEYS, StoreError, Tables,
 };
 
 /// The clock, the format, the schema's OID and the MACs at some places, beside the last event of each lane.
@@ -76,7 +76,7 @@ impl Snapshot {
         prefetch: &Prefetcher,
     ) -> Result<(Self, Vec<i64>), Failure> {
         let ids: Vec<_> = prefetch.ids.iter().map(|id| escape(id)).collect();
-        let wanted = || prefetch.subjects.iter().map(String::as_str).chain([CLOCK]);
+        let wanted = || prefetch.subjects.iter().map(String::as_str).chain([CLOCK, KEYS]);
         let subjects: Vec<_> = wanted().map(escape).collect();
         let places = prefetch.events.iter().map(|event| (event.lane.cast_signed(), event.seq.cast_signed()));
         let (lanes, seqs): (Vec<_>, Vec<_>) = places.unzip();

@@ -46,7 +46,7 @@ impl Sqlite {
         match connection.execute_batch("VACUUM").and_then(checkpoint).map_err(|error| database.explain(error))? {
             false => Ok(()),
             true => {
-                Err(StoreError::Unavailable("a reader keeps the journal's log in use. Prune again when it ends".into()))
+                Err(StoreError::Unavailable("a reader keeps the journal's log in use. Try again when it ends".into()))
             }
         }
     }
