@@ -43,7 +43,7 @@ required_step() { # NAME COMMAND…
   printf '%6d s  %s %s\n' $((SECONDS - began)) "$1" $verdict >>"$logs/times"
   echo "=== $1 $verdict after $((SECONDS - began)) s" >>"$log"
   flock "$logs" cat <(echo "=== $1") "$log"
-  rm "$log"
+  mv "$log" "$logs/$1.$verdict"
   return $status
 }
 
@@ -64,6 +64,10 @@ finish() {
   # A log is left if something killed the job that ran its step.
   for log in "$logs"/*.log; do
     [[ ! -e $log ]] || basename "$log" .log >>"$logs/failed"
+  done
+  # Many systems keep only the end of a long log.
+  for log in "$logs"/*.FAILED; do
+    [[ ! -e $log ]] || { echo "=== the end of $(basename "$log" .FAILED), again"; tail -n 60 "$log" | cut -c-400; }
   done
   sort -rn "$logs/times"
   if [[ -e $logs/failed ]]; then

@@ -5,10 +5,11 @@ import functools
 import json
 import unittest
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Locator, expect, sync_playwright
 from stage import PATIENCE_S, Stage, launch
 
 expect.set_options(timeout=PATIENCE_S * 1000)
+NOTE_HELD_CLICKS = "addEventListener('click', (it) => (window.wasHeld = !!it.target.closest('[aria-disabled]')), true)"
 
 
 @functools.cache
@@ -47,6 +48,7 @@ class InBrowser(unittest.TestCase):
         context = self.browser().new_context(**options)
         context.set_default_timeout(PATIENCE_S * 1000)
         self.addCleanup(context.close)
+        context.add_init_script(NOTE_HELD_CLICKS)
         page = context.new_page()
         page.on("pageerror", lambda error: self.errors.append(error))
         page.on("console", lambda said: "Content Security" in said.text and self.errors.append(said.text))
@@ -65,8 +67,12 @@ class InBrowser(unittest.TestCase):
     def card(self, page, action_id):
         return page.locator(f'article[data-id="{action_id}"]')
 
-    def press(self, within, name):
-        within.get_by_role("button", name=name).click()
+    def press(self, within, name, how=Locator.click):
+        """A redraw may move the card just as it is pressed. The page then ignores the press, and a person repeats it."""
+        button = within.get_by_role("button", name=name)
+        how(button)
+        while button.page.evaluate("window.wasHeld"):
+            how(button)
 
     def confirm(self, page, name):
         self.press(page.get_by_role("dialog"), name)

@@ -4,7 +4,7 @@ import json
 import re
 
 from in_browser import InBrowser
-from playwright.sync_api import expect
+from playwright.sync_api import Locator, expect
 from screenshots import LOOKS
 from stage import Stage
 
@@ -152,7 +152,7 @@ class Outcomes(InBrowser):
             if has_own_page:
                 page.goto(f"{self.stage.url}/#/actions/{action}")
                 expect(page.get_by_role("heading", name="Timeline")).to_be_visible()
-            self.card(page, action).get_by_role("button", name="Approve").tap()
+            self.press(self.card(page, action), "Approve", Locator.tap)
             outcome = self.card(page, action).locator(".outcome")
             self.expect_words(outcome, "stale, and did not run")
             expect(outcome).to_be_in_viewport(ratio=0.9)
