@@ -27,8 +27,8 @@ class Scratch(unittest.TestCase):
     maxDiff = None
 
     def setUp(self):
-        self.root = Path(tempfile.mkdtemp(prefix="coding-agents-")).resolve()
-        self.addCleanup(shutil.rmtree, self.root)
+        # An agent may still write as it exits, so the suite removes this once all processes have ended.
+        self.root = Path(tempfile.mkdtemp()).resolve()
         self.home, self.remote = self.root / "home", self.root / "remote.git"
         self.project = self.home / "project"
         (self.root / "tmp").mkdir()
@@ -36,6 +36,7 @@ class Scratch(unittest.TestCase):
         self.program = self.root / "Pawl's $HOME" / "pawl"
         self.program.parent.mkdir()
         shutil.copy(os.environ["PAWL"], self.program)
+        self.addCleanup(self.program.unlink, missing_ok=True)
         write(self.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
         for name, text in {".gitignore": ".env\n", "notes.txt": "first\n", "src/main.py": "print(1)\n"}.items():
             write(self.project / name, text)
