@@ -11,6 +11,7 @@ use pawl_core::Time;
 use pawl_engine::{Engine, Listing};
 
 use super::failure::Failure;
+use super::hook::Hooks;
 use super::invocation::Invocation;
 use super::terminal;
 
@@ -53,7 +54,8 @@ impl Invocation {
         let (project, has_file) = (Project::find(&machine, &folder), || Config::find(self.config.as_deref()).is_ok());
         match project.has_journal() {
             true => Some(project),
-            false => Project::with_hooks_above(&machine, &folder).filter(|_| !has_file()),
+            false if has_file() => None,
+            false => Project::with_hooks_above(&machine, &folder).or_else(|| Hooks::awaited_in(self)),
         }
     }
 

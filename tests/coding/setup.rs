@@ -12,6 +12,8 @@ fn check_follows_the_hooks_from_their_installation_to_their_removal() {
     let desk = Desk::new();
     desk.pawl(&["check"]).exits(2).says("pawl hook install AGENT");
     desk.pawl(&["hook", "install", "claude"]).exits(0).says("were added").says("If you commit it");
+    desk.pawl(&["diff", "--since", "1h"]).exits(0);
+    desk.pawl(&["undo", "--last"]).exits(0).says("nothing to undo");
     desk.pawl(&["check"]).exits(0).says("have not fired");
 
     desk.call("Read", json!({"file_path": "src/a.txt"})).passes();

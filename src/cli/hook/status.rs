@@ -44,6 +44,12 @@ impl Hooks {
         (all, has_hooks.then_some(site.project))
     }
 
+    /// The project, if hooks are installed for it. The user's own count only in a repository: any folder would do else.
+    pub(crate) fn awaited_in(here: &Invocation) -> Option<Project> {
+        let (hooks, project) = Self::find(here);
+        project.filter(|project| hooks.are_used_here() || project.folder().join(".git").exists())
+    }
+
     pub(crate) fn are_blocked(&self) -> bool {
         self.0.iter().any(|agent| agent.installed.iter().any(|hooks| is_blocked(hooks, agent.fire_untrusted)))
     }
