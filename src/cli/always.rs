@@ -49,7 +49,7 @@ pub(super) async fn allow(
         return Err(Refusal::new(Reason::OpenSlots, why).into());
     }
     let args = details.args.ok_or(Refusal::from(Reason::Pruned))?.to_json();
-    let rule = NewRule::for_call(&action.opened.tool, &args, when).map_err(Failure::Usage)?;
+    let rule = NewRule::for_call(engine.policy(), &action.opened.tool, &args, when).map_err(Failure::Usage)?;
     let (added, now, ignored) = add_rule(&here.config()?, &rule).map_err(|error| {
         if !here.json {
             _ = terminal::print(&block(&rule.to_toml(), 2, |_| terminal::PLAIN));

@@ -47,24 +47,41 @@ impl Signals {
 }
 
 /// SIGHUP, at which a long-lived command reads its settings again. It is caught from the moment that this is made.
-pub(crate) struct Hangups(#[cfg(unix)] tokio::signal::unix::Signal);
+pub(crate) struct Hangups {
+    #[cfg(unix)]
+    signal: tokio::signal::unix::Signal,
+    #[cfg(unix)]
+    had_terminal: bool,
+}
+
+/// A terminal that has been closed is none any more.
+#[cfg(unix)]
+fn has_terminal() -> bool {
+    use std::io::IsTerminal;
+    std::io::stdin().is_terminal() || std::io::stderr().is_terminal()
+}
 
 impl Hangups {
     #[cfg(unix)]
     pub(crate) fn new() -> Result<Self, Failure> {
         let listening = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup());
-        listening.map(Self).map_err(|error| Failure::usage(format!("Pawl cannot listen for signals: {error}.")))
+        let signal = listening.map_err(|error| Failure::usage(format!("Pawl cannot listen for signals: {error}.")))?;
+        Ok(Self { signal, had_terminal: has_terminal() })
     }
 
     #[cfg(not(unix))]
     pub(crate) fn new() -> Result<Self, Failure> {
-        Ok(Self())
+        Ok(Self {})
     }
 
+    /// One that comes because the terminal was closed stops the command, as SIGTERM does.
     pub(crate) async fn next(&mut self) {
         #[cfg(unix)]
-        if self.0.recv().await.is_some() {
-            return;
+        if self.signal.recv().await.is_some() {
+            if !self.had_terminal || has_terminal() {
+                return;
+            }
+            _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TERM);
         }
         std::future::pending().await
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pawl_config::NewRule;
-use pawl_core::{Action, Amount, Grantor, Json, Reason, State};
+use pawl_core::{Action, Amount, Grantor, Json, Policy, Reason, State};
 use pawl_engine::PastCall;
 use pawl_limits::cli::SUGGEST_APPROVALS_MIN;
 use serde::Serialize;
@@ -60,9 +60,9 @@ fn kind_of(rule: &NewRule) -> (String, Option<String>) {
 
 pub(crate) async fn run(here: &Invocation, Args { since }: Args) -> Result<Exit, Failure> {
     let (mut tallies, mut unwanted) = (BTreeMap::<NewRule, Tally>::new(), Vec::new());
-    let tally = |PastCall { action, tool, args, stop, .. }| {
+    let tally = |policy: &Policy, PastCall { action, tool, args, stop, .. }| {
         let args = args.to_json();
-        let (Some(action), Ok(rule)) = (action, NewRule::for_call(&tool, &args, None)) else { return };
+        let (Some(action), Ok(rule)) = (action, NewRule::for_call(policy, &tool, &args, None)) else { return };
         if was_unwanted(&action) {
             return unwanted.push(kind_of(&rule));
         }

@@ -160,7 +160,10 @@ class Case(unittest.TestCase):
         """Whether a coding agent's command would be let through. It is never run."""
         (self.folder / ".git").mkdir(exist_ok=True)
         call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": f"call{time.time_ns()}"}
-        event = {"session_id": "s", "cwd": str(self.folder), "hook_event_name": "PreToolUse", **call}
+        return self.tell_hook(hook_event_name="PreToolUse", **call)
+
+    def tell_hook(self, **event):
+        event = {"session_id": "s", "cwd": str(self.folder), **event}
         options = {"cwd": self.folder, "env": self.env, "input": json.dumps(event), "timeout": TIMEOUT}
         done = subprocess.run([PAWL, "hook", "claude"], capture_output=True, text=True, check=False, **options)
         return (done.returncode, done.stdout) == (0, "")

@@ -2,11 +2,12 @@
 
 import json
 import os
+import pty
 import signal
+import subprocess
 import sys
-import time
 
-from stage import SHOP, Case, Gateway, Process, Server, eventually, rule, server
+from stage import PAWL, SHOP, TIMEOUT, Case, Gateway, Process, Server, eventually, rule, server
 
 ALLOW, DENY = rule("pay", "allow"), rule("pay", "deny", "args.amount > 5")
 
@@ -55,7 +56,7 @@ class Reload(Case):
             (lambda: self.save(good[:-4]), "pawl.toml:"),
             (lambda: self.file.write_text(""), "is empty"),
             (self.file.unlink, "no such file"),
-            (lambda: self.save(good + rule("pya", "deny")), "Did you mean `pay`"),
+            (lambda: self.save(good + rule("payy", "deny")), "Did you mean `pay`"),
             (lambda: self.save(SHOP + ALLOW), "epoch 2"),
         ]:
             self.assertRegex(gateway.after(change), f"the last good ones stay in force.*{words}")
@@ -103,13 +104,46 @@ class Reload(Case):
         gateway = Gateway(self)
         running = gateway.begin("terminal", command="sh build.sh")
         eventually(lambda: self.got("terminal"))
-        time.sleep(0.05)  # A file's time may be a tick behind the clock.
         self.assertIn("only what is stricter", gateway.after(lambda: self.save(settings + ALLOW + DENY)))
         (self.folder / "go").touch()
         running()
         self.assertEqual([gateway.call("pay", amount=amount)["state"] for amount in (1, 9)], ["proposed", "refused"])
         self.assertIn("is reloaded", gateway.after(lambda: gateway.child.send_signal(signal.SIGHUP)))
         self.assertEqual(gateway.call("pay", amount=2)["state"], "done")
+
+    def test_a_doubt_outlasts_other_changes_and_ends_when_the_same_text_is_saved(self):
+        self.save(SHOP)
+        self.assertTrue(self.hook("sh build.sh"))
+        gateway = Gateway(self)
+        click = gateway.call("click", to="a")["id"]
+        self.assertIn("`agent_shell` ran a command", gateway.after(lambda: self.save(SHOP + ALLOW)))
+        self.tell_hook(hook_event_name="Stop")
+        for change in [lambda: self.file.chmod(0o600), lambda: self.pawl("approve", click, "--always")]:
+            self.assertIn("only what is stricter", gateway.after(change))
+        self.assertEqual(gateway.call("pay", amount=1)["state"], "proposed")
+        self.assertIn("is reloaded", gateway.after(lambda: self.save(self.file.read_text())))
+        self.assertEqual(gateway.call("pay", amount=2)["state"], "done")
+
+    def test_a_reload_that_lacked_a_new_file_is_made_once_that_is_there(self):
+        self.save(SHOP + ALLOW)
+        gateway = Gateway(self)
+        api = '[openapi.notes]\ndocument = "notes.json"\noperations = ["notes"]\nurl = "http://127.0.0.1:9"\n'
+        self.assertIn("stay in force", gateway.after(lambda: self.save(SHOP + ALLOW + DENY + api)))
+        paths = {"/notes": {"get": {"operationId": "notes"}}}
+        document = json.dumps({"openapi": "3.0.0", "info": {"title": "Notes", "version": "1"}, "paths": paths})
+        self.assertIn("is reloaded", gateway.after(lambda: self.save(document, "notes.json")))
+        self.assertEqual(gateway.call("pay", amount=9)["reason"], "denied_by_rule")
+
+    def test_closing_its_terminal_stops_the_inbox(self):
+        self.save(SHOP)
+        ours, theirs = pty.openpty()
+        command = ["setsid", "--ctty", "--wait", PAWL, "inbox", "--no-open", "--listen", "0"]
+        child = subprocess.Popen(command, cwd=self.folder, env=self.env, stdin=theirs, stdout=theirs, stderr=theirs)
+        self.addCleanup(child.kill)
+        os.close(theirs)
+        with open(ours, "rb") as terminal:
+            next(line for line in terminal if b"REST" in line)
+        self.assertEqual(child.wait(TIMEOUT), 0)
 
     def test_a_file_that_was_accepted_loosens_only_once_it_is_accepted_again(self):
         self.save(SHOP)
@@ -140,7 +174,7 @@ class Reload(Case):
         eventually(lambda: serve.api(old, "/me").get("reason") == "unauthorized")
         tell = json.dumps([sys.executable, "-c", "open('told', 'w')"])
         serve.after(lambda: self.save(people + f'[[notify]]\non = ["proposed"]\ncommand = {tell}\n'))
-        action = serve.api(new, "/calls", {"tool": "pay", "args": {"amount": 1}})
+        action = serve.api(new, "/calls", {"call": "pay", "args": {"amount": 1}})
         eventually((self.folder / "told").exists)
         self.assertEqual(serve.api(ana, f"/actions/{action['id']}/rule", {})["reason"], "forbidden")
         serve.after(lambda: self.save("["))
@@ -156,6 +190,20 @@ class Reload(Case):
         worker.after(lambda: self.save("epoch = 2\n" + SHOP + ALLOW))
         self.pawl("send", "agent.toml", "one", "ana")
         self.assertEqual(eventually(lambda: self.got("pay")), [{"to": "ana"}])
+
+
+class Lock(Case):
+    def test_a_read_does_not_come_between_a_before_and_its_change(self):
+        settings = '[tools.hold]\nlock = "page"\nallow_when = "true"\n[tools.click]\ntier = "read"\nlock = "page"\n'
+        self.save(SHOP + settings)
+        gateway = Gateway(self)
+        held = gateway.begin("hold")
+        eventually(lambda: self.got("hold"))
+        read = gateway.begin("click")
+        gateway.call("balance")
+        self.assertEqual(self.got("click"), [])
+        (self.folder / "go").touch()
+        self.assertEqual((held()["state"], read(), self.got("click")), ("done", {}, [{}]))
 
 
 class Restart(Case):

@@ -92,7 +92,7 @@ class Record(Case):
         for code, amount in [(0, 1), (0, 2), (3, 1)]:
             self.call("pay", code, amount=amount)
         self.assertEqual(self.changed(), [])
-        self.save(SHOP + rule("pya", "deny"))
+        self.save(SHOP + rule("payy", "deny"))
         self.assertIn("Did you mean `pay`", self.pawl("check", "--against", "7d", code=2))
 
     def test_suggest_drafts_what_was_always_approved_or_observed(self):

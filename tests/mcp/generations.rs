@@ -79,7 +79,7 @@ fn a_change_carries_no_input_that_the_gate_did_not_see() {
     let response = client.response(id);
     assert_eq!(
         (&response["result"]["resultType"], &response.action()["state"]),
-        (&json!("complete"), &json!("failed"))
+        (&json!("complete"), &json!("proposed"))
     );
 }
 

@@ -72,7 +72,7 @@ fn a_slow_servers_last_tools_are_listed_and_no_call_is_judged_by_them() {
     is_slow.store(true, SeqCst);
 
     let client = project.client();
-    assert_eq!(client.tools(), ["look", "pay", "ship", "pawl_status", "pawl_repeat"]);
+    assert_eq!(client.tools(), ["look", "pay", "ship"]);
     let [look, pay, ship] = ["look", "pay", "ship"].map(|name| client.start_call(name, "{}"));
     let greeting = server.expect("initialize");
     server.answer(&greeting, &default_answer(&greeting).unwrap()["result"]);
@@ -81,5 +81,5 @@ fn a_slow_servers_last_tools_are_listed_and_no_call_is_judged_by_them() {
     assert_eq!(client.response(look).action()["state"], "proposed", "it no longer says that it only reads");
     assert_eq!(client.response(ship).action()["reason"], "unknown_tool");
     client.expect("notifications/tools/list_changed");
-    assert_eq!(client.tools(), ["pay", "look", "pawl_status", "pawl_repeat"]);
+    assert_eq!(client.tools(), ["look", "pay"]);
 }

@@ -2,9 +2,9 @@
 
 import json
 import re
+import tomllib
 from pathlib import Path
 
-import tomllib
 from drafted import Drafted
 from servers import entries
 

@@ -18,12 +18,14 @@ TEST = "from price import total\n\nassert total(2, 3) == 6, 'wrong total'\nprint
 
 class Shop(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.path == "/form":
+            return self.answer(b'<title>Shop</title><form method="post"><button>Buy</button></form>')
         titles = {"/posing": b"x](http://localhost/) (http://localhost/)", "/inbox": b"(1) Pawl"}
         self.answer(PAGE % titles.get(self.path, b"Shop"))
 
     def do_POST(self):
         self.server.bought += 1
-        self.answer(b"")
+        self.answer(b"<title>Thanks</title>")
 
     def answer(self, body):
         self.send_response(200)
@@ -158,6 +160,18 @@ class DevTools(Working):
             states.append(self.state("click", pageId=page, uid=uid))
         self.assertEqual((states, self.shop.bought), (["done", "proposed", "proposed", "proposed"], 1))
 
+        # A reload would send the form again.
+        self.do("navigate_page", pageId=page, url=self.url(ELSEWHERE, "/form"))
+        self.do("click", pageId=page, uid=re.search(r"uid=(\S+) button", self.do("take_snapshot", pageId=page))[1])
+        self.assertEqual((self.state("navigate_page", pageId=page, type="reload"), self.shop.bought), ("proposed", 2))
+
+        # The server would write README.txt.
+        self.assertEqual(self.state("take_snapshot", pageId=page, filePath="README.md"), "proposed")
+        self.do("take_snapshot", pageId=page, filePath="page.txt")
+        self.assertEqual(self.git("status", "--porcelain"), "?? page.txt\n")
+        self.undo(self.action)
+        self.assertEqual(self.git("status", "--porcelain"), "")
+
 
 class Terminal(Working):
     def test_commands_are_judged_and_undone_in_the_clients_project(self):
@@ -168,10 +182,19 @@ class Terminal(Working):
         self.undo(self.action)
         self.assertEqual(self.git("status", "--porcelain"), "")
 
+        self.do("start_process", command="until [ -e go ]; do sleep 1; done; touch late", timeout_ms=100)
+        self.assertFalse(json.loads(self.stage.run("undo", self.action["id"]).stdout)["complete"])
+        (self.project / "go").touch()
+
         # These are only judged.
         for command, shell, decision in [
             ("ls", {}, "allow"),
             ("ls", {"shell": "python3"}, "propose"),
+            ("echo $'\\' ; git push ; #'", {"shell": "sh"}, "propose"),
+            ("[[ a > ../b ]]", {}, "propose"),
+            ("echo a &>/dev/null git push", {}, "propose"),
+            ("echo 'a\\' ' ; git push ; #'", {}, "propose"),
+            ("[[ -e a ]] && echo $((1 + 2)) 'it'\\''s' &>/dev/null", {}, "allow"),
             ("git push", {}, "propose"),
             ("cat ../.pawl/key", {}, "propose"),
             ("cat ../pawl.toml", {}, "propose"),

@@ -47,7 +47,7 @@ class Checks(dict):
             for command in commands:
                 command = ["conformance", *command, "--output-dir", out, "--timeout", str(PATIENCE_S * 1000)]
                 subprocess.run(command, capture_output=True, timeout=PATIENCE_S * 4, check=False)
-            for file in Path(out).glob("*/checks.json"):
+            for file in Path(out).rglob("checks.json"):
                 self.read(file.parent.name.removeprefix("server-").rsplit("-", 6)[0], json.loads(file.read_text()))
 
     def read(self, scenario, checks):

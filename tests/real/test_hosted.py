@@ -51,7 +51,8 @@ class Hosted(unittest.TestCase):
         client = Client(self.stage, "typescript1", self.stage.door("stdio"))
         self.assertEqual(len(client.do("tools")), 2)
 
-        self.assertEqual([self.login()[key] for key in ("subject", "scopes", "tools")], ["ana", ["shop"], 3])
+        login = self.login()
+        self.assertEqual([login[key] for key in ("subject", "scopes", "tools")], ["ana", ["shop"], 3])
         self.pawl(0, "pin")
         client.hears("notifications/tools/list_changed")
         client = Client(self.stage, "typescript1", self.stage.door("stdio"))
@@ -113,7 +114,7 @@ class Accounts(unittest.TestCase):
         self.login()
         self.assertEqual(self.pawl(1, "approve", second)["state"], "stale")
         # Nor is one account's outcome the answer to another's call.
-        self.assertEqual(self.pawl(3, "call", "pay", '{"order": "o1"}')["reason"], "address_changed")
+        self.assertEqual(self.pawl(3, "call", "pay", '{"order": "o1"}')["earlier"], first)
         self.assertEqual(self.state()["paid"], [["pay", "o1", "ana"]])
 
     def test_a_running_gateway_follows_a_new_sign_in_whose_tokens_name_nobody(self):
@@ -128,6 +129,17 @@ class Accounts(unittest.TestCase):
         client.close()
         self.assertEqual(self.pawl(1, "approve", proposal)["state"], "stale")
         self.assertEqual(self.state()["paid"], [])
+
+    def test_behind_a_gateway_an_ended_sign_in_does_not_use_up_approvals(self):
+        self.login()
+        client = Client(self.stage, "typescript2", self.stage.door("stdio"))
+        first, second = (action(client.call("pay", order=order))["id"] for order in ("o1", "o2"))
+        self.state(access={}, refresh={})
+        self.stage.run("approve", first)
+        self.assertEqual(self.pawl(1, "approve", second)["state"], "approved")
+        self.login()
+        until(lambda: ["pay", "o2", "ana"] in self.state()["paid"], "the approved call")
+        client.close()
 
     def test_a_missing_scope_is_added_by_the_next_login(self):
         self.login()

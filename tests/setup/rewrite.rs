@@ -105,3 +105,27 @@ fn the_drafted_notification_shows_an_agents_text_as_text() {
     assert!(shown.starts_with("bus\n") && shown.contains("\n--\nPawl: proposed"), "{shown}");
     assert!(shown.ends_with("\n-u &lt;a href=x&gt;&amp;\\\\074\n"), "{shown}");
 }
+
+#[test]
+fn a_draft_for_one_project_leaves_the_servers_of_the_others() {
+    let project = with_client("args.json", "ARGS");
+    project.put("app/README.md", "");
+    let server = json!({"command": "python3", "args": serde_json::from_str::<serde_json::Value>(&project.text("args.json")).unwrap()});
+    let (app, users) = (project.path("app").canonicalize().unwrap(), json!({"db": server, "notes": server}));
+    let app = app.to_str().unwrap();
+    let own = json!({"mcpServers": {"db": server, "pay": server}});
+    project.put(".claude.json", json!({"mcpServers": users, "projects": {app: own}}).to_string());
+    project.pawl(&["init", "--from", ".claude.json", "--project", app, "--rewrite"], 0);
+    let now: serde_json::Value = serde_json::from_str(&project.text(".claude.json")).unwrap();
+    assert_eq!(now["mcpServers"], users);
+    assert_eq!(Vec::from_iter(now["projects"][app]["mcpServers"].as_object().unwrap().keys()), ["pawl"]);
+    assert_eq!(now["projects"][app]["disabledMcpServers"], json!(["notes", "db"]));
+}
+
+#[test]
+fn a_file_is_not_rewritten_while_a_server_does_not_start() {
+    let project = with_client("client.json", &CLIENT.replace(r#""x", "disabled": true"#, r#""false""#));
+    let original = project.text("client.json");
+    project.pawl(&["init", "--from", "client.json", "--rewrite"], 1).says("a server did not start");
+    assert_eq!(project.text("client.json"), original);
+}

@@ -63,6 +63,8 @@ pub(crate) const TOOL: &[&str] = &[
     "timeout",
     "stale_on_restart",
     "shell",
+    "still_running",
+    "lock",
     "allow_when",
     "cases",
     "description",
@@ -88,6 +90,8 @@ pub(crate) const CASE: &[&str] = &[
     "timeout",
     "stale_on_restart",
     "shell",
+    "still_running",
+    "lock",
     "allow_when",
 ];
 pub(crate) const BEFORE: &[&str] = &["call", "args", "keep"];

@@ -270,6 +270,9 @@ fn check_confined(policy: &ToolPolicy, is_own: &dyn Fn(&str) -> bool) -> Result<
                 .into(),
         );
     }
+    if policy.lock.is_some() {
+        return Err("A `lock` could hold up other callers, so only the server's pawl.toml can set it.".into());
+    }
     let probe = policy.probe.as_ref().map(|probe| probe.plan());
     let plans = || policy.before.iter().chain(&policy.undo).chain(&probe);
     if let Some(plan) = plans().find(|plan| !is_own(&plan.call)) {

@@ -13,7 +13,12 @@ use crate::machine::{Machine, real};
 
 pub const NOT_COVERED: &str =
     "It ran a program that Pawl does not know. What that did outside the project is not covered.";
-const LEFT_RUNNING: &str = "It left a job running. What that changed after the call is not covered.";
+const LEFT_RUNNING: &str = "It left a job running, which may have changed more since.";
+
+/// The judge reads a command as Bash does, and a server may use another shell. Each of these respells a command so that
+/// Bash reads it as dash, or as fish, reads the original.
+const OTHER_SHELLS: [&[(&str, &str)]; 2] =
+    [&[("$'", "\\$'"), ("[[ ", "[ "), (" ]]", " ]"), ("&>", "& >"), ("((", "( ("), ("$( (", "$((")], &[("\\'", "_")]];
 
 struct Terminal {
     places: Places,
@@ -55,10 +60,15 @@ pub(crate) fn judge(
 
 impl Terminal {
     fn judge(&self, command: &str) -> Result<Judged, Refusal> {
+        let respelt = |changes: &[(&str, &str)]| changes.iter().fold(command.to_owned(), |it, (a, b)| it.replace(a, b));
+        let mut readings = Vec::from_iter(OTHER_SHELLS.map(respelt).into_iter().filter(|text| text != command));
+        readings.push(command.to_owned());
         // The judge keeps one place from being read, so it is asked once for each.
         let states = self.own_files.iter().chain([&self.places.state]);
         let with_state = |state: &PathBuf| Places { state: state.clone(), ..self.places.clone() };
-        let each = states.map(|state| pawl_shell::judge(command, &with_state(state), &self.programs));
+        let each = states
+            .map(with_state)
+            .flat_map(|places| readings.iter().map(move |reading| pawl_shell::judge(reading, &places, &self.programs)));
         let judgement = match each.max_by_key(|judgement| judgement.kind) {
             Some(judgement) if judgement.kind != Kind::Forbidden => judgement,
             other => return Err(Refusal::new(Reason::OwnFiles, other.map(|it| it.reason).unwrap_or_default())),
@@ -77,8 +87,7 @@ impl Terminal {
             Kind::ChangesProject => (Tier::Reversible, Reach::Project, None),
             _ => (Tier::Irreversible, Reach::Project, Some(Refusal::new(Reason::OutsideProject, &why))),
         };
-        let unseen = judgement.unknown_program.then_some(NOT_COVERED);
-        let unseen: Vec<_> = unseen.into_iter().chain(judgement.background.then_some(LEFT_RUNNING)).collect();
+        let left_running = judgement.background.then(|| LEFT_RUNNING.to_owned());
         Ok(Judged {
             tier,
             rule: judgement.rule,
@@ -88,8 +97,8 @@ impl Terminal {
             is_forbidden: false,
             background: judgement.background,
             runs_git: command.split(|letter: char| !letter.is_alphanumeric()).any(|word| word == "git"),
-            beyond_undo: waits.as_ref().map(|waits| waits.why.clone()),
-            not_covered: (!unseen.is_empty()).then(|| unseen.join(" ")),
+            beyond_undo: waits.as_ref().map(|waits| waits.why.clone()).or(left_running),
+            not_covered: judgement.unknown_program.then(|| NOT_COVERED.to_owned()),
             destroys: (!judgement.destroys.is_empty())
                 .then(|| Box::new(move |path: &Path, tracking| may_destroy(&judgement, path, tracking)) as _),
             waits,

@@ -144,12 +144,22 @@ pub(crate) fn check_keys(node: Node<'_>) -> Result<()> {
 /// What is left of `base` for a table that sets `tier`: nothing that would decide in that tier's place, and for a read
 /// nothing that only a change has.
 fn under_tier(base: ToolPolicy, tier: Option<Tier>) -> ToolPolicy {
-    let ToolPolicy { hidden, ask, ignore, secret, before, keep, slots, timeout, defaults, .. } = base.clone();
+    let ToolPolicy { hidden, ask, ignore, secret, before, keep, slots, timeout, lock, defaults, .. } = base.clone();
     match tier {
         None => base,
-        Some(Tier::Read) => {
-            ToolPolicy { hidden, ask, ignore, secret, before, keep, slots, timeout, defaults, ..ToolPolicy::default() }
-        }
+        Some(Tier::Read) => ToolPolicy {
+            hidden,
+            ask,
+            ignore,
+            secret,
+            before,
+            keep,
+            slots,
+            timeout,
+            lock,
+            defaults,
+            ..ToolPolicy::default()
+        },
         Some(_) => ToolPolicy { shell: None, allow_when: None, ..base },
     }
 }
@@ -186,6 +196,8 @@ fn overlay_part(node: Node<'_>, base: ToolPolicy, vars: &Json, is_part: bool) ->
         timeout: positive(node, "timeout")?.or(base.timeout),
         stale_on_restart: node.optional("stale_on_restart")?.unwrap_or(base.stale_on_restart),
         shell: read.expr(node, "shell", CALL)?.or(base.shell),
+        still_running: read.expr(node, "still_running", ANSWER)?.or(base.still_running),
+        lock: node.optional("lock")?.or(base.lock),
         allow_when: read.expr(node, "allow_when", READ)?.or(base.allow_when),
         cases: base.cases,
         preset: base.preset,

@@ -176,6 +176,12 @@ pub struct ToolPolicy {
     /// The shell command that a call runs. What that would do stands in for `tier` and `snapshot`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shell: Option<Expr>,
+    /// Holds of a result that came before the command had ended. What it changes later is in no snapshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub still_running: Option<Expr>,
+    /// Calls of one source that have the same name here run one at a time, reads too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lock: Option<String>,
     /// Acts as an `allow` rule for this tool.
     #[serde(skip)]
     pub allow_when: Option<Expr>,
@@ -211,6 +217,13 @@ impl Policy {
     pub fn tool_of(&self, source: &str, name: &str) -> Arc<ToolPolicy> {
         let tool = self.tools.get(name).cloned().unwrap_or_default();
         tool.preset.as_ref().filter(|preset| preset.source != source).map_or(tool.clone(), |it| it.without.clone())
+    }
+
+    /// Whether a call runs a command, or types into a process, to judge by its tool's settings or its arguments' names.
+    pub fn is_terminal_call(&self, tool: &str, args: &Json) -> bool {
+        self.tools.get(tool).is_some_and(|tool| tool.with_cases().any(|case| case.shell.is_some()))
+            || ["command", "cmd", "script"].iter().any(|name| args.get(name).is_some())
+            || (args.get("pid").is_some() && args.get("input").is_some())
     }
 
     /// The settings for one call of the tool `name`, where its source is not at hand.

@@ -3,7 +3,7 @@
 //! It asks for each file's status by path, so a save by rename, a link that is turned and a network disk all count.
 
 use std::fs::Metadata;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use pawl_core::Time;
@@ -52,6 +52,12 @@ impl Stamps {
     pub(super) fn for_files(&self, files: impl IntoIterator<Item = PathBuf>) -> Self {
         let known = |fresh: (PathBuf, _)| self.0.iter().find(|(file, _)| *file == fresh.0).cloned().unwrap_or(fresh);
         Self(Self::of(files).0.into_iter().map(known).collect())
+    }
+
+    /// Whether `file` has been written since `earlier`. A new mode or owner does not count.
+    pub(super) fn is_rewritten(&self, file: &Path, earlier: &Self) -> bool {
+        let identity = |stamps: &Self| Some(stamps.0.iter().find(|(path, _)| path == file)?.1?.identity);
+        identity(self) != identity(earlier)
     }
 
     /// When each file that is not as it was `earlier` changed. For one that is gone, its folder tells.

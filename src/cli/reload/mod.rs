@@ -1,5 +1,6 @@
 //! Keeps a long-lived command on its settings as their files have them, and runs its chores under those.
 
+mod doubt;
 mod files;
 
 use std::convert::Infallible;
@@ -9,15 +10,15 @@ use pawl_coding::{Acceptance, Machine, Project, Rules};
 use pawl_config::{Assembled, Config, ConfigError, Document, FILE_NAME};
 use pawl_core::Mode;
 use pawl_engine::{Engine, Source};
-use pawl_limits::config::{RELOAD_CONFIRM_WAIT, RELOAD_LOOK_INTERVAL};
+use pawl_limits::config::{RELOAD_CONFIRM_WAIT, RELOAD_LOOK_INTERVAL, RELOAD_RETRY_WAIT};
 use pawl_mcp::Upstream;
 use pawl_web::Notifier;
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
+use self::doubt::{Doubt, command_at};
 use self::files::Stamps;
 use super::failure::Failure;
-use super::render::short;
 use super::serve::notifier;
 use super::signals::Hangups;
 use super::terminal;
@@ -72,6 +73,7 @@ pub(crate) struct Reloader {
     read: Stamps,
     /// The file was one that `pawl trust` had accepted.
     was_accepted: bool,
+    doubt: Option<Doubt>,
     hangups: Hangups,
     background: JoinSet<()>,
     notifying: JoinSet<()>,
@@ -103,6 +105,7 @@ impl Reloader {
             inbox_url: None,
             taken,
             read,
+            doubt: None,
             hangups,
             background: JoinSet::new(),
             notifying: JoinSet::new(),
@@ -149,17 +152,24 @@ impl Reloader {
 
     /// Reloads at each save, and at SIGHUP.
     pub(crate) async fn run(&mut self, follower: &impl Follower) -> Infallible {
-        let mut last = self.taken.clone();
+        let (mut last, mut failure) = (self.taken.clone(), None::<(String, Instant)>);
         loop {
             let is_asked =
                 tokio::select! { () = self.hangups.next() => true, () = sleep(RELOAD_LOOK_INTERVAL) => false };
             let now = self.taken.again();
             // A file that differs from one look to the next is still being written.
             let is_saved = now == last && now != self.read;
+            // What a failed reload lacked may be a file that these settings do not name.
+            let is_due = now == last && failure.as_ref().is_some_and(|(_, at)| at.elapsed() >= RELOAD_RETRY_WAIT);
             last = now.clone();
-            if is_asked || is_saved {
-                self.read = now;
-                let fault = Box::pin(self.reload(is_asked, follower)).await.unwrap_or_else(|why| {
+            if !(is_asked || is_saved || is_due) {
+                continue;
+            }
+            let earlier = std::mem::replace(&mut self.read, now);
+            let reloaded = Box::pin(self.reload(is_asked, &earlier, follower)).await;
+            let was = std::mem::replace(&mut failure, reloaded.clone().err().map(|why| (why, Instant::now())));
+            if is_asked || is_saved || was.map(|(why, _)| why) != reloaded.clone().err() {
+                let fault = reloaded.unwrap_or_else(|why| {
                     Some(format!(
                         "A running Pawl could not reload its settings, so the last good ones stay in force. {why}"
                     ))
@@ -171,7 +181,12 @@ impl Reloader {
     }
 
     /// Gives words for a person if it has taken only a part of the settings.
-    async fn reload(&mut self, is_asked: bool, follower: &impl Follower) -> Result<Option<String>, String> {
+    async fn reload(
+        &mut self,
+        is_asked: bool,
+        earlier: &Stamps,
+        follower: &impl Follower,
+    ) -> Result<Option<String>, String> {
         let words = |error: ConfigError| error.to_string();
         let new = read_again(&self.config).map_err(words)?;
         let (file, fixed) = (new.path().display().to_string(), new.fixed_changes(&self.first));
@@ -181,7 +196,7 @@ impl Reloader {
             ));
         }
         let new = new.after(&self.config).map_err(words)?;
-        if let Some(doubt) = self.doubt(&new, is_asked).await? {
+        if let Some(doubt) = self.doubt(&new, is_asked, earlier).await {
             // No server, principal or notification of it is taken.
             let Assembled { mut setup, .. } =
                 self.config.setup_keeping(&self.config, &self.upstreams).map_err(words)?;
@@ -194,7 +209,9 @@ impl Reloader {
             }
             self.engine = self.engine.reload(setup).await;
             self.hand_over(follower);
-            return Ok(Some(format!("Of {file}, a running Pawl has taken only what is stricter than before. {doubt}")));
+            return Ok(Some(format!(
+                "Of {file}, a running Pawl has taken only what is stricter in its rules, budgets, mode and principals. {doubt}"
+            )));
         }
         follower.check(&new)?;
         let Assembled { setup, upstreams } = new.setup_keeping(&self.config, &self.upstreams).map_err(words)?;
@@ -216,27 +233,26 @@ impl Reloader {
     }
 
     /// Why an agent may have written the new settings, and how a person says that it was they.
-    async fn doubt(&self, new: &Config, is_asked: bool) -> Result<Option<String>, String> {
+    async fn doubt(&mut self, new: &Config, is_asked: bool, earlier: &Stamps) -> Option<String> {
         // The hooks' rules are made from what is accepted already.
         if new.is_for_hooks() {
-            return Ok(None);
-        } else if self.was_accepted
-            && new.text() != self.config.text()
-            && acceptance(new) == Some(Acceptance::NotAccepted)
-        {
-            return Ok(Some("It has changed since you accepted it. Read it, and then run `pawl trust`.".into()));
-        }
-        for time in self.read.times_since(&self.taken).into_iter().filter(|_| !is_asked) {
-            let running = self.engine.query.command_running_at(time).await;
-            if let Some((id, tool)) = running.map_err(|error| format!("The store cannot be used: {error}."))? {
-                return Ok(Some(format!(
-                    "The settings changed while `{tool}` ran a command ({}), which may have changed them. If it was \
-                     you, save them again, or send Pawl SIGHUP.",
-                    short(&id)
-                )));
+            return None;
+        } else if self.was_accepted && new.text() != self.config.text() {
+            if acceptance(new) == Some(Acceptance::NotAccepted) {
+                return Some("It has changed since you accepted it. Read it, and then run `pawl trust`.".into());
             }
+            self.doubt = None;
         }
-        Ok(None)
+        let is_vouched_for = |doubt: &Doubt| doubt.text == new.text() && self.read.is_rewritten(new.path(), earlier);
+        let times = self.read.times_since(if self.doubt.is_some() { earlier } else { &self.taken });
+        let standing = self.doubt.take().filter(|doubt| !is_vouched_for(doubt));
+        if is_asked {
+            return None;
+        }
+        let command = command_at(&times, &self.engine, new).await;
+        let why = command.or(standing.map(|doubt| doubt.why))?;
+        self.doubt = Some(Doubt { text: new.text().to_owned(), why: why.clone() });
+        Some(format!("{why} Read the file. If all is yours, save it again unchanged, or send Pawl SIGHUP."))
     }
 
     /// Refuses settings under which the gate would refuse every change.

@@ -35,7 +35,7 @@ struct Changed<'a> {
 pub(crate) async fn replay(
     here: &Invocation,
     since: When,
-    mut each: impl FnMut(PastCall),
+    mut each: impl FnMut(&pawl_core::Policy, PastCall),
 ) -> Result<Replayed, Failure> {
     let mut all = Replayed::default();
     for here in here.journals() {
@@ -53,7 +53,12 @@ pub(crate) async fn replay(
                 let declared = engine.journal.remembered_tools().await?.into_iter().map(|tool| tool.name);
                 confirm(declared.collect()).await.map_err(Failure::Usage)?;
             }
-            Ok::<_, Failure>(engine.actions.replay(since.at(&engine.journal.clock().await?), &mut each).await?)
+            Ok::<_, Failure>(
+                engine
+                    .actions
+                    .replay(since.at(&engine.journal.clock().await?), &mut |call| each(engine.policy(), call))
+                    .await?,
+            )
         };
         let replayed = replayed.await;
         engine.close().await;
@@ -69,7 +74,7 @@ pub(crate) async fn replay(
 
 pub(super) async fn run(here: &Invocation, since: When) -> Result<Exit, Failure> {
     let mut calls = Vec::new();
-    let summary = replay(here, since, |call| calls.extend((call.was != call.now).then_some(call))).await?;
+    let summary = replay(here, since, |_, call| calls.extend((call.was != call.now).then_some(call))).await?;
     let changed = calls.iter().map(|PastCall { action, tool, args, was, now, .. }| Changed {
         id: action.as_ref().map(|action| action.id().0.as_str()),
         was: *was,

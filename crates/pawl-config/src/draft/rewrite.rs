@@ -36,6 +36,9 @@ impl Draft {
     pub fn rewrite(&self, entry: &ClientEntry) -> Option<Result<Rewrite>> {
         let imported = self.imported.as_ref()?;
         let work_out = || {
+            if self.servers.iter().any(|server| server.error.is_some()) {
+                return Err("a server did not start".to_owned());
+            }
             let old =
                 fs::read_to_string(&imported.file).map_err(|error| format!("it cannot be read as UTF-8: {error}"))?;
             let (mark, text) = old.split_at(old.len() - old.trim_start_matches('\u{feff}').len());
@@ -57,23 +60,28 @@ fn in_json(text: &str, imported: &Imported, entry: &ClientEntry) -> Result<Strin
     let root = CstRootNode::parse(text, &Default::default()).map_err(|error| error.to_string())?;
     let top = root.object_value().ok_or("it is not a JSON object")?;
     let at = |path: &[&str]| path.iter().try_fold(top.clone(), |object, key| object.object_value(key));
-    let own = imported.project_key.as_deref().and_then(|project| at(&["projects", project, "mcpServers"]));
-    let lists: Vec<CstObject> = imported.client.lists.iter().filter_map(|list| at(list)).chain(own).collect();
-    if lists.iter().any(|list| list.get(NAME).is_some()) {
+    let shared: Vec<CstObject> = imported.client.lists.iter().filter_map(|list| at(list)).collect();
+    let project = imported.project_key.as_deref().and_then(|project| at(&["projects", project]));
+    let own = project.as_ref().map(|project| project.object_value_or_set("mcpServers"));
+    if shared.iter().chain(&own).any(|list| list.get(NAME).is_some()) {
         return Err(taken());
     }
-    // Where it takes the place of servers for all projects, it must be there for all projects.
+    // A draft for one project changes nothing for the others.
+    let lists = own.map_or(shared.clone(), |own| vec![own]);
     let has_one = |list: &&CstObject| imported.servers.iter().any(|server| list.get(&server.name).is_some());
-    let place = lists.iter().find(has_one).ok_or("its servers are not where its client keeps them")?;
+    let place = lists.iter().find(|list| project.is_some() || has_one(list));
     let new = imported.list.iter().chain(&[NAME]).try_fold(&entry.json, |inner, key| inner.get(key));
-    place.append(NAME, input(new.ok_or("the entry is missing")?));
+    (place.ok_or("its servers are not where its client keeps them")?)
+        .append(NAME, input(new.ok_or("the entry is missing")?));
     for server in &imported.servers {
         let mut was_there = false;
         while let Some(listed) = lists.iter().find_map(|list| list.get(&server.name)) {
             listed.remove();
             was_there = true;
         }
-        if !was_there {
+        if let Some(project) = project.as_ref().filter(|_| shared.iter().any(|list| list.get(&server.name).is_some())) {
+            project.array_value_or_set("disabledMcpServers").append(CstInputValue::String(server.name.clone()));
+        } else if !was_there {
             return Err(format!("`{}` is not where its client keeps servers", server.name));
         }
     }

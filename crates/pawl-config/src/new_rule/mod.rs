@@ -3,7 +3,7 @@
 mod save;
 mod shell;
 
-use pawl_core::{Expr, Globs, Json, MASK};
+use pawl_core::{Expr, Globs, Json, MASK, Policy};
 
 pub use self::save::AddedRule;
 use crate::coding::CODING_TOOLS;
@@ -17,17 +17,21 @@ pub struct NewRule {
 impl NewRule {
     /// It covers the whole tool, unless the tool can do anything: a terminal gets one command, and a coding agent's
     /// other tools these very arguments. `when` narrows it, and takes the place of the latter.
-    pub fn for_call(tool: &str, args: &Json, when: Option<&str>) -> Result<Self, String> {
+    pub fn for_call(policy: &Policy, tool: &str, args: &Json, when: Option<&str>) -> Result<Self, String> {
         if Globs::is_glob(tool) {
             return Err(format!("The name `{tool}` would be read as a pattern, so write its rule by hand."));
         }
         if let Some(Err(error)) = when.map(Expr::compile) {
             return Err(format!("The condition cannot be used: {error}."));
         }
-        let own = match args.get("command").and_then(Json::as_str) {
-            Some(command) => Some(shell::condition(command, args)),
-            None if CODING_TOOLS.contains(&tool) && when.is_none() => Some(same_arguments(args)),
-            None => None,
+        let is_coding = CODING_TOOLS.contains(&tool);
+        let own = match shell::argument(policy, tool, args) {
+            Some((name, command)) => {
+                let others = (!is_coding).then(|| same_but(args, &[&[name], shell::HARMLESS_ARGUMENTS].concat()));
+                Some(shell::condition(name, command, args) + &others.map_or(String::new(), |it| format!(" && {it}")))
+            }
+            None if is_coding => when.is_none().then(|| same_but(args, &[])),
+            None => policy.is_terminal_call(tool, args).then(|| same_but(args, shell::HARMLESS_ARGUMENTS)),
         };
         if own.as_ref().is_some_and(|own| own.contains(MASK)) {
             return Err("The call holds a secret, which a rule would have to spell out. Write one by hand.".into());
@@ -54,14 +58,22 @@ impl NewRule {
     }
 }
 
-/// The arguments are a coding agent's tool's, whose names are Pawl's own.
-fn same_arguments(args: &Json) -> String {
-    let value = |value: &Json| match value {
-        Json::Array(items) => cel_list(items.iter().map(Json::to_text)),
-        other => cel_string(&other.to_text()),
-    };
-    let same = args.members().iter().map(|(name, it)| format!(" && args.{name} == {}", value(it)));
-    format!("size(args) == {}{}", args.members().len(), String::from_iter(same))
+/// That a call has these very arguments, apart from the `free` ones.
+fn same_but(args: &Json, free: &[&str]) -> String {
+    let fixed = Vec::from_iter(args.members().iter().filter(|(name, _)| !free.contains(&name.as_str())));
+    let names = cel_list(free.iter().copied().chain(fixed.iter().map(|(name, _)| name.as_str())));
+    let same = fixed.iter().map(|(name, value)| format!(" && args[{}] == {}", cel_string(name), cel_value(value)));
+    format!("args.all(name, name in {names}){}", String::from_iter(same))
+}
+
+fn cel_value(value: &Json) -> String {
+    let member = |(name, value): &(String, Json)| format!("{}: {}", cel_string(name), cel_value(value));
+    match value {
+        Json::String(text) => cel_string(text),
+        Json::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(cel_value)).join(", ")),
+        Json::Object(members) => format!("{{{}}}", Vec::from_iter(members.iter().map(member)).join(", ")),
+        other => other.to_string(),
+    }
 }
 
 /// Both languages spell an escape so. What would hide from a reader is escaped too.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use pawl_core::Json;
 use pawl_core::command::{option, words};
+use pawl_core::{Json, Policy};
 
 use super::{cel_list, cel_string};
 
@@ -20,21 +20,32 @@ const RUNNERS: &str = "api bisect debug dlx eval exec explore foreach run run-sc
 /// Options that change nothing which a person would have to decide anew.
 const HARMLESS: [(&str, &[&str]); 1] = [("git push", &["-u", "--set-upstream", "-q", "--quiet", "-v", "--verbose"])];
 
+/// Arguments beside a command that have no bearing on what it does.
+pub(super) const HARMLESS_ARGUMENTS: &[&str] = &["description", "timeout", "timeout_ms"];
+
+/// The name of the argument that holds the call's command, and that command.
+pub(super) fn argument<'a>(policy: &Policy, tool: &str, args: &'a Json) -> Option<(&'a str, &'a str)> {
+    let shell = policy.tools.get(tool).and_then(|tool| tool.shell.as_ref());
+    let named = shell.map_or(Some("command"), |shell| shell.source().strip_prefix("args."))?;
+    let (name, command) = args.members().iter().find(|(name, _)| name == named)?;
+    Some((name, command.as_str()?))
+}
+
 /// Its program and subcommand with the options that it has, where those can be told. Otherwise, this very command.
-pub(super) fn condition(command: &str, args: &Json) -> String {
+pub(super) fn condition(name: &str, command: &str, args: &Json) -> String {
     let words = words(command).unwrap_or_default();
     let Some(count) = subcommand_end(&words) else {
         let place = match args.get("cwd").and_then(Json::as_str) {
             Some(cwd) => format!("args.cwd == {}", cel_string(cwd)),
             None => "!has(args.cwd)".to_owned(),
         };
-        return format!("args.command == {} && {place}", cel_string(command));
+        return format!("args.{name} == {} && {place}", cel_string(command));
     };
     let start = words[..count].join(" ");
     let mut options = BTreeSet::from_iter(words[count..].iter().filter_map(|word| option(word)));
     options.extend(HARMLESS.iter().filter(|(known, _)| *known == start).flat_map(|(_, harmless)| *harmless));
     let options = if options.is_empty() { String::new() } else { format!(", {}", cel_list(options.iter())) };
-    format!("is_command(args.command, {}{options})", cel_string(&start))
+    format!("is_command(args.{name}, {}{options})", cel_string(&start))
 }
 
 /// How many of the words name the program and its subcommand.

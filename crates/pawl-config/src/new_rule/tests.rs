@@ -1,4 +1,4 @@
-use pawl_core::{Expr, Json, Scope};
+use pawl_core::{Expr, Json, Policy, Scope, ToolPolicy};
 
 use super::NewRule;
 
@@ -25,24 +25,47 @@ fn a_command_s_rule_covers_its_subcommand_or_else_only_itself() {
         ("git -C .. push", "git -C .. push", "git -C .. clean"),
         ("echo \"it's\" \\\n\u{202e} && git push", "echo \"it's\" \\\n\u{202e} && git push", "git push"),
     ] {
-        let rule = NewRule::for_call("agent_shell", &shell(approved), None).unwrap();
+        let rule = NewRule::for_call(&Policy::default(), "agent_shell", &shell(approved), None).unwrap();
         assert_eq!([approved, also, not].map(|line| covers(&rule, &shell(line))), [true, true, false], "{rule:?}");
     }
     let elsewhere = Json::object([("command", "rm -rf ../x".into()), ("cwd", "/".into())]);
-    assert!(!covers(&NewRule::for_call("agent_shell", &shell("rm -rf ../x"), None).unwrap(), &elsewhere));
+    assert!(!covers(
+        &NewRule::for_call(&Policy::default(), "agent_shell", &shell("rm -rf ../x"), None).unwrap(),
+        &elsewhere
+    ));
 }
 
 #[test]
 fn a_condition_only_narrows_a_command_and_a_write_covers_its_own_path() {
-    let rule = NewRule::for_call("agent_shell", &shell("git push"), Some("false || true")).unwrap();
+    let rule = NewRule::for_call(&Policy::default(), "agent_shell", &shell("git push"), Some("false || true")).unwrap();
     assert_eq!(["git push", "rm x"].map(|line| covers(&rule, &shell(line))), [true, false]);
-    assert!(NewRule::for_call("agent_shell", &shell("git push"), Some("false) || (true")).is_err());
+    assert!(NewRule::for_call(&Policy::default(), "agent_shell", &shell("git push"), Some("false) || (true")).is_err());
 
     let one = Json::object([("path", "/a".into())]);
     let two = Json::object([("path", "/a".into()), ("paths", Json::Array(vec!["/a".into(), "/b".into()]))]);
-    let rules = [&one, &two].map(|args| NewRule::for_call("agent_write", args, None).unwrap());
+    let rules = [&one, &two].map(|args| NewRule::for_call(&Policy::default(), "agent_write", args, None).unwrap());
     assert_eq!(rules.map(|rule| [&one, &two].map(|args| covers(&rule, args))), [[true, false], [false, true]]);
-    assert!(NewRule::for_call("*", &one, None).is_err());
+    assert!(NewRule::for_call(&Policy::default(), "*", &one, None).is_err());
+}
+
+#[test]
+fn a_terminal_s_rule_holds_all_that_decides_what_runs() {
+    let mut policy = Policy::default();
+    let judged = ToolPolicy { shell: Expr::compile("args.line").ok(), ..ToolPolicy::default() };
+    policy.tools.insert("judged".into(), judged.into());
+    #[rustfmt::skip]
+    let calls = [
+        ("judged", r#"{"line": "git push"}"#, r#"{"line": "git push origin"}"#, r#"{"line": "rm -rf ~/x"}"#),
+        ("run", r#"{"command": "git push"}"#, r#"{"command": "git push", "timeout_ms": 5}"#, r#"{"command": "git push", "shell": "x"}"#),
+        ("run", r#"{"command": "git", "args": ["status"]}"#, r#"{"args": ["status"], "command": "git"}"#, r#"{"command": "git", "args": ["push"]}"#),
+        ("run", r#"{"command": ["ls"], "env": {"A": 1}}"#, r#"{"command": ["ls"], "env": {"A": 1}}"#, r#"{"command": ["rm"], "env": {"A": 1}}"#),
+        ("type", r#"{"pid": 7, "input": "y"}"#, r#"{"pid": 7, "input": "y"}"#, r#"{"pid": 7, "input": "n"}"#),
+    ];
+    for (tool, approved, also, not) in calls {
+        let calls = [approved, also, not].map(|args| Json::parse_lenient(args).unwrap());
+        let rule = NewRule::for_call(&policy, tool, &calls[0], None).unwrap();
+        assert_eq!(calls.map(|args| covers(&rule, &args)), [true, true, false], "{rule:?}");
+    }
 }
 
 #[test]

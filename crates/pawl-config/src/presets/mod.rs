@@ -122,9 +122,10 @@ impl Applied {
         let is_off = |call: &str| !self.filter.allows(call.strip_prefix(&self.prefix).unwrap_or(call));
         let is_blind = tool.before.iter().chain(&tool.undo).any(|plan| is_off(&plan.call));
         if is_blind || (!self.takes_snapshots && (tool.snapshot.is_some() || tool.shell.is_some())) {
-            let ToolPolicy { hidden, ask, ignore, secret, slots, timeout, repeat, .. } = tool;
+            let ToolPolicy { hidden, ask, ignore, secret, slots, timeout, lock, repeat, .. } = tool;
             let (tier, repeat) = (Some(Tier::Irreversible), repeat.or(Some(Repeat::AfterChange)));
-            tool = ToolPolicy { tier, repeat, hidden, ask, ignore, secret, slots, timeout, ..ToolPolicy::default() };
+            tool =
+                ToolPolicy { tier, repeat, hidden, ask, ignore, secret, slots, timeout, lock, ..ToolPolicy::default() };
         }
         // Its `localhost` is not this machine.
         tool.allow_when.take_if(|when| !self.is_here && when.source().contains("url_is_local"));
@@ -180,7 +181,12 @@ impl Known<'_> {
         }
         for node in self.cases.into_iter().filter(|_| table.is_none_or(|table| table.get("tier").is_none())) {
             let mut case = tool::case(node, &tool, vars)?;
-            case.settings = self.preset.fitted(ToolPolicy::clone(&case.settings)).into();
+            let mut settings = ToolPolicy::clone(&case.settings);
+            // The preset's `before` is for the tool's changes. It would make a recorded action of a read.
+            if settings.tier == Some(Tier::Read) && table.is_none_or(|table| table.get("before").is_none()) {
+                (settings.before, settings.keep) = (None, None);
+            }
+            case.settings = self.preset.fitted(settings).into();
             tool.cases.push(case);
         }
         tool.preset = Some(FromPreset { source: self.preset.label.clone(), without: without.into() });

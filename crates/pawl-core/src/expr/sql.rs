@@ -43,7 +43,19 @@ pub(super) fn only_reads(text: &str) -> Result<bool, String> {
 
 /// Dialects differ on whether a backslash escapes a quote, and on whether a lone CR ends a comment.
 fn is_ambiguous(text: &str) -> bool {
-    ["\\'", "\\\"", "\0"].iter().any(|part| text.contains(part)) || text.replace("\r\n", "").contains('\r')
+    ["\\'", "\\\"", "\0"].iter().any(|part| text.contains(part))
+        || text.replace("\r\n", "").contains('\r')
+        || text.match_indices('(').any(|(at, _)| ends_in_variable(&text[..at]) && hides_more(&text[at + 1..]))
+}
+
+/// SQLite takes `@name(…)` for one variable, up to a space or a `)`, whatever quotes are in it.
+fn ends_in_variable(text: &str) -> bool {
+    let name = text.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii());
+    name.len() < text.len() && name.ends_with(['@', ':', '$'])
+}
+
+fn hides_more(inside: &str) -> bool {
+    inside.chars().find(|c| !c.is_ascii_alphanumeric() && !",_".contains(*c)).is_some_and(|c| c != ')' && c != ' ')
 }
 
 fn is_one_query(text: &str) -> bool {
@@ -109,7 +121,10 @@ impl Walk {
         let calls = match self.words.last().map(String::as_str) {
             Some("]") => kind == Kind::L_PAREN,
             // PostgreSQL reads `x.f` as `f(x)`.
-            Some(".") => self.open.contains(&Kind::FIELD_EXPR) && may_be_changing_function(word.trim_matches('"')),
+            Some(".") if self.open.contains(&Kind::FIELD_EXPR) => match &self.words[..] {
+                [.., value, _] if value == ")" => word != "*" && !PURE.contains(word.as_str()),
+                _ => may_be_changing_function(word.trim_matches('"')),
+            },
             _ => false,
         };
         self.words.push(word);

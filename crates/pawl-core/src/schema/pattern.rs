@@ -232,7 +232,7 @@ impl<'a> Reader<'a> {
             next => {
                 self.is_strict &= SYNTAX.contains(next) || next == '/';
                 // `\x{e9}` and `\pL` are PHP's and Go's.
-                self.is_checkable &= !matches!(next, 'p' | 'P') && !(next == 'x' && self.rest.starts_with('{'));
+                self.is_checkable &= !(matches!(next, 'p' | 'P') || (next == 'x' && self.rest.starts_with('{')));
                 next.into()
             }
         }))

@@ -52,6 +52,7 @@ fn what_may_change_something_does_not() {
         "select 1 order by f()", "select ('s'::regclass).nextval", "select p.pg_terminate_backend from unnest(a) p",
         "select 1 operator(mine.+) 2", "select [f](1)", "select @a := 1", "select * from t, lateral f(a)",
         "select * from rows from (f())", "select sum(a) over (order by f(b)) from t",
+        "select (1).archive", "select @lower(');delete from t;--')", "select a, :lower(');delete from t;--')",
         // Other dialects end these strings and comments elsewhere.
         "select 'a\\', '; delete from t; -- '", "select $$; delete from t; $$", "select 1 /* /* */; delete from t; */",
         "select 1 /*!; delete from t */", "select 1 --1; delete from t", "select a['] ; delete from t; --']",

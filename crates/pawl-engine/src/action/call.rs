@@ -9,7 +9,7 @@ use super::Actions;
 use super::admit::{Admitted, Origin};
 use super::read_log::ReadNote;
 use crate::error::{Error, masked};
-use crate::gate::{Call, Checked, Earlier, Purpose};
+use crate::gate::{Call, Checked, Earlier, LockSet, Locks, Purpose};
 use crate::report::{Reply, Report};
 use crate::tools::Outcome;
 
@@ -120,6 +120,12 @@ impl Actions {
 
     async fn read(&self, checked: Checked) -> Outcome {
         let Checked { tool, raw, caller, run, context, observed, .. } = checked;
+        let mut locks = Locks::default();
+        if let Some(named) = LockSet::named(&tool)
+            && let Err(busy) = locks.take(&self.gate.disk.home, &named, tool.timeout()).await
+        {
+            return Outcome::Unsent(busy.why);
+        }
         let args = self.journal.settings.keys.current().digest("read", &[raw.get().as_bytes()]);
         let read = tool.permit(raw, &caller.name, context);
         let observed = observed.map(|refusal| refusal.reason);

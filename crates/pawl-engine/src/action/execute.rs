@@ -150,9 +150,18 @@ impl Actions {
             return ending;
         }
         let (target, details) = (&outgoing.target, &mut ending.details);
-        let needs_value = target.undo_from.is_some() || !outgoing.tool.policy.secret.is_empty();
+        let still_running = outgoing.tool.policy.still_running.as_ref();
+        let needs_value =
+            target.undo_from.is_some() || still_running.is_some() || !outgoing.tool.policy.secret.is_empty();
         let value = details.result.as_ref().filter(|_| needs_value).map(result::value);
         value.iter().for_each(|value| ending.masker.learn(value));
+        if let Some(still_running) = still_running.filter(|_| target.files.is_some()) {
+            let call = Details { args: Some(outgoing.raw.clone()), ..Details::default() };
+            let scope = call.scope(&action.opened, self.journal.policy()).with("result", value.as_ref());
+            if still_running.holds(&scope).unwrap_or(true) {
+                details.beyond_undo = Some("It went on after its call had ended, and may have changed more.".into());
+            }
+        }
         if let Some(before) = &target.undo_from {
             let call = Details { args: Some(outgoing.raw.clone()), before: before.clone(), ..Details::default() };
             // What stands in for a function's value must not reach its undo.

@@ -179,7 +179,9 @@ impl Check<'_, '_> {
         }
         for charge in action.spends() {
             let counted = tables.item(&format!("{ACCOUNTS}{}", charge.account))?.is_some();
-            if !counted || tables.item(&charge_key(&action, charge))? != Some(encode(&charge.amount)?) {
+            if !counted
+                || tables.item(&charge_key(action.id(), action.started, charge))? != Some(encode(&charge.amount)?)
+            {
                 return damaged(format!("what action {id} spent of a budget was edited"));
             }
         }

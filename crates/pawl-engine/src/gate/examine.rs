@@ -61,6 +61,9 @@ impl Gate {
         }
         let (policy, tool, mut locks) = (self.journal.policy(), checked.tool.clone(), Locks::default());
         let mut details = Details { args: Some(checked.raw.clone()), ..Details::default() };
+        if let Some(named) = LockSet::named(&tool) {
+            locks.take(&self.disk.home, &named, patience).await?;
+        }
         let read = match &tool.policy.before {
             Some(plan) => Box::pin(self.read_before(plan, checked, &mut locks, purpose, patience)).await.map(Some),
             None => Ok(None),

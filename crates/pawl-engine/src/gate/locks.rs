@@ -1,4 +1,4 @@
-//! Keeps actions on the same files, or the same `before` read, from running at once in any process on this machine.
+//! Keeps actions on the same files, `before` read or `lock` from running at once in any process on this machine.
 //!
 //! Names are hashed into a fixed number of lock files. A clash costs a wait, and never an error.
 
@@ -13,7 +13,7 @@ use pawl_core::{Digest, Reason, Refusal};
 use tokio::time::Instant;
 
 use crate::home::Home;
-use crate::tools::{PlannedCall, fold};
+use crate::tools::{PlannedCall, Tool, fold};
 
 const BUCKETS: u16 = 1024;
 
@@ -30,6 +30,12 @@ fn bucket(kind: &str, name: &[u8]) -> String {
 }
 
 impl LockSet {
+    /// The tool's `lock`, if it has one. Always taken before [`LockSet::call`].
+    pub(crate) fn named(tool: &Tool) -> Option<Self> {
+        let name = format!("{} {}", tool.source.settings().label, tool.policy.lock.as_ref()?);
+        Some(Self([(bucket("named", name.as_bytes()), true)].into()))
+    }
+
     /// Always taken before [`LockSet::paths`].
     pub(crate) fn call(call: &PlannedCall) -> Self {
         Self([(bucket("call", (call.call.clone() + &call.args.to_json().canonical()).as_bytes()), true)].into())

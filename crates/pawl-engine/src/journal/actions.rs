@@ -11,6 +11,13 @@ use crate::keyring::Keyring;
 use crate::report::Details;
 use crate::store::{ActionQuery, ActionRow, EventQuery, Listing, StoreError};
 
+/// An action before an event.
+struct Earlier {
+    state: State,
+    spent: Vec<pawl_core::Charge>,
+    started: Option<pawl_core::Time>,
+}
+
 /// It begins with the time, so that the events of recent actions lie together.
 pub(crate) fn subject_of(action: &Action) -> String {
     format!("action/{:014x}/{}", action.created.0, action.id())
@@ -185,7 +192,7 @@ impl Transaction<'_> {
         event: &Event,
         payload: Option<&Payload>,
     ) -> Result<(), StoreError> {
-        let earlier = (action.state, action.spends().to_vec());
+        let earlier = Earlier { state: action.state, spent: action.spends().to_vec(), started: action.started };
         let text = payload.map(|payload| payload.text.as_str());
         let irreplaceable = self.irreplaceable;
         let digest = self.append(&subject_of(action), action.version + 1, event, text)?;
@@ -199,10 +206,11 @@ impl Transaction<'_> {
         self.derive(Some(earlier), action)
     }
 
-    fn derive(&mut self, earlier: Option<(State, Vec<pawl_core::Charge>)>, action: &Action) -> Result<(), StoreError> {
+    fn derive(&mut self, earlier: Option<Earlier>, action: &Action) -> Result<(), StoreError> {
         self.tables.put_action(row_of(&self.settings.keys, action)?, earlier.is_none())?;
-        let (state, spent) = earlier.unzip();
-        self.update_accounts(action, &spent.unwrap_or_default())?;
+        let (state, spent, started) =
+            earlier.map_or_else(Default::default, |it| (Some(it.state), it.spent, it.started));
+        self.update_accounts(action, &spent, started)?;
         if state == Some(action.state) {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 //! call reads only the charges that have left the window since the last one.
 
 use pawl_core::gate::{Decision, Draw};
-use pawl_core::{Action, Amount, Charge, Digest, Time};
+use pawl_core::{Action, ActionId, Amount, Charge, Digest, Time};
 use serde::{Deserialize, Serialize};
 
 use super::{Transaction, decode, encode};
@@ -22,8 +22,8 @@ pub(crate) fn charges_from(account: &str, at: Time) -> String {
     format!("{CHARGES}{account}/{:016x}/", at.0.max(0))
 }
 
-pub(crate) fn charge_key(action: &Action, charge: &Charge) -> String {
-    charges_from(&charge.account.to_string(), action.started.unwrap_or_default()) + &action.id().0
+pub(crate) fn charge_key(id: &ActionId, started: Option<Time>, charge: &Charge) -> String {
+    charges_from(&charge.account.to_string(), started.unwrap_or_default()) + &id.0
 }
 
 impl Transaction<'_> {
@@ -57,18 +57,25 @@ impl Transaction<'_> {
     }
 
     /// Brings the accounts in line with an action that used to spend `earlier`.
-    pub(super) fn update_accounts(&mut self, action: &Action, earlier: &[Charge]) -> Result<(), StoreError> {
+    pub(super) fn update_accounts(
+        &mut self,
+        action: &Action,
+        earlier: &[Charge],
+        began: Option<Time>,
+    ) -> Result<(), StoreError> {
+        // An action whose tool has asked for input is no longer started.
+        let started = action.started.or(began);
         let returned = earlier.iter().filter(|charge| !action.spends().contains(charge)).map(|charge| (charge, false));
         let added = action.spends().iter().filter(|charge| !earlier.contains(charge)).map(|charge| (charge, true));
         for (charge, spends) in returned.chain(added) {
             let mut account = self.account(charge.account)?;
-            if action.started >= Some(account.since) {
+            if started >= Some(account.since) {
                 account.total =
                     if spends { account.total.plus(charge.amount) } else { account.total.minus(charge.amount) };
             }
             self.put_account(charge.account, &account)?;
             let amount = spends.then(|| encode(&charge.amount)).transpose()?;
-            self.tables.put_item(&charge_key(action, charge), amount.as_deref())?;
+            self.tables.put_item(&charge_key(action.id(), started, charge), amount.as_deref())?;
         }
         Ok(())
     }

@@ -264,7 +264,7 @@ impl Undoer {
                 Direction::Undo if earlier.action.opened.binding.by_caller => {
                     Box::pin(self.undo_callers(&earlier.action, &mut request)).await
                 }
-                Direction::Undo => self.undo_one(&id, &mut request).await,
+                Direction::Undo => self.undo_own(&earlier, &mut request).await,
                 Direction::Redo => Box::pin(self.redo_one(&id, files_only, &mut request)).await,
             };
             let undo = result.unwrap_or_else(UndoResult::from);

@@ -29,6 +29,7 @@ pub(super) struct Connection {
     pub link: Link,
     /// Who was signed in when it was opened. A session is one account's.
     pub account: Option<Arc<str>>,
+    had_token: bool,
     pub greeting: OnceLock<Handshake>,
     /// Whether it is a child that refused `initialize`.
     pub refused_session: AtomicBool,
@@ -108,6 +109,7 @@ impl Connection {
     pub(super) fn new(server: Arc<Server>, link: Link) -> Arc<Self> {
         Arc::new(Self {
             account: server.account(),
+            had_token: server.has_token(),
             server,
             link,
             greeting: OnceLock::new(),
@@ -228,9 +230,9 @@ impl Connection {
         *self.lifecycle.borrow() == Lifecycle::Open
     }
 
-    /// Whether it is open, and can stay so: it is retired once another account has signed in.
+    /// Whether it is open, and can stay so: it is retired once its sign-in has ended, or another account has one.
     pub(super) fn is_usable(&self) -> bool {
-        if self.is_open() && self.account != self.server.account() {
+        if self.is_open() && (self.account != self.server.account() || (self.had_token && !self.server.has_token())) {
             self.retire();
         }
         self.is_open()

@@ -11,6 +11,10 @@ impl Server {
         self.credentials.as_ref()?.account()
     }
 
+    pub(super) fn has_token(&self) -> bool {
+        self.credentials.as_ref().is_some_and(|credentials| credentials.revision().is_some())
+    }
+
     pub(super) fn hide_tokens(&self, text: String) -> String {
         match &self.credentials {
             Some(credentials) => credentials.hide(text),
@@ -45,6 +49,10 @@ impl Upstream {
 impl Server {
     pub(super) fn account(&self) -> Option<Arc<str>> {
         None
+    }
+
+    pub(super) fn has_token(&self) -> bool {
+        false
     }
 
     pub(super) fn hide_tokens(&self, text: String) -> String {

@@ -44,7 +44,8 @@ fn may_add(app: &App) -> bool {
 async fn rule_for(app: &App, id: &str, when: Option<String>) -> Result<(ActionId, NewRule), Problem> {
     let report = app.engine.journal.report(&app.engine.journal.find(id, None).await?).await?;
     let args = report.details.args.ok_or(Refusal::from(Reason::Pruned))?.to_json();
-    let rule = NewRule::for_call(&report.action.opened.tool, &args, when.as_deref()).map_err(Problem::invalid)?;
+    let rule = NewRule::for_call(app.engine.policy(), &report.action.opened.tool, &args, when.as_deref())
+        .map_err(Problem::invalid)?;
     Ok((report.action.opened.id, rule))
 }
 
