@@ -10,11 +10,14 @@ import subprocess
 import tempfile
 import time
 
+from other_doors import Desk, Program
 from shop_project import PROJECT, SQLITE, STORES, Model, Project, until
 
 SCHEMA, FOLDER = "format_2", STORES / "format-2"
 # Otherwise the stored snapshots would be dropped, and their tests fail, a month after they were made.
 KEEP_SNAPSHOTS = "\n[limits]\nsnapshot_days_max = 18250\n"
+# Pawl makes these again. `reserve` only holds 4 MiB of the disk.
+SCRATCH = [".gitignore", "locks", "*-owners", "*-shm", "reserve"]
 
 
 def settle(project, ids):
@@ -85,6 +88,14 @@ def suspend(project, ids):
     project.pawl("send", "clerk.toml", "third", "small", "--key", "queued")
 
 
+def declare(project, ids):
+    """A program's function that has run, and one call of it that waits."""
+    with Program.started(project) as program:
+        for name in ("mailed", "to_mail"):
+            ids[name] = program.ask("call", tool="mail", args={"to": name}, key=name)["id"]
+        program.ask("approve", id=ids["mailed"])
+
+
 def crash(project, ids):
     """Leaves an action `started`. Nothing may read the store afterwards, since that would make it `unknown`."""
     with project.holding("mood", "silent"), project.started("call", "pay", {"id": "started", "amount": 6}):
@@ -101,6 +112,7 @@ def make(kind, store):
         suspend(project, ids)
         settle(project, ids)
         enrich(project, ids)
+        declare(project, ids)
         project.write("evidence.json", project.run("evidence", "--since", "1h").stdout)
         public_key = project.pawl("public-key")["public_key"]
         crash(project, ids)
@@ -109,11 +121,23 @@ def make(kind, store):
         # Under its own name, git would ignore it.
         (project.folder / ".pawl").rename(project.folder / "home")
         sources = [path.name for path in PROJECT.iterdir() if path.name != "pawl.toml"]
-        # Pawl makes these again. `reserve` only holds 4 MiB of the disk.
-        scratch = [".gitignore", "locks", "*-owners", "*-shm", "reserve"]
-        left_out = shutil.ignore_patterns(*sources, *scratch, "effects.log")
+        left_out = shutil.ignore_patterns(*sources, *SCRATCH, "effects.log")
         shutil.rmtree(FOLDER / kind, ignore_errors=True)
         shutil.copytree(project.folder, FOLDER / kind, ignore=left_out)
+
+
+def make_for_hooks():
+    """A command that has reported, a push that waits, and a command that is still open."""
+    with tempfile.TemporaryDirectory() as home:
+        desk = Desk(home)
+        desk.write("notes.txt", "In no commit.\n")
+        assert desk.tell("PreToolUse", "first", "rm notes.txt")
+        (desk.project / "notes.txt").unlink()
+        assert desk.tell("PostToolUse", "first", "rm notes.txt")
+        assert not desk.tell("PreToolUse", "second", "git push")
+        assert desk.tell("PreToolUse", "third", "touch late.txt")
+        shutil.rmtree(FOLDER / "hooks", ignore_errors=True)
+        shutil.copytree(desk.state / ".pawl", FOLDER / "hooks", ignore=shutil.ignore_patterns(*SCRATCH))
 
 
 def dump(url):
@@ -127,6 +151,7 @@ def dump(url):
 if __name__ == "__main__":
     os.umask(0o022)
     server = os.environ["PAWL_TEST_POSTGRES"]
+    make_for_hooks()
     make("sqlite", SQLITE)
     make("postgres", f"{server}?schema={SCHEMA}")
     dump(server)

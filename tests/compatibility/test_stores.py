@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import unittest
 
+from other_doors import Desk, Program
 from promises import Facts
 from shop_project import STORES, Model, Project, until
 
@@ -163,6 +164,34 @@ class SinceFormat2:
     def test_a_refusal_and_what_a_probe_found_are_remembered(self):
         self.assertEqual([refused["reason"] for refused in self.pawl("list", "--state", "refused")], ["over_budget"])
         self.assertEqual(self.pawl("show", self.ids["unknown"])["inquiry"]["finding"], "no_way")
+
+    def test_a_programs_calls_are_remembered_approved_and_undone(self):
+        with self.sends(), Program.started(self.project) as program:
+            again = program.ask("call", tool="mail", args={"to": "mailed"}, key="mailed")
+            self.assertEqual((again["id"], again["result"], program.ran), (self.ids["mailed"], 7, []))
+            self.assertEqual(program.ask("approve", id=self.ids["to_mail"])["state"], "done")
+            self.assertTrue(program.ask("undo", id=self.ids["mailed"])["complete"])
+            self.assertEqual(program.ran, ["run", "undo"])
+
+
+class Hooks2(unittest.TestCase):
+    def setUp(self):
+        self.desk = Desk(self.enterContext(tempfile.TemporaryDirectory()))
+        shutil.copytree(STORES / "format-2/hooks", self.desk.state / ".pawl", dirs_exist_ok=True)
+
+    def test_an_open_command_reports_and_the_conversation_is_undone(self):
+        self.desk.write("late.txt", "")
+        self.desk.tell("PostToolUse", "third", "touch late.txt")
+        self.assertTrue(self.desk.pawl("undo", "--run", "talk")["complete"])
+        self.assertEqual(self.desk.files(), {"notes.txt": "In no commit.\n"})
+        self.assertTrue(self.desk.pawl("verify")["ok"])
+
+    def test_a_push_that_waited_is_approved_and_passes_once(self):
+        (push,) = self.desk.pawl("list", "--state", "proposed")
+        self.desk.pawl("approve", push["id"])
+        self.assertTrue(self.desk.tell("PreToolUse", "fourth", "git push"))
+        self.desk.tell("PostToolUse", "fourth", "git push")
+        self.assertFalse(self.desk.tell("PreToolUse", "fifth", "git push"))
 
 
 def psql(script):

@@ -66,6 +66,10 @@ class Tour:
             self.pawl("check", "a server is down")
         with self.project.holding("pawl.toml", "zzz = 1"):
             self.pawl("list", "misconfigured")
+        # `tests/real` signs in to a real server.
+        with self.project.holding("pawl.toml", '[servers.hosted]\nurl = "http://127.0.0.1:9/mcp"\n'):
+            self.pawl("logout", "", "hosted")
+            self.pawl("login", "misconfigured", "other")
 
     def actions(self):
         pawl, project = self.pawl, self.project
@@ -96,6 +100,10 @@ class Tour:
         pawl("approve", "", self.propose("approved"))
         pawl("approve", "edited", self.propose("edited"), "--args", {"id": "edited", "amount": 40})
         pawl("deny", "", self.propose("denied"), "--why", "No.")
+        with project.holding("pawl.toml", project.read("pawl.toml")):
+            pawl("approve", "always", self.propose("always"), "--always", "--when", "args.amount <= 50")
+            pawl("check", "against", "--against", "1h")
+        pawl("suggest", "")
         pawl("resolve", "", self.doubt("resolved"), "--done")
         pawl("probe", "", self.doubt("probed"))
         pawl("list", "refused", "--state", "refused")
@@ -308,6 +316,8 @@ class Tour:
         self.route("POST /actions/{id}/approve", call("pay", id="rest", amount=50))
         self.route("POST /actions/{id}/deny", call("pay", id="rest", amount=51))
         self.route("POST /actions/{id}/deny", noted)
+        self.route("GET /actions/{id}/rule", noted)
+        self.route("POST /actions/{id}/rule", noted)
         for verb, body in [("probe", {}), ("resolve", {"done": True})]:
             self.route("POST /actions/{id}/" + verb, self.doubt(verb), body)
         self.route("POST /actions/{id}/undo", noted)

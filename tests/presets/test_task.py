@@ -191,7 +191,7 @@ class Terminal(Working):
             ("ls", {}, "allow"),
             ("ls", {"shell": "python3"}, "propose"),
             ("echo $'\\' ; git push ; #'", {"shell": "sh"}, "propose"),
-            ("[[ a > ../b ]]", {}, "propose"),
+            ("[[ a > /srv/b ]]", {}, "propose"),
             ("echo a &>/dev/null git push", {}, "propose"),
             ("echo 'a\\' ' ; git push ; #'", {}, "propose"),
             ("[[ -e a ]] && echo $((1 + 2)) 'it'\\''s' &>/dev/null", {}, "allow"),
