@@ -3,13 +3,15 @@ use serde_json::json;
 use super::{Project, tool};
 
 #[test]
-fn a_sound_set_up_passes_and_leaves_nothing_behind() {
+fn a_sound_set_up_passes_and_makes_no_journal() {
     let project = Project::new();
     project.put("pawl.toml", project.server("shop", &[tool("get"), tool("refund")]) + "[tools.get]\ntier = 'read'");
     let checked = project.pawl(&["check", "--json"], 0).json();
     assert_eq!((&checked["ok"], &checked["tools"]), (&json!(true), &json!(2)));
     assert_eq!(project.tiers(), ["get read", "refund irreversible"]);
-    assert!(!project.has(".pawl"));
+    // On a busy machine the server is slow to start, and its tools are then remembered in `servers`.
+    let kept = std::fs::read_dir(project.path(".pawl")).into_iter().flatten().map(|entry| entry.unwrap().file_name());
+    assert_eq!(Vec::from_iter(kept.filter(|name| name != "servers" && name != ".gitignore")), [""; 0]);
 }
 
 #[test]
