@@ -201,3 +201,22 @@ fn secrets_in_commands_and_env_files_are_not_shown_and_still_tell_calls_apart() 
     }
     assert_eq!(desk.sh("grep -rl 4f9a8b7c ../.local || true"), "");
 }
+
+#[test]
+fn the_hooks_journal_has_its_key_rotated_during_a_call_and_a_text_erased() {
+    let desk = Desk::new();
+    desk.runs("echo one > first");
+    let open = desk.shell("echo two > second").passes().acts();
+    desk.pawl(&["rotate-key"]).exits(0);
+    open.reports();
+    desk.runs("echo ana@example.com > third");
+    desk.runs("rm third");
+    let erased = desk.json(0, &["erase", "--matching", "ana@example.com"]);
+    assert_eq!(["actions", "snapshots"].map(|kind| erased[kind].as_array().unwrap().len()), [1, 1]);
+    let actions = desk.json(0, &["list"]);
+    for (at, name) in [(2, "second"), (3, "first")] {
+        desk.pawl(&["undo", actions[at]["id"].as_str().unwrap()]).exits(0);
+        assert_eq!(desk.read(name), None);
+    }
+    desk.pawl(&["verify"]).exits(0);
+}

@@ -14,7 +14,8 @@ pub(crate) struct Keyring {
     /// Oldest first, each with the terms of its retirement.
     retired: Vec<(Key, Retired)>,
     current: Key,
-    secret: String,
+    /// `None` while the journal is being opened.
+    secret: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -50,6 +51,15 @@ impl Retired {
 }
 
 impl Keyring {
+    /// For the transactions that find out which key the journal has.
+    pub(crate) fn locked() -> Self {
+        Self { retired: Vec::new(), current: Key::new(&[]), secret: None }
+    }
+
+    pub(crate) fn is_locked(&self) -> bool {
+        self.secret.is_none()
+    }
+
     /// Opens each old key with the one after it.
     pub(crate) fn unlock(secret: &str, rotations: &[Rotation]) -> Result<Self, StoreError> {
         let (current, mut retired) = (Key::new(secret.as_bytes()), Vec::<(Key, Retired)>::new());
@@ -61,13 +71,13 @@ impl Keyring {
             retired.push((Key::new(old.secret.as_bytes()), old));
         }
         retired.reverse();
-        Ok(Self { retired, current, secret: secret.to_owned() })
+        Ok(Self { retired, current, secret: Some(secret.to_owned()) })
     }
 
     /// The ring after a rotation to `secret`.
     pub(crate) fn with(&self, secret: &str, old: Retired) -> Self {
         let retired = self.retired.iter().cloned().chain([(self.current.clone(), old)]).collect();
-        Self { retired, current: Key::new(secret.as_bytes()), secret: secret.to_owned() }
+        Self { retired, current: Key::new(secret.as_bytes()), secret: Some(secret.to_owned()) }
     }
 
     pub(crate) fn rotations(&self) -> usize {
@@ -79,11 +89,11 @@ impl Keyring {
     }
 
     pub(crate) fn secret(&self) -> &str {
-        &self.secret
+        self.secret.as_deref().unwrap_or_default()
     }
 
     pub(crate) fn check(&self) -> String {
-        check_of(&self.secret, self.rotations())
+        check_of(self.secret(), self.rotations())
     }
 
     pub(crate) fn current(&self) -> &Key {

@@ -69,7 +69,7 @@ impl Engine {
         let (reporter, counted) = Default::default();
         let keyless = Journal {
             store: store.clone(),
-            settings: Arc::new(settings(Keyring::unlock("", &[])?, Policy::default())),
+            settings: Arc::new(settings(Keyring::locked(), Policy::default())),
             marker,
             names,
             reporter,

@@ -9,7 +9,7 @@ use crate::store::{EventQuery, KEY_CHECK, KEYS, Listing, StoreError, Tables};
 
 /// Comes first in every transaction. It passes while the journal is being opened, with no key yet.
 pub(super) fn check_current(tables: &mut dyn Tables, keys: &Keyring) -> Result<(), StoreError> {
-    if keys.secret().is_empty() || tables.reading()?.last.is_none() {
+    if keys.is_locked() || tables.reading()?.last.is_none() {
         return Ok(());
     }
     let rotations = tables.events(&EventQuery::LastOf(KEYS), 1)?.pop().map_or(0, |row| row.version);

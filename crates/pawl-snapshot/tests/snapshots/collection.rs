@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use pawl_snapshot::{Effort, Error, Freed, Reference, Store};
+use pawl_snapshot::{Codec, Effort, Error, Freed, Reference, Store};
 
 use crate::random_tree::Random;
 use crate::rig::{Rig, given_folder, run_on_small_disk, settle};
@@ -90,6 +90,19 @@ fn a_collection_under_another_key_drops_nothing() {
     other.take(&["work".into()], &Default::default()).unwrap();
     other.begin_collection().unwrap().unwrap().finish(&[reference], Effort::Erase).unwrap();
     assert!(rig.store.verify(&[reference]).unwrap().is_empty());
+}
+
+#[test]
+fn a_collection_that_began_before_the_key_was_rotated_spares_what_is_saved_under_the_new_one() {
+    let rig = Rig::new();
+    let old = version(&rig, 1, 100);
+    let collection = rig.store.begin_collection().unwrap().unwrap();
+    let rotated =
+        Store::with_codec(rig.base.join("store"), rig.base.clone(), Codec::new(&[7; 32]).rotated_to(&[8; 32]));
+    rig.put("file", "newer");
+    let new = rotated.take(&["work".into()], &Default::default()).unwrap().reference();
+    assert!(matches!(collection.finish(&[old], Effort::Erase), Err(Error::Damaged(_))));
+    assert!(rotated.verify(&[old, new]).unwrap().is_empty());
 }
 
 #[test]

@@ -9,7 +9,7 @@ mod search;
 
 use std::collections::HashSet;
 
-use pawl_core::{ActionId, Event};
+use pawl_core::{ActionId, Event, Raw};
 use pawl_limits::audit::ACTIONS_PER_STEP;
 use pawl_snapshot::Effort;
 use serde::Serialize;
@@ -74,8 +74,9 @@ impl Audit {
             kill_point("erasure_committed");
         }
         let (sought, erased) = (needle.clone(), HashSet::<_>::from_iter(plan.actions.clone()));
-        let holds_text =
-            move |it: &Refused| [it.args.get(), &it.why, &it.run, &it.tool].iter().any(|it| sought.is_in(it));
+        let holds_text = move |refused: &Refused| {
+            sought.is_in(refused.args.get()) || !sought.strings_in(Raw::of(refused).get()).is_empty()
+        };
         let refusals = self.journal.drop_refusals(holds_text, dry_run).await?;
         let notifications = self.outbox.drop_notices(move |notice| erased.contains(&notice.action), dry_run).await?;
         self.erase_items(needle, dry_run, &mut plan.left).await?;
