@@ -50,13 +50,26 @@ pub(crate) async fn call(here: &Invocation, CallArgs { tool, args, key, run }: C
     .await
 }
 
+/// Names a plan's run after its text, under the key that the journal had when the plan was first applied.
+async fn run_of(engine: &Engine, plan: &str) -> Result<String, Failure> {
+    let mut run = String::new();
+    for key in engine.journal.keys() {
+        run = format!("plan-{}", &Digest::to_name(key.digest("plan", &[plan.as_bytes()]))[..12]);
+        let listing = pawl_engine::Listing { run: Some(run.clone()), ..Default::default() };
+        if !engine.query.list(listing, 1).await?.is_empty() {
+            break;
+        }
+    }
+    Ok(run)
+}
+
 pub(crate) async fn apply(here: &Invocation, ApplyArgs { file, run }: ApplyArgs) -> Result<Exit, Failure> {
     here.with_notices(async |engine| {
         let plan = read_plan(engine, &file)?;
-        let run = run.unwrap_or_else(|| {
-            let whole = Raw::of(&plan).to_json().canonical();
-            format!("plan-{}", &Digest::to_name(engine.journal.key().digest("plan", &[whole.as_bytes()]))[..12])
-        });
+        let run = match run {
+            Some(run) => run,
+            None => run_of(engine, &Raw::of(&plan).to_json().canonical()).await?,
+        };
         let calls = pawl_engine::steps(&plan, &caller(engine), &run);
         let (first, replies) = match engine.actions.apply(&calls).await {
             Ok(replies) => (0, replies),

@@ -83,7 +83,7 @@ fn describe(erasure: &Erasure, dry_run: bool) -> String {
     let mut text = String::new();
     for (heading, lines) in [
         (if dry_run { "This would erase:" } else { "Erased:" }, &gone),
-        ("These hold the text too, and are left. Erase again once they are settled:", &left),
+        ("These are left. See to them, and erase again:", &left),
         ("These names hold the text. They are in the chain, and cannot be erased:", names),
     ] {
         text.extend((!lines.is_empty()).then(|| format!("{heading}\n")));

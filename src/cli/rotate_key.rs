@@ -23,25 +23,31 @@ pub(crate) async fn run(here: &Invocation, Args { from_env }: Args) -> Result<Ex
         ));
     };
     let config = here.config()?;
-    let (old, new) = match (config.setup()?.setup.key.is_some(), &from_env) {
-        (false, None) => {
+    let (old, new) = match (config.setup()?.setup.key, &from_env) {
+        (None, None) => {
             let rotate = async |engine: &Engine| Ok((public(engine), engine.audit.rotate_key_file(&user()).await?));
             here.with_engine(rotate).await?
         }
-        (true, Some(name)) => {
+        (Some(configured), Some(name)) => {
             // The name is not quoted, since somebody may have given the key in its place.
             let secret = config.variable(name).filter(|secret| !secret.trim().is_empty()).ok_or_else(|| {
                 Failure::usage("--from-env takes the name of a variable, and none of that name is set.")
             })?;
+            if secret.trim() == configured.trim() {
+                return Err(Failure::usage(
+                    "`journal_key` is that key already, so nothing was rotated. Leave the old key there until the rotation \
+                     is done, or make another new one.",
+                ));
+            }
             rotate_to(here, secret).await?
         }
-        (true, None) => {
+        (Some(_), None) => {
             return Err(Failure::usage(
                 "The key is the setting `journal_key`, so Pawl cannot keep the new one for you. Make one with `openssl \
                  rand -hex 32`, save it, put it in a variable, and name that: --from-env PAWL_NEW_KEY",
             ));
         }
-        (false, Some(_)) => {
+        (None, Some(_)) => {
             return Err(Failure::usage(
                 "The key is in .pawl/key, where Pawl also puts the new one. Leave out --from-env, or set `journal_key`.",
             ));

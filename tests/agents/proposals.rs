@@ -313,6 +313,8 @@ async fn a_rust_tools_undo_is_left_for_its_program() {
 
     let asked = folder.json(3, &["undo", "--run", "r"]);
     assert_eq!((&asked["actions"][0]["undo"]["outcome"], undone.load(Ordering::Relaxed)), (&json!("waits"), 0));
+    // The undo that waits needs what the action recorded.
+    assert_eq!(folder.json(0, &["prune", "--before", "0s"])["kept"], 1);
     let (second, id) = (open().await.unwrap(), asked["actions"][0]["id"].as_str().unwrap());
     while second.action(id).await.unwrap().state != State::Undone {
         tokio::time::sleep(std::time::Duration::from_millis(20)).await;

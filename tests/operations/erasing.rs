@@ -198,3 +198,17 @@ fn a_text_that_is_too_short_or_too_long_is_refused_and_one_can_be_piped() {
     assert_eq!(project.show(&action)["args"]["to"], ANA);
     piped(&format!("\u{feff}{ANA}\r\n")).exits(0).says(id(&action));
 }
+
+#[test]
+fn a_budget_that_is_edited_still_counts_what_an_erased_action_spent() {
+    let project = Project::new("", BUDGET);
+    project.pay(0, "paid", 90, ANA);
+    erase(&project, 0, ANA);
+    for (from, to) in [("per = '24h'", "per = '48h'"), ("tools = ['pay']", "tools = ['pay', 'label']")] {
+        project.edit("pawl.toml", from, to);
+        assert_eq!(project.pay(1, "over", 11, "4111")["reason"], "over_budget");
+    }
+    project.pay(0, "within", 10, "4111");
+    assert_eq!(project.recipient.texts("pay"), ["paid", "within"]);
+    project.verify();
+}

@@ -216,8 +216,10 @@ fn a_key_from_the_environment_is_rotated_to_the_one_that_is_named() {
     let killed = [("KEY", FIRST), ("NEXT", SECOND), ("PAWL_KILL_AT", "key_rotated")];
     assert_eq!(project.pawl_with(&killed, &rotate).code, None);
     run(FIRST, "", &pay).exits(2).says("has been rotated");
-    // Whoever was cut off runs it again, with either key.
-    assert_eq!(run(FIRST, SECOND, &rotate).exits(0).json(), run(SECOND, SECOND, &rotate).exits(0).json());
+    // Whoever was cut off runs it again.
+    let public = run(FIRST, SECOND, &rotate).exits(0).json()["public_key"].clone();
+    assert_eq!(run(SECOND, "", &["public-key", "--json"]).json()["public_key"], public);
+    run(SECOND, SECOND, &rotate).exits(2).says("nothing was rotated");
     run(SECOND, FIRST, &rotate).exits(2).says("had that key before");
 
     run(SECOND, "", &pay).exits(0);
@@ -232,12 +234,40 @@ fn a_key_from_the_environment_is_rotated_to_the_one_that_is_named() {
 fn a_backup_from_before_a_rotation_opens_with_the_key_that_was_kept() {
     let project = Project::new("", "");
     let paid = project.pay(0, "paid", 1, "4111");
+    project.write("other", "text");
     let backup = std::fs::read(project.path(".pawl/journal.db")).unwrap();
     project.pawl_with(&[("NEXT", SECOND)], &["rotate-key", "--from-env", "NEXT"]).exits(2).says("Leave out");
     rotate(&project);
+    project.put("work/letter", "first");
+    project.write("letter", "second");
+    project.put("work/letter", "first");
     project.put(".pawl/journal.db", backup);
     let advice = project.pawl(&["accept-journal"]).exits(2).err;
     let kept = advice.split_whitespace().find(|word| word.ends_with(".old")).unwrap();
     std::fs::copy(kept, project.path(".pawl/key")).unwrap();
     assert_eq!(project.pay(0, "paid", 1, "4111")["id"], paid["id"]);
+    // The store has the same contents already, under the key that was given up.
+    project.json(0, &["undo", id(&project.write("letter", "second"))]);
+    assert_eq!(project.text("work/letter"), "first");
+    project.verify();
+}
+
+#[test]
+fn a_plan_resumes_under_its_old_name_and_a_new_one_is_not_named_by_the_old_key() {
+    let (project, unrotated) = (Project::new("", ""), Project::new("", ""));
+    let apply = |project: &Project, text: &str| {
+        project.put("plan", json!([{ "call": "pay", "args": { "text": text } }]).to_string());
+        project.json(0, &["apply", "plan"]);
+        project.json(0, &["list"])[0]["run"].clone()
+    };
+    let early = apply(&project, "early");
+    unrotated.put(".pawl/key", project.key());
+    unrotated.json(0, &["accept-journal"]);
+    rotate(&project);
+    assert_eq!([apply(&project, "early"), apply(&unrotated, "early")], [early.clone(), early]);
+    let late = apply(&project, "late");
+    assert_ne!(late, apply(&unrotated, "late"));
+    rotate(&project);
+    assert_eq!(apply(&project, "late"), late);
+    assert_eq!(project.recipient.texts("pay"), ["early", "late"]);
 }

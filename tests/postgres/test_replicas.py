@@ -254,6 +254,15 @@ class Erasing(Case):
         self.assertEqual(self.effects(), [ANA, "bo@example.com", f"cc:{ANA}"])
         self.assertTrue(self.there.pawl("verify")["ok"])
 
+    def test_the_file_that_a_journal_was_copied_from_is_named(self):
+        text, file = "di@example.com", self.here.folder / ".pawl/journal.db"
+        self.here.pawl("call", "deliver", {"token": text}, store=str(file))
+        self.here.pawl("copy-store", self.url, store=str(file))
+        erased = self.here.pawl("erase", "--matching", text, status=1)
+        self.assertEqual((len(erased["actions"]), [left["id"] for left in erased["left"]]), (1, [str(file.resolve())]))
+        file.unlink()
+        self.here.pawl("erase", "--matching", text)
+
     def test_it_says_so_while_an_older_transaction_keeps_the_rows(self):
         text = "cy@example.com"
         self.here.pawl("call", "deliver", {"token": text})

@@ -56,6 +56,12 @@ impl Codec {
         Self { naming: self.naming, retired: self.retired, ..Self::new(key) }
     }
 
+    /// A name for each key after the first, oldest first.
+    pub(crate) fn later_keys(&self) -> Vec<String> {
+        let name = |key: &[u8; 32]| hex::encode(&blake3::derive_key("pawl-snapshot 1 key's name", key)[..8]);
+        self.retired.iter().chain([&self.encrypting]).skip(1).map(name).collect()
+    }
+
     pub fn id(&self, bytes: &[u8]) -> Id {
         blake3::keyed_hash(&self.naming, bytes).into()
     }

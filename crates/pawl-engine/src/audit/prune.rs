@@ -16,6 +16,7 @@ use crate::journal::{Transaction, decode, subject_of};
 use crate::runs;
 use crate::runs::{PRUNED, Record};
 use crate::store::{ActionQuery, EventQuery, Listing, StoreError};
+use crate::undo::waiting_for_programs;
 
 /// What was pruned, or would be.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -168,7 +169,8 @@ impl Audit {
         dry_run: bool,
         pruning: &mut Pruning,
     ) -> Result<HashSet<ActionId>, StoreError> {
-        let (mut listing, mut undoing, mut would_prune) = (Listing::default(), HashSet::new(), HashSet::new());
+        let (mut listing, mut would_prune) = (Listing::default(), HashSet::new());
+        let mut undoing = HashSet::<_>::from_iter(self.journal.read(waiting_for_programs).await?);
         let mut counter = self.journal.reporter.begin("Actions looked at");
         loop {
             let page = self.journal.page(listing.clone(), ACTIONS_PER_STEP, |_, action| Ok(Some(action))).await?;
@@ -256,10 +258,11 @@ impl Audit {
 
 /// Prunes those of the actions that are still as they were seen, and counts them.
 fn prune_unchanged(journal: &mut Transaction<'_>, seen: &[Action]) -> Result<usize, StoreError> {
-    let mut count = 0;
+    let (mut count, undoing) = (0, waiting_for_programs(journal)?);
     for seen in seen {
         let mut action = journal.action(seen.id())?;
-        if action.changed == seen.changed && action.accepts(&Event::Pruned) {
+        let target = action.opened.undoes.as_ref().map_or(action.id(), |undoes| &undoes.target);
+        if action.changed == seen.changed && !undoing.contains(target) && action.accepts(&Event::Pruned) {
             journal.apply(&mut action, &Event::Pruned, None)?;
             journal.drop_payloads(&subject_of(&action))?;
             journal.forget_snapshots(&action)?;

@@ -169,8 +169,12 @@ impl Transaction<'_> {
                 continue;
             }
             let scope = self.details(&action, Reveal::Whole)?.scope(opened, &settings.policy);
-            let (charge, _) = budget.charge(&settings.key, settings.meters[at], &scope, &opened.connection);
+            let (mut charge, fault) = budget.charge(&settings.key, settings.meters[at], &scope, &opened.connection);
             let mut charges = action.attempt.iter().flat_map(|attempt| &attempt.charges);
+            // Its arguments are gone. If this `sum` has counted it before, one of its charges has the amount.
+            if action.payloads.is_empty() && fault.is_some() && charge.amount == Default::default() {
+                charge.amount = charges.clone().map(|earlier| earlier.amount).max().unwrap_or_default();
+            }
             if !charges.any(|other| other.account == charge.account) {
                 self.apply(&mut action, &Event::Charged(vec![charge]), None)?;
             }

@@ -33,6 +33,7 @@ use crate::sys::{self, Handle};
 
 const PACKS: &str = "packs";
 const LEASES: &str = "leases";
+const KEYS: &str = "keys";
 const RESERVE: &str = "reserve";
 
 /// Any number of threads and processes may use one store at once.
@@ -116,6 +117,16 @@ impl Store {
 
     fn create(&self) -> Result<(), Error> {
         [LEASES, PACKS].map(|name| self.path(name)).iter().try_for_each(|path| make_folder(path).at(path))
+    }
+
+    /// Notes that this key writes here, and says whether one that it does not know has. That is so once a journal is
+    /// restored to before a rotation, and some objects may then not open.
+    fn meet_keys(&self) -> Result<bool, Error> {
+        let (own, folder) = (self.codec().later_keys(), self.path(KEYS));
+        if let Some(mark) = own.last().map(|newest| folder.join(newest)).filter(|mark| !mark.exists()) {
+            make_folder(&folder).and_then(|()| File::create(&mark)).and_then(|_| sync_folder(&folder)).at(&mark)?;
+        }
+        Ok(self.list(KEYS)?.iter().any(|mark| !own.iter().any(|name| mark.file_name() == **name)))
     }
 
     fn list(&self, name: &str) -> Result<Vec<DirEntry>, Error> {

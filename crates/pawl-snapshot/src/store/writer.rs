@@ -29,6 +29,8 @@ struct Known {
     /// Whether each pack that was asked about is really there.
     packs: HashMap<PackId, bool>,
     added: HashSet<Id>,
+    /// Some objects may be under a key that is not known, so one counts as stored only if it opens.
+    is_mixed: bool,
 }
 
 impl Known {
@@ -44,7 +46,13 @@ impl Known {
 
     fn pack_of(&mut self, id: &Id) -> Result<Option<PackId>, Error> {
         match self.reader.index.find(id)? {
-            Some(location) if self.has_pack(location.pack)? => Ok(Some(location.pack)),
+            Some(location) if self.has_pack(location.pack)? => {
+                match self.is_mixed.then(|| self.reader.read(id, location)) {
+                    None | Some(Ok(Some(_))) => Ok(Some(location.pack)),
+                    Some(Err(error)) if !error.is_loss() => Err(error),
+                    Some(_) => Ok(None),
+                }
+            }
             _ => Ok(None),
         }
     }
@@ -65,13 +73,20 @@ impl Writer {
         // It must not catch up: that takes the lock again, behind a collection that is waiting for this writer.
         let mut reader = Reader::open(store)?;
         reader.has_caught_up = true;
+        let is_mixed = store.meet_keys()?;
         reader.index.begin_reading()?;
         Ok(Self {
             store: store.clone(),
             pack_id: store.new_pack_id()?,
             pack: Mutex::default(),
             generation: reader.index.generation()?,
-            known: Mutex::new(Known { store: store.clone(), reader, packs: HashMap::new(), added: HashSet::new() }),
+            known: Mutex::new(Known {
+                store: store.clone(),
+                reader,
+                packs: HashMap::new(),
+                added: HashSet::new(),
+                is_mixed,
+            }),
             statuses: Mutex::default(),
             lease: Lease::new(store)?,
             _lock: lock,

@@ -79,6 +79,7 @@ impl Audit {
         };
         let refusals = self.journal.drop_refusals(holds_text, dry_run).await?;
         let notifications = self.outbox.drop_notices(move |notice| erased.contains(&notice.action), dry_run).await?;
+        plan.left.extend(self.earlier_journal());
         self.erase_items(needle, dry_run, &mut plan.left).await?;
         if !dry_run {
             self.erase_files(needle, &mut plan).await?;
@@ -96,6 +97,15 @@ impl Audit {
             names: plan.names.into_iter().collect(),
             snapshots_elsewhere: plan.snapshots_elsewhere,
         })
+    }
+
+    /// The default SQLite file, if `store` has moved on from it, as after `copy-store`.
+    fn earlier_journal(&self) -> Option<Left> {
+        let file = self.retention.disk.home.path.join("journal.db");
+        let is_in_use =
+            self.retention.file.as_ref().is_some_and(|own| own.canonicalize().ok() == file.canonicalize().ok());
+        let why = "it is an earlier journal, which was not searched. Delete it, with its -wal file";
+        (file.exists() && !is_in_use).then(|| Left::new("file", &file.to_string_lossy(), why))
     }
 
     /// It holds no digest of the text either, which the key's holder could test guesses against.
