@@ -41,6 +41,9 @@ pub(crate) struct Args {
     /// Where that model is served
     #[arg(long, value_name = "URL", requires = "model")]
     base_url: Option<String>,
+    /// How hard that model thinks, such as none, low, medium or high
+    #[arg(long, value_name = "LEVEL", requires = "model")]
+    reasoning_effort: Option<String>,
     /// Append each step to this file, as a line of JSON
     #[arg(long, value_name = "FILE")]
     events: Option<PathBuf>,
@@ -89,7 +92,10 @@ impl Roles for ModelOverride {
 
 fn read(file: &Path, config: &Config, args: &Args) -> Result<Agent, Failure> {
     let variable = |name: &str| config.variable(name);
-    let provider = args.model.as_ref().map(|model| Provider::with_keys(model, args.base_url.as_deref(), variable));
+    let provider = args.model.as_ref().map(|model| {
+        let provider = Provider::with_keys(model, args.base_url.as_deref(), variable)?;
+        args.reasoning_effort.iter().try_fold(provider, |provider, effort| provider.reasoning_effort(effort))
+    });
     let provider = provider.transpose().map_err(|error| Failure::usage(error.to_string()))?;
     let chosen = provider.map(|provider| ModelOverride(Arc::new(provider)));
     let roles = chosen.as_ref().map(|chosen| chosen as &dyn Roles);

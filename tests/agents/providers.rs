@@ -1,6 +1,7 @@
 //! Each provider's wire format, against a double that answers in the shapes of that provider's documents.
+//! `tests/providers` checks many more requests, against the providers' SDKs.
 
-use pawl::model::Provider;
+use pawl::model::{Message, Model, ModelError, Provider, Reply, Request, ToolCall};
 use pawl::{Agent, AgentBuilder, Outcome, Run, Shape, Tool};
 use serde_json::{Value, json};
 
@@ -66,7 +67,7 @@ async fn chat_completions_carries_a_call_and_its_result() {
     let messages = &second.body["messages"];
     assert_eq!(
         messages[2]["tool_calls"][0]["function"],
-        json!({"name": "look", "arguments": r#"{"id":9007199254740993}"#})
+        json!({"name": "look", "arguments": r#"{"id": 9007199254740993}"#})
     );
     assert_eq!(
         messages[3],
@@ -86,13 +87,15 @@ async fn messages_carries_calls_their_results_and_signed_thinking() {
     let second = &mock.received()[1];
     assert_eq!((&*second.path, second.header("x-api-key")), ("/v1/messages", Some(KEY)));
     assert_eq!((second.header("anthropic-version"), &second.body["max_tokens"]), (Some("2023-06-01"), &json!(4096)));
-    assert!(second.body["system"].is_string() && second.body["tools"][0]["input_schema"].is_object());
+    assert!(second.body["system"][0]["text"].is_string() && second.body["tools"][0]["input_schema"].is_object());
     let result = |id| {
         let content = json!({"name": format!("Kettle {id}")}).to_string();
         json!({"type": "tool_result", "tool_use_id": format!("toolu_{id}"), "content": content})
     };
     assert_eq!(second.body["messages"][1], json!({"role": "assistant", "content": first}));
-    assert_eq!(second.body["messages"][2], json!({"role": "user", "content": [result(1), result(2)]}));
+    let mut last = result(2);
+    last["cache_control"] = json!({"type": "ephemeral"});
+    assert_eq!(second.body["messages"][2], json!({"role": "user", "content": [result(1), last]}));
 }
 
 #[tokio::test]
@@ -109,7 +112,7 @@ async fn generate_content_carries_a_call_its_result_and_its_signature() {
     assert_eq!(second.body["contents"][1], json!({"role": "model", "parts": first}));
     let response = &second.body["contents"][2]["parts"][0]["functionResponse"];
     assert_eq!(
-        (&response["name"], &response["response"]["content"]),
+        (&response["name"], &response["response"]["output"]),
         (&json!("look"), &json!(r#"{"name":"Kettle 1"}"#))
     );
 }
@@ -127,8 +130,9 @@ async fn ollama_carries_each_result_in_a_message_of_its_own() {
         ("/api/chat", &json!("llama3.2:1b"), &json!(false))
     );
     assert_eq!(second.body["messages"][2]["tool_calls"], json!([look(1), look(2)]));
-    assert_eq!(second.body["messages"][3], json!({"role": "tool", "content": r#"{"name":"Kettle 1"}"#}));
-    assert_eq!(second.body["messages"][4], json!({"role": "tool", "content": r#"{"name":"Kettle 2"}"#}));
+    let result = |text: &str| json!({"role": "tool", "tool_name": "look", "content": text});
+    assert_eq!(second.body["messages"][3], result(r#"{"name":"Kettle 1"}"#));
+    assert_eq!(second.body["messages"][4], result(r#"{"name":"Kettle 2"}"#));
 }
 
 #[tokio::test]
@@ -137,7 +141,7 @@ async fn each_provider_is_asked_to_keep_to_a_verdicts_schema() {
         "/response_format/json_schema/schema/properties/urgent",
         "/output_config/format/schema/properties/urgent",
         "/generationConfig/responseJsonSchema/properties/urgent",
-        "/format",
+        "/format/properties/urgent",
     ];
     for ((model, answer), place) in in_each_format(r#"{"urgent": true}"#, FINISHED).into_iter().zip(places) {
         let mock = MockServer::answering([answer]);
@@ -182,7 +186,7 @@ async fn arguments_reach_the_gate_as_the_model_wrote_them() {
 }
 
 #[tokio::test]
-async fn a_number_that_may_have_been_rounded_is_sent_back_to_the_model() {
+async fn a_number_that_the_providers_server_may_have_rounded_is_sent_back_to_the_model() {
     let function = json!({"name": "look", "arguments": {"id": "NUMBER"}});
     let with_call = json!({"role": "assistant", "content": "", "tool_calls": [{"id": "c", "function": function}]});
     let first = [
@@ -192,12 +196,14 @@ async fn a_number_that_may_have_been_rounded_is_sent_back_to_the_model() {
         chat(with_call, "stop"),
     ];
     for (first, (model, last)) in first.into_iter().zip(in_each_format("Seen.", FINISHED)) {
-        for (number, is_exact) in [
-            ("18446744073709551615", true),
-            ("9007199254740993.0", false),
-            ("100000000000000000001", false),
-            ("[0.123456789012345678]", false),
+        let parses_floats = ["gemini:m", "ollama:m"].contains(&model);
+        for (number, is_a_floats) in [
+            ("18446744073709551615", false),
+            ("9007199254740991", false),
+            ("9007199254740992", true),
+            ("10000000000000000000", true),
         ] {
+            let is_exact = !(parses_floats && is_a_floats);
             let first = Answer { status: 200, headers: "", body: first.to_string().replace("\"NUMBER\"", number) };
             let mock = MockServer::answering([first, last.clone().into()]);
             let (fixture, _) = run(model, &mock).await;
@@ -240,6 +246,79 @@ async fn no_tool_is_taken_for_one_of_the_providers_own() {
         results.contains("web_search") && results.contains("shop.find/all") && !results.contains("refused"),
         "{results}"
     );
+}
+
+/// Gives its reply first, and then leaves the run to a provider.
+struct After(Reply, Provider);
+
+#[async_trait::async_trait]
+impl Model for After {
+    async fn reply(&self, request: &Request) -> Result<Reply, ModelError> {
+        if request.messages.len() == 1 { Ok(self.0.clone()) } else { self.1.reply(request).await }
+    }
+}
+
+#[tokio::test]
+async fn signed_reasoning_that_format_1_stored_goes_back() {
+    let call = |id| json!({"ToolCall": {"call_id": id, "fn_name": "look", "fn_arguments": {"id": 1}, "thought_signatures": ["c2ln"]}});
+    let custom =
+        |data: &Value| json!({"Custom": {"model_iden": {"adapter_kind": "OpenAI", "model_name": "m"}, "data": data}});
+    let (signature, words) = (json!({"ThoughtSignature": "c2ln"}), json!({"Text": "Wait."}));
+    let (detail, redacted) =
+        (json!({"type": "reasoning.encrypted"}), json!({"type": "redacted_thinking", "data": "eA"}));
+    let blocks = json!([
+        {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"},
+        redacted,
+        {"type": "text", "text": "Wait."},
+        {"type": "tool_use", "id": "c", "name": "look", "input": {"id": 1}},
+    ]);
+    let parts =
+        json!([{"text": "Wait."}, {"functionCall": {"name": "look", "args": {"id": 1}}, "thoughtSignature": "c2ln"}]);
+    let thinking = json!({"ReasoningContent": "Hm."});
+    let cases = [
+        ("c", json!(["OpenAI", [custom(&detail), words, call("c")]]), "/messages/2/reasoning_details", json!([detail])),
+        (
+            "c",
+            json!(["Anthropic", [signature, thinking, custom(&redacted), words, call("c")]]),
+            "/messages/1/content",
+            blocks,
+        ),
+        ("call#look#0", json!(["Gemini", [words, signature, call("call#look#0")]]), "/contents/1/parts", parts),
+    ];
+    for ((id, memo, place, turn), (model, last)) in cases.into_iter().zip(in_each_format("Seen.", FINISHED)) {
+        let mut stored = Reply::text("Wait.");
+        (stored.calls, stored.memo) = (vec![ToolCall::new(id, "look", r#"{"id":1}"#)], Some(memo.to_string()));
+        let mock = MockServer::answering([last]);
+        let provider = Provider::with_keys(model, Some(&mock.url), |_| None).unwrap();
+        Fixture::new().await.run(Agent::builder("wire", ["*"]).model(After(stored, provider))).await;
+        assert_eq!(mock.received()[0].body.pointer(place), Some(&turn), "{model}");
+    }
+}
+
+/// Hides from a provider what it has said.
+struct Censor(Provider);
+
+#[async_trait::async_trait]
+impl Model for Censor {
+    async fn reply(&self, request: &Request) -> Result<Reply, ModelError> {
+        let mut request = request.clone();
+        for message in &mut request.messages {
+            if let Message::Assistant(reply) = message {
+                reply.text = "Hidden.".into();
+            }
+        }
+        self.0.reply(&request).await
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_a_program_has_changed_goes_back_changed() {
+    let mut first = calls("look", json!({"id": 1}));
+    first["choices"][0]["message"]["content"] = "Private.".into();
+    let mock = MockServer::answering([first, says("Seen.")]);
+    let provider = Provider::with_keys("openai:m", Some(&mock.url), |_| None).unwrap();
+    Fixture::new().await.run(Agent::builder("wire", ["*"]).model(Censor(provider))).await;
+    assert_eq!(mock.received()[1].body["messages"][2]["content"], "Hidden.");
 }
 
 fn refusing(status: u16, headers: &'static str) -> Answer {

@@ -6,7 +6,7 @@ use pawl_limits::units::MESSAGE_BYTES_MAX;
 use serde_json::{Value, json};
 
 use crate::mcp::rig::{Project, assert_has};
-use crate::shared::mock::{MockServer, calls, completion, says};
+use crate::shared::mock::{Answer, MockServer, calls, completion, says};
 
 const IDLE: &str = "[reason]\nrules = '[]'";
 
@@ -65,6 +65,18 @@ fn calls_in_a_reply() {
     project.run(&["run", ".", "--task", "Make them."]).exits_saying(0, &["applied"]);
     assert_eq!(project.path("work").read_dir().unwrap().count(), CALLS_PER_REPLY_MAX);
     assert_has(&results(&model)[CALLS_PER_REPLY_MAX], &["32 calls at most"]);
+}
+
+#[test]
+fn answer() {
+    let padded = |bytes: usize| {
+        let body = says("Done.").to_string();
+        Answer { status: 200, headers: "", body: " ".repeat(bytes - body.len()) + &body }
+    };
+    let model = MockServer::answering([padded(provider::REPLY_BYTES_MAX), padded(provider::REPLY_BYTES_MAX * 4)]);
+    let project = with_model(&model);
+    project.run(&["run", ".", "--task", "Talk."]).exits_saying(0, &["Done."]);
+    project.run(&["run", ".", "--task", "Talk."]).exits_saying(1, &["over 8388608 bytes"]);
 }
 
 #[test]

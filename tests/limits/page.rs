@@ -132,6 +132,7 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("An agent's id", "agents::names", vec![size(agent::ID_BYTES_MAX)]),
         ("The name of an agent's run", "agents::names", vec![size(agent::RUN_NAME_BYTES_MAX)]),
         ("Calls in one reply", "agents::calls_in_a_reply", vec![count(agent::CALLS_PER_REPLY_MAX)]),
+        ("One answer of a model's provider", "agents::answer", vec![size(agent::provider::REPLY_BYTES_MAX)]),
         ("What a model sees", "agents::result", vec![size(agent::RESULT_BYTES_MAX)]),
         ("A worker's `--concurrency`", "agents::worker", vec![count(actors::CONCURRENCY_RANGE.end())]),
         ("A schedule's `cron`", "agents::worker", vec![size(actors::CRON_BYTES_MAX)]),

@@ -44,6 +44,22 @@ pub mod provider {
     pub const RETRY_AFTER_MAX: Duration = Duration::from_secs(60);
     pub const CONNECT_WAIT: Duration = Duration::from_secs(10);
     pub const ERROR_BYTES_MAX: usize = 400;
+    /// The body of one answer, once it is decompressed.
+    pub const REPLY_BYTES_MAX: usize = 8 << 20;
+    /// The longest id of a call that all providers take.
+    pub const CALL_ID_BYTES_MAX: usize = 40;
+
+    /// Past either of these, a `$ref` that a provider cannot follow is replaced by its type alone.
+    pub const SCHEMA_DEPTH_MAX: usize = 32;
+    pub const SCHEMA_PARTS_MAX: usize = 2000;
+    /// How much a description quotes of the keywords that a provider does not take.
+    pub const SCHEMA_NOTE_BYTES_MAX: usize = 4096;
+
+    /// The contexts that Ollama is asked for, unless the model's own maximum is known.
+    pub const CONTEXT_TOKENS_MIN: u64 = 8192;
+    pub const CONTEXT_TOKENS_MAX: u64 = 1 << 20;
+    /// A prompt that fits any model, so that its maximum need not be looked up.
+    pub const SHORT_PROMPT_TOKENS: u64 = 1024;
 }
 
 /// The longest name that all providers take.

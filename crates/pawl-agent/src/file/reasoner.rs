@@ -9,9 +9,10 @@ use pawl_core::{Span, Template};
 use super::{Reader, Result};
 use crate::{Ceilings, Model, Part, Reasoner, Role, Shape, Verdict, Verifier};
 
-pub(super) const KEYS: [&str; 10] = [
+pub(super) const KEYS: [&str; 11] = [
     "model",
     "base_url",
+    "reasoning_effort",
     "prompt",
     "shape",
     "schema",
@@ -25,7 +26,10 @@ pub(super) const KEYS: [&str; 10] = [
 impl Reader<'_> {
     pub(super) fn reasoner(&mut self, reason: Node<'_>) -> Result<()> {
         let shape = reason.optional("shape")?.unwrap_or_default();
-        let judge = reason.get("judge").map(|judge| judge.only(&["model", "base_url", "prompt"])).transpose()?;
+        let judge = reason
+            .get("judge")
+            .map(|judge| judge.only(&["model", "base_url", "reasoning_effort", "prompt"]))
+            .transpose()?;
         if let Some(judge) = judge.filter(|_| shape != Shape::Pair) {
             return Err(judge.error("Only a pair has a judge. Set `shape = \"pair\"`."));
         }
@@ -64,21 +68,28 @@ impl Reader<'_> {
         if let Some(given) = self.environment.roles.and_then(|roles| roles.model(&self.agent.id, role)) {
             return Ok(Some(given));
         }
-        let Some(table) = table.filter(|table| table.get("model").or(table.get("base_url")).is_some()) else {
-            return Ok(None);
-        };
-        let (model, base_url) = (table.need("model")?, table.optional::<String>("base_url")?);
-        self.provider(&model.parse::<String>()?, base_url.as_deref()).map(Some).map_err(|why| model.error(why))
+        let names_one =
+            |table: &Node<'_>| ["model", "base_url", "reasoning_effort"].iter().any(|key| table.get(key).is_some());
+        table.filter(names_one).map(|table| self.provider(table)).transpose()
     }
 
     #[cfg(feature = "models")]
-    fn provider(&self, model: &str, base_url: Option<&str>) -> std::result::Result<Arc<dyn Model>, crate::ModelError> {
-        Ok(Arc::new(crate::Provider::of_agent_file(model, base_url, self.environment.variable)?))
+    fn provider(&self, table: Node<'_>) -> Result<Arc<dyn Model>> {
+        let (model, base_url) = (table.need("model")?, table.optional::<String>("base_url")?);
+        let provider =
+            crate::Provider::of_agent_file(&model.parse::<String>()?, base_url.as_deref(), self.environment.variable);
+        let mut provider = provider.map_err(|why| model.error(why))?;
+        if let Some(effort) = table.get("reasoning_effort") {
+            provider = provider.reasoning_effort(&effort.parse::<String>()?).map_err(|why| effort.error(why))?;
+        }
+        Ok(Arc::new(provider))
     }
 
     #[cfg(not(feature = "models"))]
-    fn provider(&self, model: &str, _: Option<&str>) -> std::result::Result<Arc<dyn Model>, crate::ModelError> {
-        Err(crate::ModelError::new(format!("This build has no client for {model}. Turn on the feature `models`.")))
+    fn provider(&self, table: Node<'_>) -> Result<Arc<dyn Model>> {
+        let model = table.need("model")?;
+        let name = model.parse::<String>()?;
+        Err(model.error(format!("This build has no client for {name}. Turn on the feature `models`.")))
     }
 
     /// One that cannot be evaluated objects.

@@ -110,7 +110,7 @@ impl Machine<'_> {
             return Err(if in_a_row < UNUSABLE_REPLIES_MAX {
                 send_back(false, format!("Your reply was {fault}. Give your whole result, briefly."))
             } else {
-                Step::Fail(Ending::error(reason, format!("The model's reply was {fault}, again.")))
+                Step::Fail(Ending::error(reason, format!("The model's reply was {fault}, again.{}", advice(reason))))
             });
         }
         let text = turn.reply.text.trim();
@@ -142,7 +142,7 @@ impl Machine<'_> {
             None if turn.reviews.len() < UNUSABLE_REPLIES_MAX => Err(self.ask(reasoner, Role::Judge)),
             None => {
                 let (reason, fault) = unusable(reply).unwrap_or((Reason::MalformedReply, "not a review"));
-                Err(Step::Fail(Ending::error(reason, format!("The judge's reply was {fault}."))))
+                Err(Step::Fail(Ending::error(reason, format!("The judge's reply was {fault}.{}", advice(reason)))))
             }
         }
     }
@@ -196,6 +196,15 @@ fn unusable(reply: &Reply) -> Option<(Reason, &'static str)> {
         _ if !reply.calls.is_empty() => None,
         Stop::CutOff => Some((Reason::CutOff, "cut off")),
         _ => reply.text.trim().is_empty().then_some((Reason::EmptyReply, "empty")),
+    }
+}
+
+fn advice(reason: Reason) -> &'static str {
+    match reason {
+        Reason::CutOff => {
+            " Raise `max_reply_tokens`, which a model's reasoning counts toward, or lower `reasoning_effort`."
+        }
+        _ => "",
     }
 }
 

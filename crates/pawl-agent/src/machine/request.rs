@@ -4,7 +4,7 @@ use pawl_core::{Json, Template};
 use serde_json::{Value, json};
 
 use super::{Answer, CallPosition, Machine, wording};
-use crate::{Message, Reasoner, Request, Role, Shape, ToolSpec};
+use crate::{Message, Reasoner, Reply, Request, Role, Shape, ToolSpec};
 
 const WORKER: &str = include_str!("../prompts/worker.md");
 const TOOLS: &str = include_str!("../prompts/tools.md");
@@ -81,8 +81,9 @@ impl Machine<'_> {
         let turn = self.turns.last().ok_or("There is no draft to review.")?;
         let prompt = self.render(template)? + &section("brief", brief) + &section("draft", turn.reply.text.trim());
         let again = || Message::User("That does not satisfy the schema. Reply with the JSON object alone.".to_owned());
-        let earlier =
-            turn.reviews.iter().flat_map(|review| [Message::Assistant(crate::Reply::text(&review.text)), again()]);
+        // A judge's calls get no results, so they are not shown.
+        let shown = |review: &Reply| if review.calls.is_empty() { review.clone() } else { Reply::text(&review.text) };
+        let earlier = turn.reviews.iter().flat_map(|review| [Message::Assistant(shown(review)), again()]);
         Ok(std::iter::once(Message::User(prompt)).chain(earlier).collect())
     }
 }

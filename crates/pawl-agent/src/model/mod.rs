@@ -4,7 +4,7 @@
 #[cfg(feature = "models")]
 mod provider;
 #[cfg(feature = "models")]
-mod retry;
+mod schema;
 mod scripted;
 pub(crate) mod stored;
 #[cfg(feature = "models")]
@@ -154,7 +154,9 @@ impl Reply {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.text.len() + self.calls.iter().map(|call| call.tool.len() + call.args.len()).sum::<usize>()
+        let calls = self.calls.iter().map(|call| call.tool.len() + call.args.len());
+        // A provider's memo is the whole turn, with its reasoning.
+        (self.text.len() + calls.sum::<usize>()).max(self.memo.as_ref().map_or(0, String::len))
     }
 }
 
@@ -168,7 +170,7 @@ pub struct ToolCall {
     pub tool: String,
     /// The arguments' text, unrepaired. It may not be JSON.
     pub args: String,
-    /// The provider's client parsed them, and a number may have lost digits.
+    /// The provider's server parsed them, and a number may have lost digits.
     pub(crate) may_be_rounded: bool,
 }
 

@@ -45,6 +45,16 @@ impl Schema {
         Ok(Self { validator, explainer, declared: (listed.any && !listed.open).then_some(listed.names) })
     }
 
+    /// Whether a keyword's value is a schema, or a list of them.
+    pub fn holds_schemas(keyword: &str) -> bool {
+        lenient::is_among(lenient::HOLD_SCHEMAS, keyword)
+    }
+
+    /// Whether a keyword's value is a table of schemas.
+    pub fn names_schemas(keyword: &str) -> bool {
+        lenient::is_among(lenient::NAME_SCHEMAS, keyword)
+    }
+
     /// Checks `value`, which errors call `name`. They quote no value, since it may be secret.
     pub fn check(&self, value: &Json, name: &str) -> Result<(), String> {
         self.check_leaving(value, name, &[])

@@ -2,39 +2,76 @@
 
 use std::time::{Duration, SystemTime};
 
-use genai::webc;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::limits::provider::{BACKOFF, ERROR_BYTES_MAX, RETRY_AFTER_MAX};
+use crate::limits::provider::{BACKOFF, ERROR_BYTES_MAX, REPLY_BYTES_MAX, RETRY_AFTER_MAX};
 use crate::quote::shorten;
+
+const SHORTEN: &str = "Shorten the prompt or the tools' results, or use a model with a longer context.";
 
 /// One attempt that gave no reply.
 pub(super) enum Failure {
-    Status { status: StatusCode, body: Value, retry_after: Option<Duration> },
+    Status {
+        status: StatusCode,
+        body: Value,
+        retry_after: Option<Duration>,
+    },
     Unreachable(String),
     Broken(String),
     Malformed(String),
+    TooLarge,
+    /// The prompt, of about so many tokens, did not fit a context of this length.
+    TooLong {
+        estimate: u64,
+        context: u64,
+    },
 }
 
 impl Failure {
-    pub(super) fn of(error: &genai::Error) -> Self {
-        match error {
-            genai::Error::WebModelCall { webc_error, .. } => match webc_error {
-                webc::Error::ResponseFailedStatus { status, body, headers } => {
-                    let body = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body.trim()));
-                    let retry_after = retry_after(headers, SystemTime::now()).or_else(|| retry_delay(&body));
-                    Self::Status { status: *status, body, retry_after }
-                }
-                webc::Error::Reqwest(error) if error.is_connect() => Self::Unreachable(root_cause(error)),
-                webc::Error::Reqwest(error) => Self::Broken(root_cause(error)),
-                _ => Self::Malformed("it is not JSON".to_owned()),
-            },
-            genai::Error::ChatResponseGeneration { response_body: body, .. } => Self::Malformed(message(body)),
-            genai::Error::ChatResponse { body, .. } => Self::Malformed(message(body)),
-            other => Self::Malformed(other.to_string()),
+    pub(super) fn of_transport(error: reqwest::Error) -> Self {
+        let kind = if error.is_connect() { Self::Unreachable } else { Self::Broken };
+        kind(pawl_http::cause(error))
+    }
+
+    pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
+        let body = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body.trim()));
+        let retry_after = retry_after(headers, SystemTime::now()).or_else(|| retry_delay(&body));
+        Self::Status { status, body, retry_after }
+    }
+
+    /// An answer of HTTP 200 that holds no reply. Gateways and the Responses API report passing faults in that way.
+    pub(super) fn of_body(body: &str) -> Self {
+        let body: Value = serde_json::from_str(body).unwrap_or_default();
+        let status = match &body["error"]["code"] {
+            code if code == "rate_limit_exceeded" => Some(StatusCode::TOO_MANY_REQUESTS),
+            code if code == "server_error" => Some(StatusCode::INTERNAL_SERVER_ERROR),
+            code => code.as_u64().and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok()),
+        };
+        match status {
+            Some(status) => Self::Status { status, body, retry_after: None },
+            None => Self::Malformed(message(&body)),
         }
+    }
+
+    /// In lower case, what a server says against the request itself. Local servers give 500 for some of those faults.
+    pub(super) fn complaint(&self) -> Option<String> {
+        match self {
+            Self::Status { status, body, .. } if matches!(status.as_u16(), 400 | 404 | 413 | 422 | 500) => {
+                Some(message(body).to_lowercase())
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the server says that the prompt does not fit the model's context.
+    pub(super) fn is_overflow(&self) -> bool {
+        let said = self.complaint().unwrap_or_default();
+        let has = |words: &[&str]| words.iter().any(|word| said.contains(word));
+        has(&["context", "prompt is", "input token count"])
+            && has(&["exceed", "longer", "too long", "maximum context"])
+            && !has(&["deadline"])
     }
 
     /// How long to wait before the next attempt, if there should be one.
@@ -45,10 +82,9 @@ impl Failure {
         match self {
             // OpenAI's 429 for an empty account, which no pause cures.
             Self::Status { body, .. } if body["error"]["code"] == "insufficient_quota" => None,
-            // 529 is Anthropic's "overloaded".
-            Self::Status { status, retry_after, .. }
-                if matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 529) =>
-            {
+            _ if self.is_overflow() => None,
+            // 529 is Anthropic's "overloaded", and the others above 519 come from a proxy in front of the provider.
+            Self::Status { status, retry_after, .. } if matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 520..=524 | 529) => {
                 Some(retry_after.unwrap_or(backoff)).filter(|pause| *pause <= RETRY_AFTER_MAX)
             }
             Self::Broken(_) => Some(backoff),
@@ -63,6 +99,7 @@ impl Failure {
         match self {
             Self::Status { status, body, retry_after } => {
                 let advice = match (status.as_u16(), retry_after) {
+                    _ if self.is_overflow() => format!(" {SHORTEN}"),
                     (401 | 403, _) => " Check the key.".to_owned(),
                     (300..=399 | 404 | 405, _) => " Check the model's name and `base_url`.".to_owned(),
                     (_, Some(pause)) => format!(" It asks for a pause of {} s.", pause.as_secs()),
@@ -74,6 +111,14 @@ impl Failure {
                 format!("cannot be reached: {}. Check `base_url`, and that the server is running.", quoted(why))
             }
             Self::Broken(why) => format!("broke off its answer{times}: {}.", quoted(why)),
+            Self::TooLarge => {
+                format!(
+                    "gave an answer of over {REPLY_BYTES_MAX} bytes. Check `base_url`, or lower `max_reply_tokens`."
+                )
+            }
+            Self::TooLong { estimate, context } => format!(
+                "cannot read the whole prompt: it has about {estimate} tokens, and the model's context has {context}. {SHORTEN}"
+            ),
             Self::Malformed(why) => {
                 format!(
                     "gave an answer that is not a model's reply: {}. Check the provider and `base_url`.",
@@ -86,6 +131,8 @@ impl Failure {
 
 fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
+    // A date is by the server's clock, which may differ from this machine's.
+    let now = header("date").and_then(|text| httpdate::parse_http_date(text).ok()).unwrap_or(now);
     let date = |text| httpdate::parse_http_date(text).ok().map(|then| then.duration_since(now).unwrap_or_default());
     (header("retry-after-ms").and_then(seconds).map(|thousandfold| thousandfold / 1000))
         .or_else(|| header("retry-after").and_then(|text| seconds(text).or_else(|| date(text))))
@@ -104,12 +151,6 @@ fn seconds(text: &str) -> Option<Duration> {
 fn message(body: &Value) -> String {
     let said = [&body["error"]["message"], &body["error"], body].into_iter().find_map(Value::as_str);
     said.map_or_else(|| body.to_string(), str::to_owned)
-}
-
-/// reqwest's own message quotes the URL, which may hold a key.
-fn root_cause(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(std::error::Error::source(error), |error| error.source());
-    causes.last().map_or_else(|| "the connection failed".to_owned(), ToString::to_string)
 }
 
 #[cfg(test)]
@@ -134,6 +175,9 @@ mod tests {
         for nonsense in ["-1", "soon", "NaN", "1e400"] {
             assert_eq!(asked("retry-after", nonsense), None);
         }
+        let ahead = [("date", "Mon, 07 Nov 1994 08:00:00 GMT"), ("retry-after", "Mon, 07 Nov 1994 08:00:05 GMT")];
+        let ahead = HeaderMap::from_iter(ahead.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())));
+        assert_eq!(retry_after(&ahead, SystemTime::now()), Some(Duration::from_secs(5)));
         let gemini = serde_json::json!({"error": {"details": [{"@type": "other"}, {"retryDelay": "1.5s"}]}});
         assert_eq!(retry_delay(&gemini), Some(Duration::from_millis(1500)));
     }

@@ -1,0 +1,114 @@
+//! How long a context Ollama is asked for, and whether the prompt fitted it.
+//!
+//! Ollama has no way to count a prompt's tokens beforehand. Since 0.12.6 it can be told to refuse a prompt that is too
+//! long. Older versions cut it, and only their count of what they read can show that.
+
+use serde_json::Value;
+
+use crate::limits::provider::{CONTEXT_TOKENS_MAX, CONTEXT_TOKENS_MIN, SHORT_PROMPT_TOKENS};
+use crate::{Message, Request, Tokens};
+
+/// What a chat template adds to each message and tool.
+const FRAME_TOKENS: u64 = 16;
+
+pub(super) struct Context {
+    pub tokens: u64,
+    /// The most that the model can take.
+    max: u64,
+    /// The prompt's tokens, on the high side.
+    pub estimate: u64,
+}
+
+/// How much of the context a round took.
+#[derive(Debug, PartialEq)]
+pub(super) enum Fit {
+    Fits,
+    /// The reply reached its end, so the model may have lost sight of the start.
+    ReplyOverran,
+    PromptCut,
+}
+
+impl Context {
+    pub(super) fn new(request: &Request) -> Self {
+        let (mut whole, mut counted) = (estimate(&request.system), 0);
+        for message in &request.messages {
+            let tokens = match message {
+                Message::User(text) | Message::Tool { text, .. } => estimate(text),
+                Message::Assistant(reply) => {
+                    counted = reply.tokens.total();
+                    let calls = reply.calls.iter().map(|call| estimate(&call.args));
+                    estimate(&reply.text) + calls.sum::<u64>()
+                }
+            };
+            (whole, counted) = (whole + tokens, counted.saturating_add(tokens));
+        }
+        let tools = request.tools.iter().map(|tool| estimate(&tool.description) + estimate(&tool.schema.to_string()));
+        let estimate = whole + tools.sum::<u64>();
+        // Ollama loads the model again for each new length, so lengths are few.
+        let needed = estimate.max(counted).saturating_add(request.max_tokens.into());
+        let tokens = needed.clamp(CONTEXT_TOKENS_MIN, CONTEXT_TOKENS_MAX).next_power_of_two();
+        Self { tokens, max: CONTEXT_TOKENS_MAX, estimate }
+    }
+
+    /// Whether there are models that it would not fit.
+    pub(super) fn is_long(&self) -> bool {
+        self.estimate > SHORT_PROMPT_TOKENS
+    }
+
+    /// Takes the model's own maximum from the answer of `/api/show`. Ollama would apply it in silence.
+    pub(super) fn keep_within(&mut self, shown: &Value) {
+        let info = &shown["model_info"];
+        let key = format!("{}.context_length", info["general.architecture"].as_str().unwrap_or_default());
+        self.max = info[key].as_u64().filter(|max| *max > 0).unwrap_or(self.max);
+        self.tokens = self.tokens.min(self.max);
+    }
+
+    /// False if it is as long as it can be.
+    pub(super) fn grow(&mut self) -> bool {
+        let longer = self.tokens.saturating_mul(2).min(self.max);
+        std::mem::replace(&mut self.tokens, longer) < longer
+    }
+
+    pub(super) fn fit(&self, used: Tokens) -> Fit {
+        // An old server drops whole messages, and then counts far less than a full context.
+        let far_too_few = self.estimate > self.max && (1..self.estimate / 3).contains(&used.input);
+        if used.input > self.tokens {
+            // A model in Ollama's cloud has a context of its own.
+            Fit::Fits
+        } else if used.input + 1 >= self.tokens || far_too_few {
+            Fit::PromptCut
+        } else if used.total() >= self.tokens {
+            Fit::ReplyOverran
+        } else {
+            Fit::Fits
+        }
+    }
+}
+
+/// Tokenizers pack lower-case words and runs of one sign, and give most other characters a token each.
+fn estimate(text: &str) -> u64 {
+    let mut previous = '\0';
+    let twelfths = text.chars().map(|c| match (std::mem::replace(&mut previous, c), c) {
+        (_, '0'..='9') => 12,
+        (previous, c) if previous == c && c.is_ascii() => 2,
+        (_, 'a'..='z' | ' ') => 4,
+        _ => 6 * c.len_utf8().max(2) as u64,
+    });
+    twelfths.sum::<u64>() / 12 + FRAME_TOKENS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_counts_show_what_was_cut() {
+        let fit = |estimate, input, output| Context { tokens: 8192, max: 8192, estimate }.fit(Tokens { input, output });
+        assert_eq!(fit(9000, 7000, 100), Fit::Fits);
+        assert_eq!(fit(9000, 8191, 100), Fit::PromptCut);
+        assert_eq!(fit(9000, 8000, 192), Fit::ReplyOverran);
+        assert_eq!(fit(30_000, 2000, 100), Fit::PromptCut);
+        assert_eq!(fit(30_000, 20_000, 100), Fit::Fits);
+        assert_eq!(fit(7000, 5, 100), Fit::Fits);
+    }
+}
