@@ -1,8 +1,10 @@
 """The model chooses badly, so these tests show wire formats and that the gate holds, and nothing about quality."""
 
+import functools
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -22,31 +24,51 @@ tier = "read"
 """
 
 
-def setUpModule():
-    global BASE_URL
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    BASE_URL = f"http://127.0.0.1:{port}"
+        return probe.getsockname()[1]
+
+
+def serve(command, ready_url, env=None):
+    """Starts a server that ends with the last test."""
     log = Path(unittest.enterModuleContext(tempfile.TemporaryDirectory())) / "log"
-    command = [os.environ["LLAMA_SERVER"], "--model", os.environ["MODEL"], "--host", "127.0.0.1", "--port", str(port)]
-    command += ["--jinja", "--chat-template-file", HERE / "tools.jinja", "--temp", "0", "--threads", "1"]
     with log.open("w") as out:
-        server = subprocess.Popen([*command, "--parallel", "1", "--ctx-size", "4096"], stdout=out, stderr=out)
+        server = subprocess.Popen(command, stdout=out, stderr=out, env=env, process_group=0)
     unittest.addModuleCleanup(server.wait)
-    unittest.addModuleCleanup(server.kill)
+    unittest.addModuleCleanup(os.killpg, server.pid, signal.SIGKILL)
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     deadline = time.monotonic() + START_WAIT_S
     while server.poll() is None and time.monotonic() < deadline:
         try:
-            return direct.open(f"{BASE_URL}/health").close()
+            return direct.open(ready_url).close()
         except OSError:
             time.sleep(0.2)
-    raise RuntimeError(f"llama-server did not start:\n{log.read_text()}")
+    raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()}")
+
+
+@functools.cache
+def llama_cpp():
+    port = free_port()
+    command = [os.environ["LLAMA_SERVER"], "--model", os.environ["MODEL"], "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--jinja", "--chat-template-file", HERE / "tools.jinja", "--temp", "0", "--threads", "1"]
+    serve([*command, "--parallel", "1", "--ctx-size", "4096"], f"http://127.0.0.1:{port}/health")
+    return f"http://127.0.0.1:{port}/v1"
+
+
+@functools.cache
+def ollama():
+    home, host = Path(unittest.enterModuleContext(tempfile.TemporaryDirectory())), f"127.0.0.1:{free_port()}"
+    env = {"PATH": os.environ["PATH"], "HOME": str(home), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
+    serve([os.environ["OLLAMA"], "serve"], f"http://{host}/api/version", env)
+    (home / "Modelfile").write_text(f"FROM {os.environ['MODEL']}\n{(HERE / 'Modelfile').read_text()}")
+    subprocess.run([os.environ["OLLAMA"], "create", "smollm2"], cwd=home, env=env, capture_output=True, check=True)
+    return f"http://{host}"
 
 
 class Cases:
     provider = None
+    server = staticmethod(llama_cpp)
 
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -62,7 +84,7 @@ class Cases:
         return json.loads(ran.stdout)
 
     def declare(self, tools, reason):
-        model = f'model = "{self.provider}:smollm2"\nbase_url = "{BASE_URL}/v1"'
+        model = f'model = "{self.provider}:smollm2"\nbase_url = "{self.server()}"'
         (self.folder / "agent.toml").write_text(f'id = "real"\ntools = {tools}\n[reason]\n{model}\n{reason}')
 
     def run_agent(self, task):
@@ -133,6 +155,24 @@ class Cases:
 class ChatCompletions(Cases, unittest.TestCase):
     provider = "openai"
     keeps_to_schemas = True
+
+
+class Responses(Cases, unittest.TestCase):
+    provider = "openai-responses"
+    # llama.cpp does not read `text.format`.
+    keeps_to_schemas = False
+
+
+class Ollama(Cases, unittest.TestCase):
+    provider = "ollama"
+    server = staticmethod(ollama)
+    keeps_to_schemas = True
+
+    def test_a_prompt_that_is_too_long_for_the_model_ends_the_run(self):
+        self.declare([], 'shape = "text"')
+        run = self.pawl("run", ".", "--task", "Sum up these words. " * 2500)
+        self.assertEqual((run["reason"], run["result"]), ("model_unavailable", None))
+        self.assertIn("context has 8192", run["why"])
 
 
 class Messages(Cases, unittest.TestCase):
