@@ -16,7 +16,7 @@ pub(super) struct Context {
     /// The most that the model can take.
     max: u64,
     /// The prompt's tokens, on the high side.
-    pub estimate: u64,
+    estimate: u64,
 }
 
 /// How much of the context a round took.

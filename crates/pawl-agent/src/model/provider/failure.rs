@@ -22,11 +22,8 @@ pub(super) enum Failure {
     Broken(String),
     Malformed(String),
     TooLarge,
-    /// The prompt, of about so many tokens, did not fit a context of this length.
-    TooLong {
-        estimate: u64,
-        context: u64,
-    },
+    /// The prompt did not fit a context of so many tokens.
+    TooLong(u64),
 }
 
 impl Failure {
@@ -116,9 +113,9 @@ impl Failure {
                     "gave an answer of over {REPLY_BYTES_MAX} bytes. Check `base_url`, or lower `max_reply_tokens`."
                 )
             }
-            Self::TooLong { estimate, context } => format!(
-                "cannot read the whole prompt: it has about {estimate} tokens, and the model's context has {context}. {SHORTEN}"
-            ),
+            Self::TooLong(tokens) => {
+                format!("cannot read the whole prompt: its context has {tokens} tokens. {SHORTEN}")
+            }
             Self::Malformed(why) => {
                 format!(
                     "gave an answer that is not a model's reply: {}. Check the provider and `base_url`.",

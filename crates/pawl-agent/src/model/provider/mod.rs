@@ -133,8 +133,7 @@ impl Provider {
                 }
             };
             if !context.grow() {
-                let failure = Failure::TooLong { estimate: context.estimate, context: context.tokens };
-                return cut_off.ok_or(GaveUp { failure, attempts: 1 });
+                return cut_off.ok_or(GaveUp { failure: Failure::TooLong(context.tokens), attempts: 1 });
             }
         }
     }
