@@ -70,7 +70,7 @@ fn rules_survive_every_kill() {
 
 #[test]
 fn once_survives_every_kill() {
-    survives_every_kill(&with_model("shape = 'once'\nschema = { type = 'object', required = ['word'] }", VERIFY), 2);
+    survives_every_kill(&with_model("shape = 'once'\nschema = { type = 'object', properties.word = {} }", VERIFY), 2);
 }
 
 #[test]
