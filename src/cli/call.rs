@@ -7,7 +7,8 @@ use pawl_core::{Digest, Json, Raw, Reason, Refusal, result};
 use pawl_engine::{Call, Engine, PlannedCall, Reply};
 
 use super::failure::{Exit, Failure};
-use super::invocation::{Invocation, caller, user};
+use super::invocation::{Invocation, user};
+use super::labels::LabelArgs;
 use super::render;
 use super::terminal::{self, BAD, GOOD, PLAIN, block, escape, paint, shell_word};
 
@@ -23,6 +24,8 @@ pub(crate) struct CallArgs {
     /// The run that it belongs to [default: a new one]
     #[arg(long)]
     run: Option<String>,
+    #[command(flatten)]
+    labels: LabelArgs,
 }
 
 #[derive(clap::Args)]
@@ -32,11 +35,16 @@ pub(crate) struct ApplyArgs {
     /// The run to start or resume [default: one named after the plan, so the same plan resumes]
     #[arg(long)]
     run: Option<String>,
+    #[command(flatten)]
+    labels: LabelArgs,
 }
 
-pub(crate) async fn call(here: &Invocation, CallArgs { tool, args, key, run }: CallArgs) -> Result<Exit, Failure> {
+pub(crate) async fn call(
+    here: &Invocation,
+    CallArgs { tool, args, key, run, labels }: CallArgs,
+) -> Result<Exit, Failure> {
     here.with_notices(async |engine| {
-        let call = Call { key, run, ..Call::new(tool, parse_arguments(engine, &args)?, caller(engine)) };
+        let call = Call { key, run, ..Call::new(tool, parse_arguments(engine, &args)?, labels.caller(engine)?) };
         let reply = engine.actions.call(call.clone()).await;
         let text = match &reply {
             Reply::Action(report) => render::outcome(here, report),
@@ -63,14 +71,14 @@ async fn run_of(engine: &Engine, plan: &str) -> Result<String, Failure> {
     Ok(run)
 }
 
-pub(crate) async fn apply(here: &Invocation, ApplyArgs { file, run }: ApplyArgs) -> Result<Exit, Failure> {
+pub(crate) async fn apply(here: &Invocation, ApplyArgs { file, run, labels }: ApplyArgs) -> Result<Exit, Failure> {
     here.with_notices(async |engine| {
         let plan = read_plan(engine, &file)?;
         let run = match run {
             Some(run) => run,
             None => run_of(engine, &Raw::of(&plan).to_json().canonical()).await?,
         };
-        let calls = pawl_engine::steps(&plan, &caller(engine), &run);
+        let calls = pawl_engine::steps(&plan, &labels.caller(engine)?, &run);
         let (first, replies) = match engine.actions.apply(&calls).await {
             Ok(replies) => (0, replies),
             Err(refused) => {
@@ -88,7 +96,7 @@ pub(crate) async fn apply(here: &Invocation, ApplyArgs { file, run }: ApplyArgs)
                 + "\n"
         } else {
             let lines: String = steps().map(|(call, reply)| step(engine, call, reply)).collect();
-            lines + &summary(here, &file, &run, &replies, calls.len())
+            lines + &summary(here, &file, (&run, &labels), &replies, calls.len())
         };
         hand_over(engine, &replies, &text);
         Ok(replies.last().map_or(Exit::Done, Exit::from))
@@ -128,7 +136,13 @@ fn step(engine: &Engine, call: &Call, reply: &Reply) -> String {
     format!("{state} {}\n{}", escape(&call.tool), block(&masked_text(engine, call, reply), 2, |_| PLAIN))
 }
 
-fn summary(here: &Invocation, file: &Path, run: &str, replies: &[Reply], steps: usize) -> String {
+fn summary(
+    here: &Invocation,
+    file: &Path,
+    (run, labels): (&str, &LabelArgs),
+    replies: &[Reply],
+    steps: usize,
+) -> String {
     let done = replies.iter().filter(|reply| reply.is_done()).count();
     let run_option = format!("--run={}", shell_word(run));
     let mut next = match replies.last() {
@@ -137,7 +151,7 @@ fn summary(here: &Invocation, file: &Path, run: &str, replies: &[Reply], steps: 
     };
     if done < steps {
         next.push((
-            here.command(&format!("apply {} {run_option}", shell_word(&file.to_string_lossy()))),
+            here.command(&format!("apply {} {run_option}{}", shell_word(&file.to_string_lossy()), labels.words())),
             "go on with the plan",
         ));
     }

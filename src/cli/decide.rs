@@ -1,6 +1,6 @@
-//! `approve`, `deny`, `repeat`, `probe` and `resolve`.
+//! `approve`, `deny`, `withdraw`, `repeat`, `probe` and `resolve`.
 
-use pawl_core::{ActionId, State};
+use pawl_core::{ActionId, Reason, Refusal, State};
 use pawl_engine::{Context, Engine, Error, Reply, Report, Resolution};
 
 use super::call::{hand_over, parse_arguments};
@@ -35,6 +35,11 @@ pub(crate) enum Command {
         /// The reason, which the agent is told
         #[arg(long, value_name = "TEXT")]
         why: Option<String>,
+    },
+    /// Take back a proposal of your own, so that it cannot be approved
+    Withdraw {
+        /// The action's id, or a unique prefix of it
+        id: String,
     },
     /// Run a finished action again, on purpose
     Repeat {
@@ -74,6 +79,7 @@ pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Fai
         Command::Approve { id: None, why, .. } => return walk::run(here, why.clone()).await,
         Command::Approve { id: Some(id), .. }
         | Command::Deny { id, .. }
+        | Command::Withdraw { id }
         | Command::Repeat { id }
         | Command::Probe { id }
         | Command::Resolve { id, .. } => id.clone(),
@@ -101,6 +107,16 @@ pub(crate) async fn run(here: &Invocation, command: Command) -> Result<Exit, Fai
                 return Ok((&reply).into());
             }
             Command::Deny { id, why } => engine.actions.deny(&find(&id).await?, &user(), why).await?,
+            Command::Withdraw { id } => {
+                let id = find(&id).await?;
+                let caller = engine.journal.report(&id).await?.action.opened.caller;
+                if caller != user() {
+                    let why =
+                        format!("Action {id} is {caller}'s, and only its caller can withdraw it. Use `pawl deny`.");
+                    return Err(Refusal::new(Reason::WrongState, why).into());
+                }
+                engine.actions.withdraw_or_refuse(&id).await?
+            }
             Command::Resolve { id, finding } => {
                 let resolution = match finding {
                     Finding { done: true, .. } => Resolution::Done,

@@ -7,8 +7,10 @@ use pawl_engine::{Call, Engine, Explanation, StoreAt};
 
 use super::call::parse_arguments;
 use super::failure::{Exit, Failure};
-use super::invocation::{Invocation, caller};
+use super::invocation::Invocation;
+use super::labels::LabelArgs;
 use super::terminal::{BAD, DIM, GOOD, PLAIN, Table, WAITS, paint};
+use super::time::When;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -20,6 +22,14 @@ pub(crate) struct Args {
     /// The caller that rules see, such as claude [default: you]
     #[arg(long = "as", value_name = "NAME")]
     caller: Option<String>,
+    /// The run that rules see [default: a new one]
+    #[arg(long)]
+    run: Option<String>,
+    #[command(flatten)]
+    labels: LabelArgs,
+    /// The time that rules see: a duration ago, a date or an RFC 3339 time [default: now]
+    #[arg(long, value_name = "TIME")]
+    at: Option<When>,
 }
 
 pub(crate) async fn run(here: &Invocation, args: Args) -> Result<Exit, Failure> {
@@ -40,11 +50,16 @@ pub(crate) async fn run(here: &Invocation, args: Args) -> Result<Exit, Failure> 
     }
     let engine = Engine::open(setup).await?;
     let explained = async {
-        let mut call = Call::new(args.tool, parse_arguments(&engine, &args.args)?, caller(&engine));
+        let mut call = Call::new(args.tool, parse_arguments(&engine, &args.args)?, args.labels.caller(&engine)?);
+        call.run = args.run;
+        if let Some(at) = args.at {
+            call.at = Some(at.wall(&engine.journal.clock().await?));
+        }
         call.caller.name = args.caller.unwrap_or(call.caller.name);
         if let (Some(project), Ok(typed)) = (&project, Json::parse(call.args.get(), engine.policy().limits.depth_max)) {
-            let (cwd, name) = (here.folder()?, &call.caller.name);
-            call.args = Raw::from(&Rules::read(project, &cwd)?.arguments(project, &cwd, (&call.tool, typed), name));
+            let run = call.run.as_ref().unwrap_or(&call.caller.connection);
+            let (cwd, caller) = (here.folder()?, (call.caller.name.as_str(), run.as_str()));
+            call.args = Raw::from(&Rules::read(project, &cwd)?.arguments(project, &cwd, (&call.tool, typed), caller));
         }
         Ok::<_, Failure>(engine.actions.explain(&call).await?)
     };

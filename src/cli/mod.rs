@@ -16,6 +16,7 @@ mod guard;
 mod hook;
 mod invocation;
 mod journals;
+mod labels;
 mod list;
 mod login;
 mod mcp;
@@ -89,7 +90,7 @@ enum Command {
     /// Draft allow rules for the calls that were always approved, or were observed. Nothing is written
     Suggest(suggest::Args),
     /// Run the gateway on standard input and output
-    Mcp,
+    Mcp(labels::LabelArgs),
     /// Serve the Python or TypeScript program that starts it, on standard input and output
     Program,
     #[command(flatten)]
@@ -177,7 +178,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Login(args) => block_on(login::login(here, args)),
         Command::Logout(args) => block_on(login::logout(here, args)),
         Command::Suggest(args) => block_on(suggest::run(here, args)),
-        Command::Mcp => block_on(mcp::run(here)),
+        Command::Mcp(labels) => block_on(mcp::run(here, labels)),
         Command::Program => block_on(program::run()),
         Command::Serve(command) => {
             run_on(Builder::new_multi_thread().thread_stack_size(8 << 20), serve::run(here, command))

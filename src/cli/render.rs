@@ -127,6 +127,7 @@ pub(crate) fn action(report: &Report, whole: bool) -> String {
         (whole, "id", Some(opened.id.to_string())),
         (whole || waiting, "tool", Some(format!("{} ({})", opened.tool, opened.tier))),
         (command.is_none() && (whole || waiting || report.edited), "args", details.args.as_ref().map(value)),
+        (whole || waiting, "labels", details.labels.as_ref().map(Raw::to_string)),
         (whole || waiting, "folder", folder.map(|folder| folder.unwrap_or("the project's".to_owned()))),
         (action.is_doubtful, "note", Some(DOUBTFUL.to_owned())),
         (waiting, "to fill", details.slots.as_ref().map(Raw::to_string)),
@@ -134,7 +135,14 @@ pub(crate) fn action(report: &Report, whole: bool) -> String {
         (whole || waiting, "before", details.before.as_ref().map(value)),
         (whole && !by_caller, "files", (!report.paths().is_empty()).then(|| report.paths().join(", "))),
         (whole, "caller", Some(opened.caller.clone())),
-        (whole, "run", Some(opened.run.clone())),
+        (
+            whole,
+            "run",
+            Some(
+                opened.run.clone()
+                    + if report.run_is_day() { " (a whole day's calls, not one conversation)" } else { "" },
+            ),
+        ),
         (whole, "created", Some(time::local(action.periods.wall(action.created)))),
         (waiting, "expires", action.waits.as_ref().map(|waits| time::local(action.periods.wall(waits.expires)))),
         (whole || waiting, "approved by", (!action.approvers.is_empty()).then(|| action.approvers.join(", "))),

@@ -157,6 +157,7 @@ fn print_undo(here: &Invocation, undo: &Undo, verb: &str, words: Option<String>,
 
 fn render(here: &Invocation, undo: &Undo, verb: &str, words: Option<String>, how: &Flags) -> String {
     use UndoOutcome::{Redone, Undone, Waits, WouldRedo, WouldUndo};
+    let is_of_run = words.as_ref().is_some_and(|words| words.starts_with("--run="));
     let mut table = Table::default();
     undo.actions.iter().for_each(|action| rows(&mut table, action));
     let left_for = |reason| {
@@ -214,7 +215,10 @@ fn render(here: &Invocation, undo: &Undo, verb: &str, words: Option<String>, how
     if next.is_empty() {
         next.push((here.command("list"), "see every action"));
     }
-    format!("{}{summary}{kept}\n{notes}{}", table.render(0), terminal::next(&next))
+    let of_day = undo.actions.iter().find(|action| action.report.run_is_day()).filter(|_| is_of_run);
+    let day = of_day.map(|action| pawl_core::run::day_warning(&action.report.action.opened.caller));
+    let day = day.map(|warning| terminal::paint(WAITS, warning) + "\n").unwrap_or_default();
+    format!("{}{summary}{kept}\n{day}{notes}{}", table.render(0), terminal::next(&next))
 }
 
 /// A note that many commands of one run share, and that is printed once.

@@ -1,8 +1,9 @@
 //! Actions, as a program sees them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
-use pawl_core::{Raw, result};
+use pawl_core::{Labels, Raw, result};
 use pawl_engine::Report;
 use pawl_text::escape;
 use serde::Serialize;
@@ -41,6 +42,8 @@ pub struct Action {
     pub tool: String,
     /// Its arguments, with secrets masked. A number that 64 bits cannot hold is rounded here, and sent whole.
     pub args: Value,
+    /// What the calling program said of the call, with secrets masked.
+    pub labels: BTreeMap<String, String>,
     /// Where it stands.
     pub state: State,
     /// A stable code for why it is in that state.
@@ -68,6 +71,7 @@ impl Action {
             run: action.opened.run.clone(),
             tool: action.opened.tool.clone(),
             args: parsed(&details.args),
+            labels: Labels::recorded(details.labels.as_ref()).into(),
             state: State::of(action.state),
             reason: action.reason.map(|reason| reason.to_string()),
             why: report.why(),

@@ -1,6 +1,6 @@
 //! One call through the gate, for a program with a loop of its own.
 
-use pawl_core::{Raw, Reason, Refusal, result};
+use pawl_core::{Labels, Raw, Reason, Refusal, result};
 use pawl_engine::{Call, Caller, Outcome, Reply};
 use serde::Serialize;
 use serde_json::Value;
@@ -12,7 +12,7 @@ impl Pawl {
     /// A refusal and a failed read are errors.
     pub fn call(&self, run: &str, tool: &str, args: impl Serialize) -> Calling<'_> {
         let call = Call::new(tool, Raw::of(&args), Caller::new(PROGRAM, format!("run/{run}")));
-        Calling { pawl: self, call: Call { run: Some(run.to_owned()), ..call } }
+        Calling { pawl: self, call: Call { run: Some(run.to_owned()), ..call }, labels: Vec::new() }
     }
 }
 
@@ -21,6 +21,7 @@ impl Pawl {
 pub struct Calling<'a> {
     pawl: &'a Pawl,
     call: Call,
+    labels: Vec<(String, String)>,
 }
 
 impl Calling<'_> {
@@ -29,15 +30,22 @@ impl Calling<'_> {
         self.call.key = Some(key.to_owned());
         self
     }
+
+    /// Adds a label, which rules see as `labels.NAME`: whose conversation this is, say. Never take it from a model.
+    pub fn label(mut self, name: &str, value: &str) -> Self {
+        self.labels.push((name.to_owned(), value.to_owned()));
+        self
+    }
 }
 
 impl<'a> IntoFuture for Calling<'a> {
     type Output = Result<Called, Error>;
     type IntoFuture = Pending<'a, Self::Output>;
 
-    fn into_future(self) -> Self::IntoFuture {
+    fn into_future(mut self) -> Self::IntoFuture {
         let engine = self.pawl.engine();
         Box::pin(async move {
+            self.call.caller.labels = Labels::new(self.labels).map_err(Error::refused)?;
             match engine.actions.call(self.call).await {
                 Reply::Read(Outcome::Done(read)) => Ok(Called::Read(value(&result::value(&read)))),
                 Reply::Read(Outcome::Unsent(why) | Outcome::Unknown(why)) => {

@@ -107,6 +107,11 @@ impl Pawl {
         shown(self.engine().actions.deny(&self.find(id).await?, by, Some(why.to_owned())).await)
     }
 
+    /// Takes back a proposal that is no longer wanted, which makes it stale. It is an error if it has started.
+    pub async fn withdraw(&self, id: &str) -> Result<Action, Error> {
+        shown(self.engine().actions.withdraw_or_refuse(&self.find(id).await?).await)
+    }
+
     /// Settles an unknown action on a person's word.
     pub async fn resolve(&self, id: &str, by: &str, resolution: Resolution) -> Result<Action, Error> {
         shown(self.engine().actions.resolve(&self.find(id).await?, by, resolution.inner()).await)

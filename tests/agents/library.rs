@@ -36,6 +36,22 @@ async fn a_program_with_its_own_loop_calls_through_the_gate() {
 }
 
 #[tokio::test]
+async fn a_program_labels_its_calls_and_withdraws_what_still_waits() {
+    let settings = "[[rules]]\ntools = ['refund']\nwhen = 'string(args.id) != labels.order'\nthen = 'deny'";
+    let fixture = Fixture::with(|builder| builder.settings(settings)).await;
+    let (pawl, call) = (&fixture.pawl, |amount| fixture.pawl.call("r", "refund", refund(1, amount)));
+    assert_eq!(call(5).await.unwrap_err().reason(), Some("denied_by_rule"));
+    assert_eq!(call(5).label("order", "").await.unwrap_err().reason(), Some("invalid_arguments"));
+    let (kept, dropped) = (action(call(5).label("order", "1").await), action(call(6).label("order", "1").await));
+    assert_eq!(kept.labels["order"], "1");
+    assert_eq!(pawl.withdraw(&dropped.id).await.unwrap().reason.as_deref(), Some("withdrawn"));
+    assert_eq!(pawl.approve(&dropped.id, "ana").await.unwrap().state, State::Stale);
+    assert_eq!(pawl.approve(&kept.id, "ana").await.unwrap().state, State::Done);
+    assert_eq!(pawl.withdraw(&kept.id).await.unwrap_err().reason(), Some("wrong_state"));
+    assert_eq!(fixture.log(), ["refund 1 5"]);
+}
+
+#[tokio::test]
 async fn a_key_tells_equal_calls_apart_and_replays_its_own() {
     let fixture = Fixture::with(|builder| builder.settings("[[rules]]\ntools = ['refund']\nthen = 'allow'")).await;
     for (key, replayed) in [("a", false), ("b", false), ("a", true)] {

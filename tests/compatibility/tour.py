@@ -104,6 +104,7 @@ class Tour:
             pawl("approve", "always", self.propose("always"), "--always", "--when", "args.amount <= 50")
             pawl("check", "against", "--against", "1h")
         pawl("suggest", "")
+        pawl("withdraw", "", self.propose("withdrawn"))
         pawl("resolve", "", self.doubt("resolved"), "--done")
         pawl("probe", "", self.doubt("probed"))
         pawl("list", "refused", "--state", "refused")
@@ -318,6 +319,7 @@ class Tour:
         self.route("POST /actions/{id}/deny", noted)
         self.route("GET /actions/{id}/rule", noted)
         self.route("POST /actions/{id}/rule", noted)
+        self.route("POST /actions/{id}/withdraw", call("pay", id="rest", amount=52), role="agent")
         for verb, body in [("probe", {}), ("resolve", {"done": True})]:
             self.route("POST /actions/{id}/" + verb, self.doubt(verb), body)
         self.route("POST /actions/{id}/undo", noted)

@@ -81,6 +81,28 @@ fn names() {
     }
 }
 
+#[test]
+fn labels() {
+    let gateway = Gateway::new("");
+    let call = |count: usize, bytes: usize| {
+        let labels = Value::from_iter((0..count).map(|n| (format!("label{n}"), "x".repeat(bytes))));
+        gateway.client.request("tools/call", json!({"name": "pay", "_meta": {"pawl/labels": labels}}))
+    };
+    gateway.passed(call(LABELS_MAX, NAME_BYTES_MAX));
+    gateway.refused(call(LABELS_MAX + 1, 1), &["at most 32 labels"]);
+    gateway.refused(call(100_000, 1), &["more than 1024 values"]);
+    gateway.refused(call(1, 1 << 20), &["1 to 512 bytes"]);
+}
+
+#[test]
+fn each() {
+    let gateway = Gateway::new("[tools.pay]\nbefore.all = { call = 'look', each = \"args.l.map(n, {'n': n})\" }");
+    assert_eq!(gateway.client.call("pay", list("0", EACH_READS_MAX)).all_text(), "ok");
+    // Each read is made before the change and after it.
+    (0..2 * EACH_READS_MAX + 1).for_each(|_| _ = gateway.server.expect("tools/call"));
+    gateway.refused(gateway.client.call("pay", list("0", 10_000)), &["10000 reads", "at most 32"]);
+}
+
 /// It may be no path at all, so it cannot be refused for its length, and it must not hide Pawl's own files either.
 #[test]
 fn an_argument_that_is_named_like_a_path_may_have_any_length() {

@@ -45,6 +45,8 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("Values in `secret` fields", "calls::secrets", vec![count(engine::SECRET_VALUES_MAX)]),
         ("JSON in a string", "calls::texts_within_texts", vec![count(engine::MASKED_TEXTS_NESTED_MAX)]),
         ("A key, or the name", "calls::names", vec![size(engine::NAME_BYTES_MAX)]),
+        ("Labels of one call", "calls::labels", vec![count(engine::LABELS_MAX), size(engine::NAME_BYTES_MAX)]),
+        ("Calls that a `before`", "calls::each", vec![count(engine::EACH_READS_MAX)]),
         ("Steps of a plan", "calls::plan", vec![count(engine::PLAN_STEPS_MAX)]),
         ("Versions of one proposal", "calls::edits", vec![count(engine::EDITS_IN_A_ROW_MAX)]),
         ("Refusals that are kept", "tests/web/story::a_looping_agent_pushes_out_only_its_own_refusals", vec![

@@ -174,8 +174,11 @@ fn a_proposal_returns_at_once_and_its_outcome_can_be_awaited() {
     assert_pawl_says(&proposal, "proposed");
     assert_has(&proposal.all_text(), &["pawl_status"]);
     let id = proposal.action_id();
-    assert_pawl_says(&client.call("pawl_status", json!({"id": id})), "proposed");
-    assert_pawl_says(&client.call("pawl_status", json!({"id": id, "wait_s": 0.01})), "proposed");
+    for args in [json!({"id": id}), json!({"id": id, "wait_s": 0.01})] {
+        let status = client.call("pawl_status", args);
+        assert_has(&status.all_text(), &[&format!("pawl: proposed {id}")]);
+        assert_eq!((status["result"].get("isError"), &status.action()["state"]), (None, &json!("proposed")));
+    }
     let waiting = client.start_call("pawl_status", json!({"id": id, "wait_s": 600}));
     std::thread::scope(|scope| {
         scope.spawn(|| assert_eq!(project.pawl(&["approve", id])["state"], "done"));

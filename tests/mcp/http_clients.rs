@@ -120,7 +120,7 @@ fn a_session_and_an_action_are_their_own_principals() {
     let (anns, bobs) = (endpoint.client(Some(ANN)), endpoint.client(Some(BOB)));
     let proposal = anns.call("ship", "{}");
     assert_eq!(bobs.tools(), ["look"]);
-    for tool in ["pawl_status", "pawl_repeat"] {
+    for tool in ["pawl_status", "pawl_repeat", "pawl_withdraw"] {
         assert_eq!(bobs.call(tool, json!({"id": proposal.action_id()})).action()["reason"], "unknown_action");
     }
     let headers = [("authorization", &*format!("Bearer {BOB}")), ("mcp-session-id", anns.session())];

@@ -63,7 +63,7 @@ class Schemas(unittest.TestCase):
                 stage.configure(f"[servers.odd]\ncommand = {json.dumps([sys.executable, '-c', SERVER])}\n{reads}")
                 client = Client(stage, name, stage.door("stdio"))
                 listed = client.do("tools")
-                self.assertEqual(len(listed), len(tools) + 4)
+                self.assertEqual(len(listed), len(tools) + 5)
                 self.assertEqual({key: listed[0][key] for key in sound}, sound)
                 refused = [tool for tool in tools if client.call(tool["name"]).get("isError")]
                 self.assertEqual(refused, tools[len(ODD) :])

@@ -14,6 +14,7 @@ const ANY: &[&str] = &["bot", "first", "auditor"];
 const ROUTES: &[(&str, &[&str])] = &[
     ("POST /api/v1/calls", AGENT),
     ("GET /api/v1/tools", AGENT),
+    ("POST /api/v1/actions/{id}/withdraw", AGENT),
     ("GET /api/v1/actions", ANY),
     ("GET /api/v1/actions/{id}", ANY),
     ("POST /api/v1/actions/{id}/approve", APPROVER),
@@ -113,7 +114,7 @@ fn an_agent_has_only_its_tools_and_its_actions() {
     assert_eq!(names(&server.get("narrow", "/tools").ok()), ["label"]);
     assert_eq!(
         names(&server.mcp("narrow", "tools/list", json!({})).ok()["result"]["tools"]),
-        ["label", "pawl_status", "pawl_repeat"]
+        ["label", "pawl_status", "pawl_repeat", "pawl_withdraw"]
     );
     assert!(server.mcp("narrow", "tools/call", json!({ "name": "pay" })).body.contains("unknown_tool"));
 

@@ -1,9 +1,10 @@
 //! Any agent's call, under the names that rules use.
 
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use pawl_core::gate::{self, Decision};
-use pawl_core::{Json, MASK, Policy, Scope, Tier};
+use pawl_core::{Json, Labels, MASK, Policy, Scope, Tier, Time};
 use pawl_engine::paths;
 use pawl_hooks::Tool;
 use pawl_limits::coding::{SECRET_IN_COMMAND_BYTES_MIN, SECRETS_IN_COMMAND_MAX};
@@ -51,7 +52,7 @@ impl NamedCall {
         cwd: &Path,
         project: &Project,
         (tools, policy): (&AgentTools, &Policy),
-        caller: &str,
+        (caller, run): (&str, &str),
     ) -> Self {
         let (name, subjects, folder) = match tool {
             Tool::Shell { command, cwd: own, .. } => {
@@ -67,12 +68,13 @@ impl NamedCall {
         let all = (subjects.len() > 1).then(|| Json::Array(subjects.iter().map(|it| it.as_str().into()).collect()));
         let more = folder.map(Json::from).or(all).map(|more| (second.to_owned(), more));
         let rules: Vec<_> = policy.rules.iter().filter(|rule| rule.tools.matches(name)).cloned().collect();
+        let now = UNIX_EPOCH.elapsed().ok().map(|elapsed| Time(0) + elapsed);
         // A rule reads one path. Of several, the call goes by the one that fares worst.
         let gravity = |subject: &String| {
             let own = more.clone().filter(|_| second == "cwd");
             let args = Json::Object([(first.to_owned(), subject.as_str().into())].into_iter().chain(own).collect());
             let judged = tools.judge_call(name, &args);
-            let scope = Scope::of_call(&args, caller, &policy.vars);
+            let scope = Scope::of_call(&args, caller, &policy.vars).in_run(run, &Labels::default()).at(now, None);
             match gate::decide_judged(policy.mode, judged.tier, judged.waits.as_ref(), &rules, &scope) {
                 _ if judged.is_forbidden => u16::MAX,
                 Decision::Grant(_) => u16::from(judged.tier != Tier::Read),
@@ -89,7 +91,13 @@ impl NamedCall {
 
 impl Rules {
     /// The arguments that the gate would get from a hook in `cwd`, for a call that a person has typed.
-    pub fn arguments(&self, project: &Project, cwd: &Path, (tool, typed): (&str, Json), caller: &str) -> Json {
+    pub fn arguments(
+        &self,
+        project: &Project,
+        cwd: &Path,
+        (tool, typed): (&str, Json),
+        (caller, run): (&str, &str),
+    ) -> Json {
         let (first, _) = arguments_of(tool);
         let Some(subject) = typed.get(first).and_then(Json::as_str).filter(|_| typed.members().len() == 1) else {
             return typed;
@@ -101,6 +109,6 @@ impl Rules {
             _ => return typed,
         };
         let tools = AgentTools::new(project, self.programs.clone());
-        NamedCall::of(&call, cwd, project, (&tools, &self.policy), caller).args
+        NamedCall::of(&call, cwd, project, (&tools, &self.policy), (caller, run)).args
     }
 }

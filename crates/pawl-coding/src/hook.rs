@@ -81,7 +81,8 @@ impl<'a> HookCall<'a> {
             rules => rules.unwrap_or_default(),
         };
         let tools = Arc::new(AgentTools::new(&project, rules.programs.clone()));
-        let call = tool.map(|tool| NamedCall::of(tool, &cwd, &project, (&tools, &rules.policy), event.agent.name()));
+        let caller = (event.agent.name(), event.conversation.as_str());
+        let call = tool.map(|tool| NamedCall::of(tool, &cwd, &project, (&tools, &rules.policy), caller));
         if call.as_ref().is_some_and(|call| call.passes_as_read) {
             return Err(pass);
         }

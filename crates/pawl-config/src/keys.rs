@@ -10,6 +10,7 @@ pub(crate) const TOP: &[&str] = &[
     "repeat_window",
     "retention",
     "ask_in_client",
+    "proposal_message",
     "vars",
     "limits",
     "servers",
@@ -95,10 +96,11 @@ pub(crate) const CASE: &[&str] = &[
     "allow_when",
 ];
 pub(crate) const BEFORE: &[&str] = &["call", "args", "keep"];
+pub(crate) const NAMED_BEFORE: &[&str] = &["call", "args", "each", "keep"];
 pub(crate) const UNDO: &[&str] = &["call", "args"];
 pub(crate) const PROBE: &[&str] = &["call", "args", "found", "quiet"];
 pub(crate) const RULE: &[&str] = &["tools", "when", "then", "why", "approvals"];
-pub(crate) const BUDGET: &[&str] = &["tools", "sum", "by", "max", "per", "then"];
+pub(crate) const BUDGET: &[&str] = &["tools", "sum", "by", "max", "per", "then", "count_failed"];
 pub(crate) const PRINCIPAL: &[&str] = &["token", "role", "tools"];
 pub(crate) const NOTIFY: &[&str] = &["on", "http", "command", "desktop"];
 /// A word of a server's `command` that holds a variable.

@@ -16,7 +16,7 @@ use crate::error::ConfigError;
 use crate::limits::{CONFIRM_WAIT, CONFIRM_WAIT_MAX, FINDINGS_MAX};
 use crate::lock::Lock;
 use crate::offer::{Offered, SourceOffer, prefix_for};
-use crate::tool::undo_calls;
+use crate::tool::{before_calls, undo_calls};
 use crate::{servers, sources};
 
 /// The tools on offer, by name.
@@ -213,6 +213,13 @@ pub(crate) fn children<'a>(table: Node<'a>, key: &str) -> Vec<Node<'a>> {
 /// The `call` of each `before`, `probe` and `undo` of a tool and its cases.
 fn calls(tool: Node<'_>) -> impl Iterator<Item = (&str, Node<'_>)> {
     let tables = [tool].into_iter().chain(children(tool, "cases"));
-    let plans = tables.flat_map(|it| it.get("before").into_iter().chain(it.get("probe")).chain(undo_calls(it)));
-    plans.filter_map(|plan| Some((plan.key(), plan.get("call")?)))
+    let plans = tables.flat_map(|table| {
+        let plans = [
+            ("before", before_calls(table)),
+            ("probe", Vec::from_iter(table.get("probe"))),
+            ("undo", undo_calls(table)),
+        ];
+        plans.into_iter().flat_map(|(key, plans)| plans.into_iter().map(move |plan| (key, plan)))
+    });
+    plans.filter_map(|(key, plan)| Some((key, plan.get("call")?)))
 }

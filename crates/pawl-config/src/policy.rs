@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pawl_core::limits::DEPTH_CEILING;
-use pawl_core::{Budget, Expr, Globs, Json, Limits, Policy, Rule, Span, Then, ToolPolicy};
+use pawl_core::{Budget, Expr, Globs, Json, Limits, Policy, Rule, Span, Template, Then, ToolPolicy};
 
 use crate::document::Node;
 use crate::error::Result;
 use crate::keys;
 use crate::presets::{self, Applied};
-use crate::tool::{self, READ};
+use crate::tool::{self, JUDGED};
 
 /// `built_in` are the policies of Pawl's own tools. The user's settings are laid over them, and over `presets`.
 pub(crate) fn read(
@@ -47,8 +47,23 @@ pub(crate) fn read(
         approvers: crate::people::approvers(root)?,
         limits: root.get("limits").map_or(Ok(default.limits), limits)?,
         ask_in_client: root.optional("ask_in_client")?.unwrap_or(default.ask_in_client),
+        proposal_message: proposal_message(root, &vars)?,
         vars,
     })
+}
+
+fn proposal_message(root: Node<'_>, vars: &Json) -> Result<Option<Template>> {
+    const KEY: &str = "proposal_message";
+    let message: Option<Template> = root.optional(KEY)?;
+    let expressions = || message.iter().flat_map(Template::expressions);
+    check(root, KEY, expressions(), &["action", "caller", "vars", "run", "labels"], vars)?;
+    let other = expressions().flat_map(|expr| expr.fields_of("action")).find(|field| field != "id" && field != "tool");
+    match other {
+        Some(field) => {
+            Err(root.need(KEY)?.error(format!("`{KEY}`: `action` has only `id` and `tool`, not `{field}`.")))
+        }
+        None => Ok(message),
+    }
 }
 
 /// A length of time under `key` that is not zero.
@@ -94,7 +109,7 @@ fn some_tools(node: Node<'_>, tools: &Globs) -> Result<()> {
 fn rule(node: Node<'_>, vars: &Json) -> Result<Rule> {
     let rule: Rule = node.only(keys::RULE)?.parse()?;
     some_tools(node, &rule.tools)?;
-    check(node, "when", &rule.when, READ, vars)?;
+    check(node, "when", &rule.when, JUDGED, vars)?;
     match node.get("approvals") {
         Some(approvals) if rule.then != Then::Propose => Err(approvals.error("`approvals` needs then = \"propose\".")),
         _ => Ok(rule),
@@ -109,6 +124,6 @@ fn budget(node: Node<'_>, vars: &Json) -> Result<Budget> {
     if matches!(budget.per, pawl_core::Per::Window(span) if span.0.is_zero()) {
         return Err(node.need("per")?.error("`per` must be longer than zero."));
     }
-    check(node, "sum", &budget.sum, READ, vars)?;
-    check(node, "by", &budget.by, READ, vars).map(|()| budget)
+    check(node, "sum", &budget.sum, JUDGED, vars)?;
+    check(node, "by", &budget.by, JUDGED, vars).map(|()| budget)
 }

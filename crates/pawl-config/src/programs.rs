@@ -35,6 +35,7 @@ impl Config {
         // What the file adds may be what makes the declaration whole.
         let base = ToolPolicy {
             before: own.before.clone(),
+            named_before: own.named_before.clone(),
             undo: own.undo.clone(),
             snapshot: own.snapshot.clone(),
             ..ToolPolicy::default()
@@ -68,7 +69,7 @@ impl Config {
     fn check_yields(&self, name: &str, declared: &ToolPolicy, own: &ToolPolicy) -> Result<(), String> {
         let probe = declared.probe.as_ref().map(|probe| probe.plan());
         let plans = [
-            ("before", Vec::from_iter(declared.before.iter().filter(|_| own.before.is_none()))),
+            ("before", Vec::from_iter(declared.before_plans().filter(|_| !own.has_before()))),
             ("undo", Vec::from_iter(declared.undo.iter().filter(|_| own.undo.is_empty()))),
             ("probe", Vec::from_iter(probe.iter().filter(|_| own.probe.is_none()))),
         ];
@@ -274,13 +275,14 @@ fn check_confined(policy: &ToolPolicy, is_own: &dyn Fn(&str) -> bool) -> Result<
         return Err("A `lock` could hold up other callers, so only the server's pawl.toml can set it.".into());
     }
     let probe = policy.probe.as_ref().map(|probe| probe.plan());
-    let plans = || policy.before.iter().chain(&policy.undo).chain(&probe);
+    let plans = || policy.before_plans().chain(&policy.undo).chain(&probe);
     if let Some(plan) = plans().find(|plan| !is_own(&plan.call)) {
         return Err(format!("`{}` is not one of this program's tools. Declare that one first.", plan.call));
     }
     let asked = policy.ask.iter().flat_map(|ask| ask.expressions());
     let found = policy.probe.iter().map(|probe| &probe.found);
-    let mut all = plans().flat_map(|plan| &plan.args).chain(asked).chain(found).chain(&policy.key).chain(&policy.keep);
+    let mut all =
+        plans().flat_map(|plan| &plan.args).chain(asked).chain(found).chain(&policy.key).chain(policy.keeps());
     if all.any(|expr| expr.names("vars")) {
         return Err("`vars` are the server's, so only its pawl.toml can use them.".into());
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pawl_core::limits::NAME_BYTES_MAX;
-use pawl_core::{CallPlan, Case, Expr, Json, Probe, Template, Tier, ToolPolicy};
+use pawl_core::{CallPlan, Case, Expr, Json, NamedRead, Probe, Template, Tier, ToolPolicy};
 
 use crate::document::Node;
 use crate::error::Result;
@@ -13,9 +13,12 @@ use crate::policy::{check, positive};
 // What an expression can name, as a call goes on.
 const CALL: &[&str] = &["args", "caller", "vars"];
 const KEPT: &[&str] = &["args", "vars", "result"];
-pub(crate) const READ: &[&str] = &["args", "caller", "vars", "before"];
-const ACTION: &[&str] = &["args", "caller", "vars", "before", "action"];
-const ANSWER: &[&str] = &["args", "caller", "vars", "before", "action", "result"];
+const ASKED: &[&str] = &["args", "caller", "vars", "run", "labels"];
+const READ: &[&str] = &["args", "caller", "vars", "run", "labels", "before"];
+pub(crate) const JUDGED: &[&str] = &["args", "caller", "vars", "run", "labels", "before", "now", "called_at"];
+const RESULT: &[&str] = &["args", "caller", "vars", "action", "result"];
+const ACTION: &[&str] = &["args", "caller", "vars", "run", "labels", "before", "action"];
+const ANSWER: &[&str] = &["args", "caller", "vars", "run", "labels", "before", "action", "result"];
 
 /// Settings that mean nothing for a tool that changes nothing.
 const FOR_CHANGES: [&str; 5] = ["undo", "snapshot", "writes", "probe", "idempotent"];
@@ -49,8 +52,38 @@ impl Expressions<'_> {
         self.check(table, key, &expr, known).map(|()| expr)
     }
 
-    fn before(&self, node: Node<'_>) -> Result<CallPlan> {
-        Ok(CallPlan { call: node.only(keys::BEFORE)?.required("call")?, args: self.expr(node, "args", CALL)? })
+    /// `base`, with this `before` in place of its own.
+    fn before(&self, node: Node<'_>, base: ToolPolicy) -> Result<ToolPolicy> {
+        let mut tool = ToolPolicy { before: None, keep: None, named_before: Vec::new(), ..base };
+        if !is_named(node) {
+            let call = node.only(keys::BEFORE)?.required("call")?;
+            tool.before = Some(CallPlan { call, args: self.expr(node, "args", ASKED)? });
+            return Ok(ToolPolicy { keep: self.expr(node, "keep", KEPT)?, ..tool });
+        }
+        for read in node.entries()? {
+            tool.named_before.push(self.named_read(read, &tool.named_before)?);
+        }
+        Ok(tool)
+    }
+
+    fn named_read(&self, node: Node<'_>, above: &[NamedRead]) -> Result<NamedRead> {
+        let (name, each) = (node.key().to_owned(), node.only(keys::NAMED_BEFORE)?.get("each"));
+        if let Some(each) = each.filter(|_| node.get("args").is_some()) {
+            return Err(
+                each.error("`each` gives the arguments of several calls, in place of `args`. Remove one of the two.")
+            );
+        }
+        let key = if each.is_some() { "each" } else { "args" };
+        let args = self.expr(node, key, READ)?;
+        let mut used = args.iter().flat_map(|args| args.fields_of("before"));
+        if let Some(other) = used.find(|other| above.iter().all(|read| read.name != *other)) {
+            let hint = pawl_core::did_you_mean(&other, above.iter().map(|read| read.name.as_str()));
+            return Err(node.need(key)?.error(format!(
+                "`{key}` uses `before.{other}`, but no read of that name is above this one. Reads are made in the order written.{hint}"
+            )));
+        }
+        let plan = CallPlan { call: node.required("call")?, args };
+        Ok(NamedRead { name, plan, is_each: each.is_some(), keep: self.expr(node, "keep", KEPT)? })
     }
 
     fn undo(&self, node: Node<'_>) -> Result<CallPlan> {
@@ -63,6 +96,17 @@ impl Expressions<'_> {
         self.check(node, "args", &probe.args, ACTION)?;
         self.check(node, "found", [&probe.found], ANSWER).map(|()| probe)
     }
+}
+
+/// Whether a `before` is a table of reads, and not one read.
+fn is_named(before: Node<'_>) -> bool {
+    before.get("call").is_none_or(|call| call.entries().is_ok())
+        && before.entries().is_ok_and(|reads| reads.iter().any(|read| read.entries().is_ok()))
+}
+
+/// The reads of a `before`, which is one or a table of them.
+pub(crate) fn before_calls(tool: Node<'_>) -> Vec<Node<'_>> {
+    tool.get("before").map_or(Vec::new(), |before| if is_named(before) { before.children() } else { vec![before] })
 }
 
 /// The calls of an `undo`, which is one or a list.
@@ -144,7 +188,8 @@ pub(crate) fn check_keys(node: Node<'_>) -> Result<()> {
 /// What is left of `base` for a table that sets `tier`: nothing that would decide in that tier's place, and for a read
 /// nothing that only a change has.
 fn under_tier(base: ToolPolicy, tier: Option<Tier>) -> ToolPolicy {
-    let ToolPolicy { hidden, ask, ignore, secret, before, keep, slots, timeout, lock, defaults, .. } = base.clone();
+    let ToolPolicy { hidden, ask, ignore, secret, before, keep, named_before, slots, timeout, lock, defaults, .. } =
+        base.clone();
     match tier {
         None => base,
         Some(Tier::Read) => ToolPolicy {
@@ -154,6 +199,7 @@ fn under_tier(base: ToolPolicy, tier: Option<Tier>) -> ToolPolicy {
             secret,
             before,
             keep,
+            named_before,
             slots,
             timeout,
             lock,
@@ -171,7 +217,11 @@ pub(crate) fn overlay(node: Node<'_>, base: ToolPolicy, vars: &Json) -> Result<T
 
 fn overlay_part(node: Node<'_>, base: ToolPolicy, vars: &Json, is_part: bool) -> Result<ToolPolicy> {
     let base = under_tier(base, node.optional("tier")?);
-    let read = Expressions { vars, has_before: is_part || node.get("before").is_some() || base.before.is_some() };
+    let read = Expressions { vars, has_before: is_part || node.get("before").is_some() || base.has_before() };
+    let base = match node.get("before") {
+        Some(before) => read.before(before, base)?,
+        None => base,
+    };
     let ask: Option<Template> = node.optional("ask")?;
     read.check(node, "ask", ask.iter().flat_map(Template::expressions), READ)?;
     Ok(ToolPolicy {
@@ -182,8 +232,9 @@ fn overlay_part(node: Node<'_>, base: ToolPolicy, vars: &Json, is_part: bool) ->
         ignore: node.optional("ignore")?.unwrap_or(base.ignore),
         secret: node.optional("secret")?.unwrap_or(base.secret),
         repeat: node.optional("repeat")?.or(base.repeat),
-        before: node.get("before").map(|plan| read.before(plan)).transpose()?.or(base.before),
-        keep: node.get("before").map_or(Ok(base.keep), |before| read.expr(before, "keep", KEPT))?,
+        before: base.before,
+        keep: base.keep,
+        named_before: base.named_before,
         slots: node.optional("slots")?.unwrap_or(base.slots),
         undo: match node.get("undo") {
             Some(_) => undo_calls(node).into_iter().map(|plan| read.undo(plan)).collect::<Result<_>>()?,
@@ -196,9 +247,9 @@ fn overlay_part(node: Node<'_>, base: ToolPolicy, vars: &Json, is_part: bool) ->
         timeout: positive(node, "timeout")?.or(base.timeout),
         stale_on_restart: node.optional("stale_on_restart")?.unwrap_or(base.stale_on_restart),
         shell: read.expr(node, "shell", CALL)?.or(base.shell),
-        still_running: read.expr(node, "still_running", ANSWER)?.or(base.still_running),
+        still_running: read.expr(node, "still_running", RESULT)?.or(base.still_running),
         lock: node.optional("lock")?.or(base.lock),
-        allow_when: read.expr(node, "allow_when", READ)?.or(base.allow_when),
+        allow_when: read.expr(node, "allow_when", JUDGED)?.or(base.allow_when),
         cases: base.cases,
         preset: base.preset,
         defaults: base.defaults,

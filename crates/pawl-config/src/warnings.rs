@@ -93,8 +93,18 @@ impl Config {
         let (node, expr) = (table.get(key)?, expr?);
         let fields = expr.fields_of("args");
         matching(tools, names).find_map(|tool| {
-            if expr.names("before") && tool.settings(&self.policy).with_cases().all(|case| case.before.is_none()) {
+            if expr.names("before") && tool.settings(&self.policy).with_cases().all(|case| !case.has_before()) {
                 return Some(node.error(format!("`{key}` uses `before`, but `{}` has no `before` read.", tool.name)));
+            }
+            let settings = tool.settings(&self.policy);
+            let reads = || settings.with_cases().flat_map(|case| &case.named_before).map(|read| read.name.as_str());
+            if settings.with_cases().all(|case| case.before.is_none())
+                && let Some(name) = expr.fields_of("before").into_iter().find(|name| reads().all(|read| read != name))
+            {
+                let (tool, hint) = (&tool.name, did_you_mean(&name, reads()));
+                return Some(
+                    node.error(format!("`{key}` uses `before.{name}`, but `{tool}` has no read of that name.{hint}")),
+                );
             }
             fields.iter().find_map(|field| undeclared(node, field, tool))
         })
@@ -128,7 +138,7 @@ fn of_tool(node: Node<'_>, policy: &ToolPolicy, tool: &Offered<'_>) -> Vec<Confi
         ("allow_when", policy.allow_when.iter().collect()),
         ("ask", policy.ask.iter().flat_map(Template::expressions).collect()),
         ("key", policy.key.iter().collect()),
-        ("before", policy.before.iter().flat_map(|plan| &plan.args).chain(&policy.keep).collect()),
+        ("before", policy.before_plans().flat_map(|plan| &plan.args).chain(policy.keeps()).collect()),
         ("undo", policy.undo.iter().flat_map(|plan| &plan.args).collect()),
         ("snapshot", policy.snapshot.iter().collect()),
         ("writes", policy.writes.iter().collect()),

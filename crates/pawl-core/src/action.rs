@@ -7,7 +7,7 @@ use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::OVERDUE_GRACE;
-use crate::{ActionId, Attempt, Charge, Digest, Event, Grantor, Opened, Reason, Settler, Tier, Time, Waits};
+use crate::{ActionId, Attempt, Charge, Digest, Event, Grantor, Json, Opened, Reason, Settler, Tier, Time, Waits};
 
 /// Where an action is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -209,6 +209,7 @@ impl Action {
             (_, Event::Joined { caller }) => !self.is_callers(caller) && !self.joined.contains(caller),
             (state, Event::Repeated { .. }) => state.is_settled() && self.repeat.is_none(),
             (_, Event::Charged(_)) => self.attempt.is_some(),
+            (Failed, Event::Refunded) => self.spends().iter().any(|charge| charge.refundable),
             (state, Event::Pruned | Event::Erased { .. }) => state.is_settled() && !self.payloads.is_empty(),
             _ => false,
         }
@@ -278,6 +279,7 @@ impl Action {
             Event::Joined { caller } => self.joined.push(caller.clone()),
             Event::Repeated { repeat } => self.repeat = Some(repeat.clone()),
             Event::Charged(charges) => self.attempt.iter_mut().for_each(|a| a.charges.extend_from_slice(charges)),
+            Event::Refunded => self.attempt.iter_mut().for_each(|a| a.charges.retain(|charge| !charge.refundable)),
             Event::Pruned | Event::Erased { .. } => self.payloads.clear(),
         }
         Ok(())
@@ -301,7 +303,19 @@ impl Action {
         if self.is_callers(caller) { format!("action {}", self.id()) } else { "another caller's action".into() }
     }
 
-    /// What it holds of the budgets. Only `unsent` gives anything back.
+    /// Whether it failed, and nothing that Pawl saw says that it changed something all the same. `states` are what its
+    /// `before` read before and after it. Pruning loses those, and Pawl learns too late what a call did that its
+    /// caller executes.
+    pub fn was_declined(&self, states: Option<(&Json, &Json)>) -> bool {
+        let binding = &self.opened.binding;
+        self.state == Failed
+            && !binding.by_caller
+            && (binding.before.is_none() || !self.payloads.is_empty())
+            && self.files_after.is_none_or(|after| Some(after) == binding.files)
+            && states.is_none_or(|(before, after)| before.canonical() == after.canonical())
+    }
+
+    /// What it holds of the budgets. Only `unsent`, and [`Event::Refunded`], give anything back.
     pub fn spends(&self) -> &[Charge] {
         self.attempt.as_ref().filter(|_| self.state != Unsent).map_or(&[], |attempt| &attempt.charges)
     }

@@ -18,6 +18,13 @@ pub struct Budget {
     pub per: Per,
     #[serde(default)]
     pub then: Excess,
+    /// Without it, an action that the recipient declined gives its charge back.
+    #[serde(default = "yes")]
+    pub count_failed: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 fn ceiling<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Amount, D::Error> {
@@ -70,6 +77,9 @@ pub struct Charge {
     /// One budget, for one value of its `by`, in one run if it is per run.
     pub account: Digest,
     pub amount: Amount,
+    /// Its budget counts no failures.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refundable: bool,
 }
 
 impl Budget {
@@ -81,7 +91,8 @@ impl Budget {
             None => String::new(),
         };
         let parts = [self.tools.patterns().join("\n"), expr(&self.sum), expr(&self.by), self.per.to_string()];
-        key.digest("meter", &parts.each_ref().map(String::as_bytes))
+        let declined = (!self.count_failed).then_some("without failures".as_bytes());
+        key.digest("meter", &Vec::from_iter(parts.iter().map(String::as_bytes).chain(declined)))
     }
 
     /// What a call would spend, and why it cannot be counted, if so. Such a call is over budget; should a person
@@ -96,7 +107,8 @@ impl Budget {
         let run = if self.per == Per::Run { connection } else { "" };
         let account =
             key.digest("account", &[&meter.0, by.ok().flatten().unwrap_or_default().as_bytes(), run.as_bytes()]);
-        (Charge { account, amount: amount.unwrap_or_default().min(Amount::CEILING) }, fault)
+        let amount = amount.unwrap_or_default().min(Amount::CEILING);
+        (Charge { account, amount, refundable: !self.count_failed }, fault)
     }
 
     /// Why `amount` on top of `spent` is too much, if it is. Reaching `max` exactly is allowed.
@@ -118,6 +130,7 @@ impl Budget {
     pub fn describe(&self) -> String {
         let of = self.sum.as_ref().map_or("calls".to_owned(), |sum| format!("in {}", sum.source()));
         let by = self.by.as_ref().map(|by| format!(", for each {}", by.source())).unwrap_or_default();
-        format!("{} {of} per {} for {}{by}", self.max, self.per, self.tools.patterns().join(", "))
+        let failures = if self.count_failed { "" } else { ", not counting failures" };
+        format!("{} {of} per {} for {}{by}{failures}", self.max, self.per, self.tools.patterns().join(", "))
     }
 }

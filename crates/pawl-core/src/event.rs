@@ -90,6 +90,8 @@ pub enum Event {
     },
     /// A budget that was declared after the action started counts it.
     Charged(Vec<Charge>),
+    /// It failed and changed nothing, so the budgets that count no failures have their charges back.
+    Refunded,
     /// Its payloads were dropped.
     Pruned,
     /// Its payloads were dropped because they held a text that a person asked to have erased.
@@ -103,7 +105,7 @@ pub enum Event {
 pub struct Opened {
     pub id: ActionId,
     pub run: String,
-    /// What `per = "run"` counts over, which no caller can choose.
+    /// What `per = "run"` counts over, which no model can choose.
     pub connection: String,
     pub tool: String,
     pub tier: Tier,
@@ -111,6 +113,9 @@ pub struct Opened {
     pub content: Digest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<Digest>,
+    /// A keyed digest of its labels, if it has any. They themselves are in its payload.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Digest>,
     pub epoch: u64,
     pub binding: Binding,
     /// Where it goes: a keyed digest of its source's [`Address`](crate::Address). Format 1 recorded none.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::limits::{ARGUMENT_VALUES_MAX, SECRET_VALUES_MAX};
 use crate::{Amount, Budget, Charge, Definition, Excess, Grantor, Json, Mode, Policy, Raw, Reason, Refusal, Rule};
-use crate::{Digest, Expr, Key, Scope, Then, Tier};
+use crate::{Digest, Expr, Key, Per, Scope, Then, Tier, run};
 
 /// What the rules, the tier and the budgets make of a new action.
 #[derive(Clone, Debug, PartialEq)]
@@ -118,6 +118,8 @@ pub struct Draw {
     pub charge: Charge,
     /// Why the call cannot be counted, if so.
     pub fault: Option<String>,
+    /// What a person should know if it goes over.
+    pub note: Option<String>,
 }
 
 /// What a call would take from each budget that names its tool, in the order of their accounts. `meters` has one for
@@ -127,7 +129,9 @@ pub fn draws(policy: &Policy, meters: &[Digest], key: &Key, call: (&str, Tier, &
     let budgets = policy.budgets.iter().zip(meters);
     let draw = |(budget, meter): (&Budget, &Digest)| {
         let (charge, fault) = budget.charge(key, *meter, scope, connection);
-        Draw { budget: budget.clone(), charge, fault }
+        let is_day = |caller: &&str| budget.per == Per::Run && run::is_of_day(connection, caller);
+        let note = scope.get("caller").and_then(Json::as_str).filter(is_day).map(run::day_warning);
+        Draw { budget: budget.clone(), charge, fault, note }
     };
     let mut draws: Vec<_> =
         budgets.filter(|(budget, _)| tier != Tier::Read && budget.tools.matches(tool)).map(draw).collect();
@@ -144,6 +148,7 @@ impl Decision {
             .as_ref()
             .map(|fault| format!("It counts as over the budget of {}: {fault}.", draw.budget.describe()));
         let Some(why) = uncounted.or_else(|| draw.budget.exceeded(spent, draw.charge.amount)) else { return self };
+        let why = draw.note.iter().fold(why, |why, note| format!("{why} {note}"));
         let why = Refusal::new(Reason::OverBudget, why);
         match (self, draw.budget.then) {
             (refused @ Self::Refuse(_), _) => refused,

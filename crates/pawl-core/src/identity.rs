@@ -44,7 +44,7 @@ pub struct Earlier {
     pub key: Option<Digest>,
     /// The action itself or, if it was superseded, its last successor.
     pub action: Action,
-    /// The same principal made it.
+    /// The same principal made it, with the same labels.
     pub own: bool,
     /// The tool's address was another then.
     pub moved: bool,

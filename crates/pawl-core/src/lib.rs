@@ -22,6 +22,7 @@ pub mod identity;
 mod ids;
 mod json;
 mod key;
+mod labels;
 mod mask;
 mod nearest;
 pub mod partial;
@@ -29,6 +30,7 @@ mod policy;
 pub mod recover;
 mod refusal;
 pub mod result;
+pub mod run;
 mod schema;
 pub mod settle;
 mod status;
@@ -48,11 +50,12 @@ pub use expr::{Expr, ExprError, Scope, Template, command};
 pub use ids::{ActionId, Digest, Owner};
 pub use json::{Json, JsonError, Number, Raw, object};
 pub use key::Key;
+pub use labels::Labels;
 pub use mask::{MASK, Masker};
 pub use nearest::{cut, did_you_mean, is_near};
 pub use pawl_limits::engine as limits;
 pub use policy::{
-    CallPlan, Case, FromPreset, Globs, Limits, Mode, Policy, Probe, Repeat, Rule, Then, Tier, ToolPolicy,
+    CallPlan, Case, FromPreset, Globs, Limits, Mode, NamedRead, Policy, Probe, Repeat, Rule, Then, Tier, ToolPolicy,
 };
 pub use refusal::{Reason, Refusal};
 pub use schema::Schema;

@@ -29,6 +29,8 @@ pub struct Policy {
     pub limits: Limits,
     /// Whether a client on stdio that can ask its person is asked to.
     pub ask_in_client: bool,
+    /// What a model is told to do about a proposal, in place of Pawl's own words.
+    pub proposal_message: Option<Template>,
 }
 
 impl Policy {
@@ -41,6 +43,16 @@ impl Policy {
         }
         let more = other.vars.members().iter().filter(|(name, _)| self.vars.get(name).is_none());
         self.vars = Json::Object(self.vars.members().iter().chain(more).cloned().collect());
+    }
+
+    /// Whether a rule, a budget or an `allow_when` of the tool names one of these variables.
+    pub fn judges_by(&self, tool: &str, variables: &[&str]) -> bool {
+        let names = |expr: &Expr| variables.iter().any(|variable| expr.names(variable));
+        let counts = |budget: &Budget| budget.sum.iter().chain(&budget.by).any(names);
+        let allows = |tool: &Arc<ToolPolicy>| tool.with_cases().flat_map(|case| &case.allow_when).any(names);
+        self.rules.iter().any(|rule| rule.when.iter().any(names) && rule.tools.matches(tool))
+            || self.budgets.iter().any(|budget| counts(budget) && budget.tools.matches(tool))
+            || self.tools.get(tool).is_some_and(allows)
     }
 
     /// The rules that name a tool.
@@ -64,6 +76,7 @@ impl Default for Policy {
             approvers: Vec::new(),
             limits: Limits::default(),
             ask_in_client: true,
+            proposal_message: None,
         }
     }
 }
@@ -154,6 +167,9 @@ pub struct ToolPolicy {
     /// The part of the `before` read's `result` that counts, for one that also holds times, counters or other records.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep: Option<Expr>,
+    /// In place of those two, several reads. Each may use those before it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub named_before: Vec<NamedRead>,
     /// Required arguments that a caller may leave for a person to fill.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub slots: Vec<String>,
@@ -260,6 +276,20 @@ impl ToolPolicy {
         Self { tier: Some(Tier::Irreversible), repeat: None, shell: None, allow_when: None, ..self.clone() }
     }
 
+    /// The plan of its `before`, or of each of its named ones.
+    pub fn before_plans(&self) -> impl Iterator<Item = &CallPlan> {
+        self.before.iter().chain(self.named_before.iter().map(|read| &read.plan))
+    }
+
+    /// The `keep` of each.
+    pub fn keeps(&self) -> impl Iterator<Item = &Expr> {
+        self.keep.iter().chain(self.named_before.iter().flat_map(|read| &read.keep))
+    }
+
+    pub fn has_before(&self) -> bool {
+        self.before_plans().next().is_some()
+    }
+
     /// Its own settings, and then each case's.
     pub fn with_cases(&self) -> impl Iterator<Item = &Self> {
         [self].into_iter().chain(self.cases.iter().map(|case| &*case.settings))
@@ -295,6 +325,35 @@ impl CallPlan {
             None => Ok(Raw::from(&Json::object([]))),
             Some(object @ Json::Object(_)) => Ok(Raw::from(&object)),
             Some(other) => Err(ExprError(format!("the arguments for `{}` are {}, not a map", self.call, other.kind()))),
+        }
+    }
+}
+
+/// One of a tool's several `before` reads. Expressions see its value as `before.NAME`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NamedRead {
+    pub name: String,
+    pub plan: CallPlan,
+    /// The plan's `args` give a list. The read is made with each, and its value is the list of their results.
+    pub is_each: bool,
+    pub keep: Option<Expr>,
+}
+
+impl NamedRead {
+    /// The arguments of each call that it makes.
+    pub fn args(&self, scope: &Scope<'_>) -> Result<Vec<Raw>, ExprError> {
+        let Some(each) = self.plan.args.as_ref().filter(|_| self.is_each) else {
+            return Ok(vec![self.plan.args(scope)?]);
+        };
+        let max = limits::EACH_READS_MAX;
+        match each.evaluate(scope)? {
+            Json::Array(all) if all.len() > max => {
+                Err(ExprError(format!("`each` gives {} reads, and at most {max} are made. Split the call", all.len())))
+            }
+            Json::Array(all) if all.iter().all(|args| matches!(args, Json::Object(_))) => {
+                Ok(all.iter().map(Raw::from).collect())
+            }
+            _ => Err(ExprError("`each` must give a list of maps".into())),
         }
     }
 }

@@ -98,7 +98,7 @@ reasons! {
     ProposalCap "proposal_cap" "The run has made as many proposals as it may.",
     SkippedByAgent "skipped_by_agent" "The agent acknowledged the task and did not do it.",
     FailedByAgent "failed_by_agent" "The agent's rules found that the task cannot be done.",
-    Withdrawn "withdrawn" "The agent's new revision does not make this proposal.",
+    Withdrawn "withdrawn" "Its caller has withdrawn it.",
     Undone "undone" "A person has undone it.",
     OpenSlots "open_slots" "A person must fill in some of its arguments.",
     InputRequired "input_required" "The tool asked for input before it would act.",

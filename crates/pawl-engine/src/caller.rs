@@ -1,7 +1,7 @@
 //! Who sends a call.
 
 use pawl_core::limits::NAME_BYTES_MAX;
-use pawl_core::{Digest, Key, Reason, Refusal};
+use pawl_core::{Digest, Key, Labels, Reason, Refusal};
 
 /// Who sends a call.
 #[derive(Clone, Debug)]
@@ -9,12 +9,14 @@ pub struct Caller {
     /// The principal.
     pub name: String,
     /// A connection, a session or an agent's run. It is the run of a call that names none, and what `per = "run"`
-    /// counts over, so the caller must not be able to choose it.
+    /// counts over, so no model must be able to choose it.
     pub connection: String,
     /// All that it may see or call. `None` is every tool.
     pub tools: Option<pawl_core::Globs>,
     /// The lease under which it works. Nothing starts for it once that is lost.
     pub fence: Option<Fence>,
+    /// What its program says of it. To the repeat detection, other labels make it another caller.
+    pub labels: Labels,
 }
 
 /// One holding of a work unit's lease.
@@ -26,7 +28,7 @@ pub struct Fence {
 
 impl Caller {
     pub fn new(name: impl Into<String>, connection: impl Into<String>) -> Self {
-        Self { name: name.into(), connection: connection.into(), tools: None, fence: None }
+        Self { name: name.into(), connection: connection.into(), tools: None, fence: None, labels: Labels::default() }
     }
 }
 

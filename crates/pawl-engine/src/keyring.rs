@@ -134,7 +134,8 @@ impl Keyring {
     /// holder could otherwise test guesses at the secret arguments of later calls.
     pub(crate) fn toggle_digests(&self, opened: &mut Opened, created: Time) {
         let number = self.number_at(created);
-        let digests = [Some(&mut opened.content), opened.key.as_mut(), opened.binding.before.as_mut()];
+        let digests =
+            [Some(&mut opened.content), opened.key.as_mut(), opened.binding.before.as_mut(), opened.labels.as_mut()];
         for (place, digest) in (0..).zip(digests) {
             let Some(digest) = digest.filter(|_| number > 0) else { continue };
             let pad = self.key(number).digest("pad", &[opened.id.0.as_bytes(), &[place]]);

@@ -85,7 +85,7 @@ pub(crate) fn other(name: &str, prefix: &str) -> Option<Tool> {
 
 /// Pawl's gateway offers these under whatever name the user gave the server.
 pub(crate) fn is_built_into_pawl(name: &str) -> bool {
-    name.ends_with("pawl_status") || name.ends_with("pawl_repeat")
+    ["pawl_status", "pawl_repeat", "pawl_withdraw"].iter().any(|own| name.ends_with(own))
 }
 
 /// The number after the last `label` in a tool's output.

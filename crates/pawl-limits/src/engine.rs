@@ -30,6 +30,10 @@ pub const UNDO_SHOWS_WAIT: Duration = Duration::from_millis(500);
 pub const DEPTH_CEILING: usize = 256;
 /// A run's name, a caller's key, a tool's name.
 pub const NAME_BYTES_MAX: usize = 512;
+/// Labels of one call. A label's name and its value each have at most [`NAME_BYTES_MAX`].
+pub const LABELS_MAX: usize = 32;
+/// Calls that one `before` with `each` makes. They are made in turn, and again at approval and after the change.
+pub const EACH_READS_MAX: usize = 32;
 /// Values in one call's arguments. Each takes dozens of times the two bytes that can spell it.
 pub const ARGUMENT_VALUES_MAX: usize = 1_000_000;
 /// Values in one call's `secret` fields. Each is hunted in every text that is shown or stored.

@@ -5,9 +5,11 @@ use std::time::Duration;
 use pawl_config::Role::{self, Agent, Approver, Auditor};
 use pawl_core::limits::NAME_BYTES_MAX;
 use pawl_core::object::array;
-use pawl_core::{ActionId, Json, Raw, Reason, Refusal, State, cut, result};
+use pawl_core::{ActionId, Json, Labels, Raw, Reason, Refusal, State, cut, result};
 use pawl_engine::query::Search;
-use pawl_engine::{Call, Engine, HandOver, Listing, Outcome, Reply, Report, Resolution, Selection, UndoOptions, Undos};
+use pawl_engine::{
+    Call, Caller, Engine, HandOver, Listing, Outcome, Reply, Report, Resolution, Selection, UndoOptions, Undos,
+};
 use pawl_limits::web::WORDS_BYTES_MAX;
 use serde::Deserialize;
 
@@ -36,6 +38,7 @@ pub(crate) struct Calling {
     args: Option<Raw>,
     key: Option<String>,
     run: Option<String>,
+    labels: Option<Raw>,
     only_propose: Option<bool>,
 }
 
@@ -89,8 +92,10 @@ struct Undoing {
 
 impl Session {
     pub(crate) async fn call(&self, tools: &Tools, calling: Calling) -> Answered {
-        let Calling { tool, args, key, run, only_propose } = calling;
-        let call = Call::new(tool, args.unwrap_or_else(|| Raw::from(&Json::object([]))), self.caller(run.as_deref()));
+        let Calling { tool, args, key, run, labels, only_propose } = calling;
+        let labels = labels.map(|labels| Labels::parse(labels.get())).transpose()?.unwrap_or_default();
+        let caller = Caller { labels, ..self.caller(run.as_deref()) };
+        let call = Call::new(tool, args.unwrap_or_else(|| Raw::from(&Json::object([]))), caller);
         let mut call = Call { key, run, only_propose: only_propose == Some(true), ..call };
         let own = &tools.engine;
         let reply = match tools.held_back.get(&call.tool) {

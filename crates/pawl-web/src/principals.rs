@@ -30,7 +30,7 @@ pub(crate) struct Identity {
 impl Identity {
     /// Its calls of one day, by UTC, are one run.
     pub(crate) fn caller(&self) -> Caller {
-        let run = format!("{}-{:.10}", self.name, format_time(Time(0) + now()));
+        let run = pawl_core::run::of_day(&self.name, &format!("{:.10}", format_time(Time(0) + now())));
         Caller { tools: self.tools.clone(), ..Caller::new(&self.name, run) }
     }
 

@@ -14,6 +14,7 @@ action = pawl.call("refund", {"id": "A7", "amount": 30}, key="ticket-9")
 from ._action import Action, Resolution, State, Undo
 from ._client import Pawl
 from ._errors import Disconnected, Failed, NotDone, PawlError, Refused, Unknown, Unsent
+from ._labels import labelled
 from ._running import action_id
 from ._tool import Tier, ToolOptions
 
@@ -33,4 +34,5 @@ __all__ = [
     "Unknown",
     "Unsent",
     "action_id",
+    "labelled",
 ]

@@ -53,6 +53,8 @@ class Action:
     diff: str | None = field(default=None, repr=False)
     slots: dict[str, Any] = field(default_factory=dict, repr=False)
     """The arguments that the approver must fill in, each with its schema."""
+    labels: dict[str, str] = field(default_factory=dict, repr=False)
+    """What the calling program said of the call."""
 
     @property
     def pending(self) -> bool:
@@ -95,6 +97,7 @@ def action_of(shown: dict[str, Any]) -> Action:
         decided_by=shown.get("decided_by"),
         diff=shown.get("diff"),
         slots=_json.plain(shown.get("slots")) or {},
+        labels=_json.plain(shown.get("labels")) or {},
     )
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 from . import _json
 from ._action import Action, Resolution, State, Undo, action_of, undo_of
 from ._errors import NotDone
+from ._labels import labels_with
 from ._running import current
 from ._session import Request, Session
 from ._signature import is_async
@@ -130,20 +131,33 @@ class Pawl:
         return wrapper
 
     def call(
-        self, tool: str, args: Mapping[str, Any] | None = None, *, key: str | None = None, run: str | None = None
+        self,
+        tool: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        key: str | None = None,
+        run: str | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> Action:
         """Puts one call through the gate. It does not wait for an approval. A refusal, or a read that fails, raises.
 
         Args:
             key: An idempotency key: a call with the same key always gets the recorded outcome.
             run: The name of a group of actions, which can be undone together.
+            labels: What rules see as `labels`, such as the customer, besides those of `labelled`.
         """
-        return action_of(self._session.request(_call(tool, args, key, run)))
+        return action_of(self._session.request(_call(tool, args, key, run, labels)))
 
     async def acall(
-        self, tool: str, args: Mapping[str, Any] | None = None, *, key: str | None = None, run: str | None = None
+        self,
+        tool: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        key: str | None = None,
+        run: str | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> Action:
-        return action_of(await self._session.arequest(_call(tool, args, key, run)))
+        return action_of(await self._session.arequest(_call(tool, args, key, run, labels)))
 
     def action(self, id: Named) -> Action:
         """The action as it is now."""
@@ -306,8 +320,8 @@ class Pawl:
         await self.aclose()
 
 
-def _call(tool: str, args: Any, key: str | None, run: str | None) -> Request:
-    return Request("call", {"tool": tool, "args": args, "key": key, "run": run})
+def _call(tool: str, args: Any, key: str | None, run: str | None, labels: Mapping[str, str] | None = None) -> Request:
+    return Request("call", {"tool": tool, "args": args, "key": key, "run": run, "labels": labels_with(labels)})
 
 
 def _about(method: str, id: Named, **params: Any) -> Request:

@@ -10,6 +10,7 @@ from . import _json
 from ._action import Action, action_of
 from ._client import Pawl
 from ._errors import Failed, PawlError, Refused, Unknown, Unsent
+from ._labels import labels_with
 from ._running import Ran, Supplied
 from ._session import Request
 from ._tool import Tier, Tool, ToolOptions
@@ -34,7 +35,7 @@ class Call:
         """Without a function to supply, it only proposes."""
         key = f"{self.run}/{self.id}" if self.run else self.id
         params = {"tool": self.tool, "args": self.args, "key": key, "run": self.run, "only_propose": supplied is None}
-        return Request("call", params, supplied)
+        return Request("call", {**params, "labels": labels_with()}, supplied)
 
 
 @dataclass(frozen=True)

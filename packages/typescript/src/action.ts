@@ -34,6 +34,8 @@ export interface Action<Result = unknown> {
   tool: string;
   /** With its secrets masked. */
   args: Record<string, unknown>;
+  /** What the calling program said of the call, if anything. */
+  labels?: Record<string, string>;
   state: State;
   /** What the function returned. Null unless the action is `done` or `undone`. */
   result: Result | null;

@@ -18,6 +18,8 @@ export interface GuardOptions<Tools> {
   tools?: { [Name in keyof Tools]?: Settings };
   /** The conversation's id. It names the run, and goes into each key before the call's id. */
   run?: string | undefined;
+  /** What rules see as `labels` in each call, such as the customer. */
+  labels?: Record<string, string> | undefined;
   /** Who is answering the SDK's requests for approval. The default is the OS user. */
   by?: string | undefined;
   /** With false, a yes in the messages approves nothing, and people approve in Pawl. */
@@ -153,9 +155,10 @@ class GuardedTool {
   }
 
   async #call(input: object, toolCallId: string, params: object, signal?: AbortSignal): Promise<Action> {
-    const { run } = this.#options;
+    const { run, labels } = this.#options;
     const key = run === undefined ? toolCallId : `${run}/${toolCallId}`;
-    return answerToAction(await sessionOf(this.#pawl).call(this.#name, input, { ...params, key, run }, signal));
+    const session = sessionOf(this.#pawl);
+    return answerToAction(await session.call(this.#name, input, { ...params, key, run, labels }, signal));
   }
 
   async #needsApproval(input: object, call: SdkCall): Promise<boolean> {

@@ -25,6 +25,8 @@ export interface CallOptions {
   key?: string | undefined;
   /** Groups actions, so that they can be listed and undone together. */
   run?: string | undefined;
+  /** What rules see as `labels`, such as the customer. Never take one from a model. */
+  labels?: Record<string, string> | undefined;
   /** Stops the waiting. A change that has started goes on, and the same call gets its outcome later. */
   signal?: AbortSignal | undefined;
 }

@@ -109,7 +109,8 @@ for (const [version, sdk, node] of [
     test("a yes does not approve the proposal that replaces a withdrawn one", async (t) => {
       const { folder, take } = project(t);
       const [proposal] = (await take()).proposals;
-      await (await folder.open()).withdraw(proposal?.id ?? "");
+      const withdrawn = await (await folder.open()).withdraw(proposal?.id ?? "");
+      assert.deepEqual(withdrawn.labels, { customer: "c_42" });
       assert.match((await take({ answer: true })).error ?? "", /is proposed/);
       assert.deepEqual(folder.effects(), []);
     });

@@ -58,6 +58,17 @@ test("what is denied or withdrawn does not run", async (t) => {
   assert.deepEqual([(await pawl.list({ state: "denied" })).length, paid], [1, []]);
 });
 
+test("rules see a call's labels, and deny one that lacks them", async (t) => {
+  const settings = '[[rules]]\ntools = ["refund"]\nwhen = "labels.order != args.id"\nthen = "deny"';
+  const pawl = await Pawl.inMemory({ settings });
+  t.after(() => pawl.close());
+  const { paid, refund } = refunds(pawl);
+  await assert.rejects(refund(order), { reason: "denied_by_rule" });
+  await assert.rejects(refund(order, { labels: { order: "B1" } }), { reason: "denied_by_rule" });
+  const done = await pawl.approve(await refund(order, { labels: { order: "A7" } }));
+  assert.deepEqual([done.labels, paid], [{ order: "A7" }, [order]]);
+});
+
 test("the four tiers, and a tool with none", async (t) => {
   const pawl = await inMemory(t);
   const states = [];

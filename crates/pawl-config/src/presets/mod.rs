@@ -120,7 +120,7 @@ impl Applied {
     /// Leaves out what cannot work for this server. A tool that loses its way back, or its sight, waits for a person.
     fn fitted(&self, mut tool: ToolPolicy) -> ToolPolicy {
         let is_off = |call: &str| !self.filter.allows(call.strip_prefix(&self.prefix).unwrap_or(call));
-        let is_blind = tool.before.iter().chain(&tool.undo).any(|plan| is_off(&plan.call));
+        let is_blind = tool.before_plans().chain(&tool.undo).any(|plan| is_off(&plan.call));
         if is_blind || (!self.takes_snapshots && (tool.snapshot.is_some() || tool.shell.is_some())) {
             let ToolPolicy { hidden, ask, ignore, secret, slots, timeout, lock, repeat, .. } = tool;
             let (tier, repeat) = (Some(Tier::Irreversible), repeat.or(Some(Repeat::AfterChange)));

@@ -22,6 +22,7 @@ const TABLES: &[(&str, &str)] = &[
     ("definitions.tool", "tools.a.zzz = 1"),
     ("definitions.case", "tools.a.cases = [{ zzz = 1 }]"),
     ("definitions.before", "tools.a.before.zzz = 1"),
+    ("definitions.named_before", "tools.a.before.b.zzz = 1"),
     ("definitions.undo", "tools.a.undo.zzz = 1"),
     ("definitions.probe", "tools.a.probe.zzz = 1"),
     ("definitions.command", "tools.a.command.zzz = 1"),

@@ -10,7 +10,7 @@ use crate::limits::EXPRESSION_LOOPS_NESTED_MAX;
 const TYPE_NAMES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 /// Only for suggestions: CEL's environment cannot be listed.
 const COMMON_FUNCTIONS: &str = "contains double duration endsWith exists filter has indexOf int join json lowerAscii \
-                                map matches replace size split sql_only_reads startsWith string substring timestamp \
+                                map matches replace size split sql_only_reads startsWith string substring sum timestamp \
                                 trim upperAscii url_is_local";
 
 /// The variables that an expression needs. Refuses a function that does not exist, a misspelt time, and loops nested too deep.

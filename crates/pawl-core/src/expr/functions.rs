@@ -22,7 +22,7 @@ const ARITHMETIC: [&str; 5] = [op::ADD, op::SUBSTRACT, op::MULTIPLY, op::DIVIDE,
 const ORDERINGS: [&str; 4] = [op::LESS, op::LESS_EQUALS, op::GREATER, op::GREATER_EQUALS];
 const FUNCTIONS: [&str; 8] = [op::NEGATE, op::IN, "double", "duration", "int", "string", "timestamp", "uint"];
 const SORT_BY: &str = "@sortByAssociatedKeys";
-const METHODS: [&str; 3] = ["format", "sort", SORT_BY];
+const METHODS: [&str; 4] = ["format", "sort", "sum", SORT_BY];
 /// What a call costs that may read a calendar or a time zone.
 const TIME_STEPS: u64 = 8;
 
@@ -31,7 +31,7 @@ pub(super) type Constants = Vec<(String, Box<dyn Val>)>;
 
 /// Whether it is a function that CEL's own environment lacks.
 pub(super) fn is_added(name: &str) -> bool {
-    ["duration", "is_command", "json", "sql_only_reads", "timestamp", "url_is_local"].contains(&name)
+    ["duration", "is_command", "json", "sql_only_reads", "sum", "timestamp", "url_is_local"].contains(&name)
         || ACCESSORS.contains(&name)
 }
 
@@ -138,6 +138,7 @@ fn answer<'v>(name: &str, operands: &[&(dyn Val + 'v)]) -> Option<Result<Box<dyn
         }),
         ("sort", &[items]) => sort(items, items),
         (SORT_BY, &[items, keys]) => sort(items, keys),
+        ("sum", _) => Some(sum(operands)),
         (_, &[value, ref zone @ ..]) if ACCESSORS.contains(&name) => {
             let zone = match zone {
                 [] => Ok(None),
@@ -205,6 +206,14 @@ fn contains<'v>(item: &(dyn Val + 'v), all: &(dyn Val + 'v)) -> Result<bool, Str
         return Ok(false);
     }
     all.as_container().and_then(|all| all.contains(item).ok()).ok_or_else(|| unfit(&[item, all]))
+}
+
+/// CEL has no way to add up a list.
+fn sum<'v>(operands: &[&(dyn Val + 'v)]) -> Result<Box<dyn Val + 'v>, String> {
+    let list = if let [list] = operands { list.downcast_ref::<CelList>() } else { None };
+    let items = list.ok_or_else(|| unfit(operands))?.inner();
+    spend(items.len() as u64)?;
+    items.iter().try_fold(int(0) as Box<dyn Val + 'v>, |total, item| calculate(op::ADD, &*total, &**item))
 }
 
 /// CEL can sort all but the numbers that it does not know.

@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits::{EXPRESSION_BYTES_MAX, EXPRESSION_DEPTH_MAX};
 use crate::nearest::cut;
-use crate::{ActionId, Amount, Json};
+use crate::{ActionId, Amount, Json, Labels, Time};
 
 #[cfg(feature = "sql")]
 use sql::only_reads as sql_only_reads;
@@ -103,12 +103,36 @@ struct Compiled {
 
 /// The values that an expression can name. One is converted only if the expression names it.
 #[derive(Clone, Default)]
-pub struct Scope<'a>(Vec<(&'a str, Cow<'a, Json>)>);
+pub struct Scope<'a> {
+    values: Vec<(&'a str, Cow<'a, Json>)>,
+    /// Those of [`Scope::TIMES`], as the clock read.
+    times: Option<[Time; 2]>,
+}
 
 impl<'a> Scope<'a> {
+    /// The variables that need the clock.
+    pub const TIMES: [&'static str; 2] = ["now", "called_at"];
+
     /// What every expression about a call can name.
     pub fn of_call(args: impl Into<Option<&'a Json>>, caller: &str, vars: impl Into<Option<&'a Json>>) -> Self {
         Self::default().with("args", args).with("vars", vars).with_owned("caller", Some(caller.into()))
+    }
+
+    /// Adds what the calling program has said of the call.
+    #[must_use]
+    pub fn in_run(self, run: &str, labels: &Labels) -> Self {
+        self.with_owned("run", Some(run.into())).with_owned("labels", Some(labels.to_json()))
+    }
+
+    /// Adds the time. `called_at` is that too, unless the call was made earlier. Without the time, an expression that
+    /// names either cannot be evaluated.
+    #[must_use]
+    pub fn at(self, now: Option<Time>, called_at: Option<Time>) -> Self {
+        Self { times: now.map(|now| [now, called_at.unwrap_or(now)]), ..self }
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Json> {
+        self.values.iter().find(|(other, _)| *other == name).map(|(_, value)| &**value)
     }
 
     #[must_use]
@@ -128,8 +152,8 @@ impl<'a> Scope<'a> {
 
     fn set(mut self, name: &'a str, value: Option<Cow<'a, Json>>) -> Self {
         if let Some(value) = value {
-            self.0.retain(|(other, _)| *other != name);
-            self.0.push((name, value));
+            self.values.retain(|(other, _)| *other != name);
+            self.values.push((name, value));
         }
         self
     }
@@ -226,8 +250,14 @@ impl Expr {
         convert: fn(&dyn Val) -> Result<T, String>,
     ) -> Result<T, ExprError> {
         let mut context = FUNCTIONS.new_inner_scope();
-        for (name, json) in scope.0.iter().filter(|(name, _)| self.names(name)) {
+        for (name, json) in scope.values.iter().filter(|(name, _)| self.names(name)) {
             context.add_variable_as_val(*name, value::from_json(json, numbers));
+        }
+        for (name, at) in Scope::TIMES.into_iter().zip(scope.times.into_iter().flatten()) {
+            if self.names(name) {
+                let at = time::Time::from_clock(at).map_err(|why| self.failed(&why))?;
+                context.add_variable_as_val(name, Box::new(at));
+            }
         }
         for (name, value) in &self.0.constants {
             context.add_variable_as_val(name.as_str(), value.clone());

@@ -56,6 +56,10 @@ impl Time {
         time.map(Self::Timestamp).ok_or_else(|| "the timestamp is outside the years 1 to 9999".to_owned())
     }
 
+    pub(super) fn from_clock(time: crate::Time) -> Result<Self, String> {
+        Self::at(i128::from(time.0) * 1000)
+    }
+
     fn lasting(nanoseconds: i128) -> Result<Self, String> {
         nanoseconds.try_into().map(Self::Duration).map_err(|_| "the duration is over 292 years".to_owned())
     }

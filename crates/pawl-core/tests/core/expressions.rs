@@ -21,8 +21,16 @@ fn numbers_behave_as_numbers() {
         ("json(args)", r#"{"b":1.0,"a":[]}"#, r#""{\"a\":[],\"b\":1}""#),
         ("args.s.lowerAscii().split(',')", r#"{"s":"A,B"}"#, r#"["a","b"]"#),
         ("math.greatest(args.l.sort())", r#"{"l":[2,9,1]}"#, "9"),
+        ("[args.l.sum(), [].sum()]", r#"{"l":[0.1,0.2,9007199254740993]}"#, "[9007199254740993.3,0]"),
     ] {
         assert_eq!(evaluate(source, args).as_deref(), Ok(value), "{source}");
+    }
+}
+
+#[test]
+fn only_a_list_of_numbers_has_a_sum() {
+    for source in ["['1'].sum()", "[1, null].sum()", "'12'.sum()", "[1].sum(2)", "sum([1])"] {
+        assert!(evaluate(source, "{}").is_err(), "{source}");
     }
 }
 

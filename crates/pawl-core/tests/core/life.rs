@@ -33,6 +33,7 @@ pub(crate) fn opened(id: &str, approvals: u8) -> Action {
         caller: "agent".into(),
         content: Digest::default(),
         key: None,
+        labels: None,
         epoch: 1,
         binding: Default::default(),
         address: None,

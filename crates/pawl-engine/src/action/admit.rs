@@ -76,6 +76,7 @@ impl Actions {
             caller: call.caller.name.clone(),
             content: identity.content,
             key: identity.key,
+            labels: identity.labels,
             epoch: self.journal.policy().epoch,
             binding,
             address: Some(call.tool.address),
@@ -202,7 +203,8 @@ impl Intent {
             }
             Origin::Edit { original, was, by, .. } => {
                 let mut original = journal.current(original.id())?;
-                let (same_read, same_paths) = (was.check == self.details.check, was.roots() == self.details.roots());
+                let same_read = was.check == self.details.check || was.has_moved(&self.details);
+                let same_paths = was.roots() == self.details.roots();
                 let mut proposed = original.opened.binding.clone();
                 if self.bindings.contains(&proposed.tool) {
                     proposed.tool = self.opened.binding.tool;

@@ -64,7 +64,7 @@ fn record_approval(
     if is_outdated {
         return Ok(Err(Refusal::new(Reason::WrongState, "It has just changed. Look at it again before you answer.")));
     }
-    let scope = details.scope(&action.opened, policy);
+    let scope = details.scope_at(&action, policy, journal.clock.wall());
     let review = claim::review(policy, &action.opened, &scope);
     let denial = match review.denial {
         None => over_budget(journal, &action)?,
@@ -91,7 +91,7 @@ fn record_approval(
 /// What the action would take from the budgets that no approval overrides.
 fn hard_draws(journal: &mut Transaction<'_>, action: &Action) -> Result<Vec<Draw>, StoreError> {
     let (settings, opened) = (journal.settings, &action.opened);
-    let scope = journal.details(action, Reveal::Whole)?.scope(opened, &settings.policy);
+    let scope = journal.details(action, Reveal::Whole)?.scope_at(action, &settings.policy, journal.clock.wall());
     let mut draws = settings.draws(&opened.tool, opened.tier, &opened.connection, &scope);
     draws.retain(|draw| draw.budget.then == Excess::Deny && settings.policy.mode != Mode::Observe);
     Ok(draws)

@@ -105,7 +105,7 @@ impl Actions {
     /// Whether it is a read that needs no record. One that a rule proposes becomes an action, as a change does.
     pub(super) fn passes_as_read(&self, checked: &mut Checked) -> Result<bool, Refusal> {
         let (tool, policy) = (checked.tool.clone(), self.journal.policy());
-        if tool.tier != Tier::Read || tool.policy.before.is_some() || !checked.open_slots.is_empty() {
+        if tool.tier != Tier::Read || tool.policy.has_before() || !checked.open_slots.is_empty() {
             return Ok(false);
         }
         let (rules, scope) = (tool.rules(policy), checked.scope(policy));

@@ -75,10 +75,9 @@ impl Actions {
         if action.state != State::Approved || action.opened.binding.by_caller != executor.is_some() {
             return Ok(None);
         }
-        let raised = Event::ApprovalsRaised(
-            claim::review(self.journal.policy(), &action.opened, &details.scope(&action.opened, self.journal.policy()))
-                .approvals,
-        );
+        let (policy, now) = (self.journal.policy(), self.gate.now_for(&action.opened.tool).await);
+        let review = claim::review(policy, &action.opened, &details.scope_at(&action, policy, now));
+        let raised = Event::ApprovalsRaised(review.approvals);
         if action.accepts(&raised) {
             return self.journal.try_apply(id, raised, None, fence).await.map(|_| None);
         }
@@ -153,7 +152,8 @@ impl Actions {
         tool.ready()?;
         self.check_server(action, &tool)?;
         let args = recorded.args.clone().ok_or(Refusal::from(Reason::Pruned))?;
-        let mut call = self.gate.check_against(tool.clone(), Call { executor, ..Call::of(action, args) }, false)?;
+        let mut call =
+            self.gate.check_against(tool.clone(), Call { executor, ..Call::of(action, &recorded, args) }, false)?;
         // A change to `vars` can move it to another case.
         if !tool.policy.cases.is_empty() && call.judged.is_none() && call.tool.tier != action.opened.tier {
             let why = format!("It was proposed as {}, and is now {}.", action.opened.tier, call.tool.tier);

@@ -124,7 +124,7 @@ impl Actions {
         let this = stand_in.as_ref().unwrap_or(self);
         let tool = this.tool_of(&original).await?;
         let args = self.edited_arguments(&original, &was, args)?;
-        let mut call = this.gate.check_against(tool, Call::of(&original, args), false)?;
+        let mut call = this.gate.check_against(tool, Call::of(&original, &was, args), false)?;
         // The edit is bound to the state that its approver saw, and the program reads that again before it runs.
         call.assumed_before = was.before.as_ref().filter(|_| stand_in.is_some()).map(Raw::to_json);
         if let Some(refusal) = call.observed {
@@ -165,11 +165,26 @@ impl Actions {
         }
     }
 
-    /// Makes a waiting action stale, since what proposed it no longer would.
+    /// Makes a waiting action stale, or what a person has edited it into, since its caller no longer wants it. One that
+    /// does not wait is reported as it is.
     pub async fn withdraw(&self, id: &ActionId, fence: Option<&Fence>) -> Result<Report, Error> {
-        let event = Event::Closed { state: State::Stale, reason: Reason::Withdrawn, by: None };
-        let (action, _) = self.journal.try_apply(id, event, None, fence).await?;
-        Ok(self.journal.report_on(action).await?)
+        let (event, mut at) = (Event::Closed { state: State::Stale, reason: Reason::Withdrawn, by: None }, id.clone());
+        loop {
+            let (action, _) = self.journal.try_apply(&at, event.clone(), None, fence).await?;
+            match &action.successor {
+                Some(successor) => at = successor.clone(),
+                None => return Ok(Report { edited: at != *id, ..self.journal.report_on(action).await? }),
+            }
+        }
+    }
+
+    /// The same, for a caller that must not take it for withdrawn when it is too late. Asking twice is no error.
+    pub async fn withdraw_or_refuse(&self, id: &ActionId) -> Result<Report, Error> {
+        let report = self.withdraw(id, None).await?;
+        match report.action.state.may_have_had_effect() {
+            true => Err(wrong_state(&report.action, "one that waits can be withdrawn")),
+            false => Ok(report),
+        }
     }
 
     /// Settles an unknown action as a person says.
@@ -205,8 +220,10 @@ impl Actions {
         if self.catalog.lacks_program_of(&action).await {
             return Err(super::in_program::absent(&action.opened.tool).into());
         }
-        let args = details.args.ok_or(Refusal::from(Reason::Pruned))?;
-        let mut call = self.gate.check_call(Call { caller, context, ..Call::of(&action, args) }).await?;
+        let args = details.args.clone().ok_or(Refusal::from(Reason::Pruned))?;
+        // Whoever asks for it, it is for the same customer.
+        let caller = Caller { labels: details.labels(), ..caller };
+        let mut call = self.gate.check_call(Call { caller, context, ..Call::again(&action, &details, args) }).await?;
         call.key = action.opened.key;
         let masker = call.masker.clone();
         Box::pin(self.change(call, Origin::Repeat(id))).await.map_err(|error| masked_error(error, &masker))

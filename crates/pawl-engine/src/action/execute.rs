@@ -34,17 +34,23 @@ pub(crate) struct Outgoing {
 pub(crate) struct Target {
     pub(crate) view: Option<StateRead>,
     pub(crate) files: Option<Snapshot>,
-    /// `Some` while its undo waits for the result; it holds the value of `before`.
-    pub(crate) undo_from: Option<Option<Raw>>,
+    /// `Some` while its undo waits for the result; it holds all else that the undo may name.
+    pub(crate) undo_from: Option<Box<Details>>,
 }
 
 impl Outgoing {
     pub(crate) fn of(call: &Checked, details: &Details, deadline: Deadline) -> Box<Self> {
         let policy = &call.tool.policy;
+        let named = || Details {
+            args: Some(call.raw.clone()),
+            labels: details.labels.clone(),
+            before: details.before.clone(),
+            ..Details::default()
+        };
         let target = Target {
             view: details.state_read(Some(policy)),
             files: details.snapshot.clone(),
-            undo_from: (details.undo.is_none() && !policy.undo.is_empty()).then(|| details.before.clone()),
+            undo_from: (details.undo.is_none() && !policy.undo.is_empty()).then(|| named().into()),
         };
         let (tool, raw, context, masker) =
             (call.tool.clone(), call.raw.clone(), call.context.clone(), call.masker.clone());
@@ -162,8 +168,7 @@ impl Actions {
                 details.beyond_undo = Some("It went on after its call had ended, and may have changed more.".into());
             }
         }
-        if let Some(before) = &target.undo_from {
-            let call = Details { args: Some(outgoing.raw.clone()), before: before.clone(), ..Details::default() };
+        if let Some(call) = &target.undo_from {
             // What stands in for a function's value must not reach its undo.
             let lost = details.result.as_ref().filter(|_| action.opened.binding.in_program);
             let lost = lost.and_then(|result| Gap::NoValue.of(result));

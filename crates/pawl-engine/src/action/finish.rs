@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use pawl_core::limits::OUTCOME_RETRIES_MAX;
 use pawl_core::settle::{Answer, ask, settle};
-use pawl_core::{Action, Masker, Reason, State, Waits};
+use pawl_core::{Action, Charge, Masker, Reason, State, Waits};
 
 use super::Actions;
 use super::start::Started;
@@ -106,7 +106,9 @@ impl Actions {
         let payload =
             Arc::new(Payload::new(*ending.details.clone(), self.journal.key(), &ending.masker, &sent.id().0)?);
         let (sent, answer) = (Box::new(sent.clone()), ending.answer);
-        let returned = sent.spends().iter().filter(|_| answer.state == State::Unsent);
+        let is_returned =
+            |charge: &&Charge| answer.state == State::Unsent || (answer.state == State::Failed && charge.refundable);
+        let returned = sent.spends().iter().filter(is_returned);
         let scopes = returned.map(|charge| charge.account).collect();
         let write = move |journal: &mut Transaction<'_>| {
             let Some(mut action) = journal.actions(&ActionQuery::Id(sent.id()), 1)?.pop().map(Box::new) else {
@@ -122,6 +124,7 @@ impl Actions {
             let Some(settlement) = settlement else { return Ok(Some((action, None))) };
             let payload = settlement.keeps_answer.then(|| payload.clone());
             journal.apply(&mut action, &settlement.event, payload.as_deref())?;
+            journal.refund_if_declined(&mut action)?;
             Ok(Some((action, payload)))
         };
         self.journal.write_change(self.tasks.is_alone(), scopes, write).await

@@ -14,6 +14,7 @@ impl Actions {
         let refused = Refused {
             tool: cut(&call.tool),
             args: self.refused_arguments(call, refusal.reason),
+            labels: self.refused_labels(call),
             caller: call.caller.name.clone(),
             run: cut(call.run.as_ref().unwrap_or(&call.caller.connection)),
             reason: refusal.reason,
@@ -25,6 +26,11 @@ impl Actions {
         };
         let Some(mut batch) = self.local.refusals.add(refused) else { return };
         self.journal.write_lazily(move |journal| journal.record_refusals(batch.take()));
+    }
+
+    fn refused_labels(&self, call: &Call) -> Option<Raw> {
+        let labels = call.caller.labels.to_raw()?;
+        Some(self.journal.masker_for(&call.tool, &labels.to_json()).for_deciding().raw(&labels))
     }
 
     fn refused_arguments(&self, call: &Call, reason: Reason) -> Raw {

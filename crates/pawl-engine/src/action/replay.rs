@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use pawl_core::gate::{self, Decision, Draw};
 use pawl_core::{Action, ActionId, Amount, Digest, Grantor, Json, MASK, Mode, Per, Policy, Raw, Reason, Refusal};
-use pawl_core::{Scope, State, Then, Tier, Time};
+use pawl_core::{Labels, Opened, Scope, State, Then, Tier, Time};
 use pawl_limits::audit::{ACTIONS_PER_STEP, OBSERVED_MAX};
 
 use super::Actions;
@@ -74,15 +74,14 @@ fn is_circumstance(reason: Reason) -> bool {
     )
 }
 
-/// Whether a rule or a budget of the tool asks about `before`.
-fn needs_before(policy: &Policy, tool: &str) -> bool {
-    let rules = policy.rules.iter().filter(|rule| rule.tools.matches(tool)).flat_map(|rule| &rule.when);
-    let budgets = policy.budgets.iter().filter(|budget| budget.tools.matches(tool));
-    let own = policy.tools.get(tool).into_iter().flat_map(|tool| tool.with_cases()).flat_map(|case| &case.allow_when);
-    rules
-        .chain(own)
-        .chain(budgets.flat_map(|budget| budget.sum.iter().chain(&budget.by)))
-        .any(|expr| expr.names("before"))
+/// Whether a rule or a budget of the tool asks about a `before` that is not on record, or was of other reads.
+fn lacks_before(policy: &Policy, opened: &Opened, details: &Details) -> bool {
+    let recorded = details.check.iter().flat_map(|check| &check.named).map(|read| &read.name);
+    let is_alike = || match details.settings(opened, policy).named_before.as_slice() {
+        [] => recorded.clone().next().is_none(),
+        wanted => wanted.iter().all(|read| recorded.clone().any(|name| *name == read.name)),
+    };
+    policy.judges_by(&opened.tool, &["before"]) && !(details.before.is_some() && is_alike())
 }
 
 impl Actions {
@@ -128,12 +127,13 @@ impl Actions {
                 found.extend((refused.last >= since && refused.reason == Reason::DeniedByRule).then_some(refused));
                 Ok(())
             })?;
-            Ok(found)
+            Ok((found, journal.clock.periods.clone()))
         };
-        let mut denied = self.journal.inspect(denied).await?;
+        let (mut denied, periods) = self.journal.inspect(denied).await?;
         denied.sort_by_key(|refused| refused.last);
         for refused in denied {
-            count(Box::pin(self.replay_refusal(refused)).await);
+            let at = periods.wall(refused.last);
+            count(Box::pin(self.replay_refusal(refused, at)).await);
         }
         Ok(summary)
     }
@@ -155,11 +155,12 @@ impl Actions {
         spent: &mut Spent,
     ) -> Option<PastCall> {
         let (policy, opened, args) = (self.journal.policy(), &action.opened, details.args.clone()?);
-        if details.before.is_none() && needs_before(policy, &opened.tool) {
+        if lacks_before(policy, opened, &details) {
             return None;
         }
-        let scope = details.scope(opened, policy);
-        let (mut decision, tier) = self.decide_again(Call::of(&action, args.clone()), opened.tier, &scope).await;
+        let scope = details.scope_when_called(&action, policy);
+        let (mut decision, tier) =
+            self.decide_again(Call::of(&action, &details, args.clone()), opened.tier, &scope).await;
         let was_prompted = action.attempt.as_ref().is_some_and(|attempt| attempt.grantor == Grantor::Prompt);
         if let Some(reason) = proposed_for.filter(|reason| is_circumstance(*reason)) {
             decision = decision.asking(reason);
@@ -167,7 +168,7 @@ impl Actions {
             // No rule asked then, and none allows it now, so it was for what its snapshot could not hold.
             decision = decision.asking(Refusal::new(Reason::NotRestorable, details.waits.clone().unwrap_or_default()));
         }
-        let draws = self.journal.settings.draws(&opened.tool, tier, &opened.connection, &scope);
+        let mut draws = self.journal.settings.draws(&opened.tool, tier, &opened.connection, &scope);
         if details.slots.is_none() {
             decision =
                 draws.iter().fold(decision, |so_far, draw| so_far.within(draw, spent.before(draw, action.created)));
@@ -176,6 +177,7 @@ impl Actions {
         let masker = self.journal.mask_for(&action, &details);
         let (now, stop) = self.in_words(decision);
         if action.state != State::Superseded && (now == Then::Allow || (now == Then::Propose && had_run)) {
+            draws.retain(|draw| !(draw.charge.refundable && details.was_declined(&action)));
             spent.add(draws, action.created);
         }
         Some(PastCall {
@@ -189,13 +191,19 @@ impl Actions {
     }
 
     /// A refusal keeps no `before`, no secret, and no long arguments.
-    async fn replay_refusal(&self, Refused { tool, args, caller, run, .. }: Refused) -> Option<PastCall> {
+    async fn replay_refusal(
+        &self,
+        Refused { tool, args, labels, caller, run, .. }: Refused,
+        at: Time,
+    ) -> Option<PastCall> {
         let (policy, value) = (self.journal.policy(), args.to_json());
-        if needs_before(policy, &tool) || args.get().contains(MASK) || !matches!(value, Json::Object(_)) {
+        let is_masked = labels.iter().chain([&args]).any(|raw| raw.get().contains(MASK));
+        if policy.judges_by(&tool, &["before"]) || is_masked || !matches!(value, Json::Object(_)) {
             return None;
         }
-        let scope = Scope::of_call(&value, &caller, &policy.vars);
-        let call = Call::new(&tool, args.clone(), Caller::new(&caller, run));
+        let labels = Labels::recorded(labels.as_ref());
+        let scope = Scope::of_call(&value, &caller, &policy.vars).in_run(&run, &labels).at(Some(at), None);
+        let call = Call::new(&tool, args.clone(), Caller { labels, ..Caller::new(&caller, run) });
         let (now, stop) = self.in_words(self.decide_again(call, Tier::Irreversible, &scope).await.0);
         Some(PastCall { action: None, tool, args, was: Then::Deny, now, stop })
     }
@@ -249,7 +257,7 @@ impl Actions {
     /// let it through.
     pub async fn still_stopped(&self, id: &ActionId, policy: &Policy) -> Result<Option<String>, Error> {
         let (action, details, proposed_for) = self.recall(id.clone()).await?;
-        let (rules, scope) = (policy.rules_for(&action.opened.tool), details.scope(&action.opened, policy));
+        let (rules, scope) = (policy.rules_for(&action.opened.tool), details.scope_when_called(&action, policy));
         let by_rule = |then| gate::deciding_rule(&rules, then, &scope).map(ToString::to_string).unwrap_or_default();
         let (mode, tier) = (policy.mode, Tier::Irreversible);
         let why = match gate::decide_judged(mode, tier, None, &rules, &scope) {

@@ -25,7 +25,7 @@ impl Actions {
         fence: Option<&Fence>,
     ) -> Result<Option<Box<Report>>, Error> {
         let (Some(window), Some(args)) = (tool.policy.idempotent, &details.args) else { return Ok(None) };
-        let Ok(call) = self.gate.check_against(tool.clone(), Call::of(action, args.clone()), false) else {
+        let Ok(call) = self.gate.check_against(tool.clone(), Call::of(action, details, args.clone()), false) else {
             return Ok(None);
         };
         if tool.ready().is_err() {

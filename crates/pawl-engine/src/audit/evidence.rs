@@ -289,6 +289,7 @@ fn event(row: &EventRow, periods: &Periods) -> Result<EvidenceEvent, StoreError>
         Event::HandedOver => ("handed_over".into(), None),
         Event::Repeated { .. } => ("repeated".into(), None),
         Event::Charged(_) => ("charged".into(), None),
+        Event::Refunded => ("refunded".into(), None),
         Event::Pruned => ("pruned".into(), None),
         Event::Erased { by } => ("erased".into(), Some(by)),
     };

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use pawl_core::{Digest, Json, Masker, Mode, Policy, Raw, Reason, Refusal, Scope, Tier, ToolPolicy, gate, identity};
+use pawl_core::{
+    Digest, Json, Masker, Mode, Policy, Raw, Reason, Refusal, Scope, Tier, Time, ToolPolicy, gate, identity,
+};
 
 use super::view::View;
 use super::{Call, Executor, Gate, Lasting};
@@ -34,12 +36,22 @@ pub(crate) struct Checked {
     pub(crate) only_propose: bool,
     /// What its `before` is taken to read, where the program that could read it is not there.
     pub(crate) assumed_before: Option<Json>,
+    /// What its `before` read when it was last examined.
+    pub(crate) before: Option<Arc<Json>>,
+    /// See [`Call::called_at`] and [`Call::at`].
+    pub(crate) called_at: Option<Time>,
+    at: Option<Time>,
+    /// The time that its rules see. It is looked up only if they name it.
+    pub(crate) now: Option<Time>,
 }
 
 impl Checked {
-    /// What its expressions can name, but for `before`.
+    /// What its expressions can name.
     pub(crate) fn scope<'a>(&'a self, policy: &'a Policy) -> Scope<'a> {
         Scope::of_call(&*self.args, &self.caller.name, &policy.vars)
+            .in_run(&self.run, &self.caller.labels)
+            .at(self.now, self.called_at)
+            .with("before", self.before.as_deref())
     }
 
     pub(crate) fn content(&self, key: &pawl_core::Key) -> Digest {
@@ -92,10 +104,10 @@ fn is_observable(reason: Reason) -> bool {
 }
 
 /// The tool's own key. An optional argument that is absent gives none; any other fault refuses the call.
-pub(crate) fn key_of(tool: &ToolPolicy, args: &Json, caller: &str, policy: &Policy) -> Result<Option<Json>, Refusal> {
+pub(crate) fn key_of(tool: &ToolPolicy, args: &Json, scope: &Scope<'_>) -> Result<Option<Json>, Refusal> {
     let Some(key) = &tool.key else { return Ok(None) };
     let is_absent = |name: &String| args.get(name).is_none_or(|value| *value == Json::Null);
-    match key.evaluate(&Scope::of_call(args, caller, &policy.vars)) {
+    match key.evaluate(scope) {
         Ok(value) => Ok(Some(value).filter(|value| *value != Json::Null)),
         Err(_) if key.fields_of("args").iter().any(is_absent) => Ok(None),
         Err(error) => Err(Refusal::new(Reason::InvalidArguments, format!("The call has no key, because {error}."))),
@@ -111,13 +123,33 @@ impl Gate {
             remembered.into_iter().map(|tool| tool.name).collect()
         };
         self.catalog.confirm(&tool, declared).await?;
-        self.check_against(tool, call, true)
+        let mut checked = self.check_against(tool, call, true)?;
+        // A read may pass without being examined.
+        if checked.tool.tier == Tier::Read {
+            self.read_clock(&mut checked).await;
+        }
+        Ok(checked)
+    }
+
+    /// The time by the store's clock, which all replicas share, if the tool's rules or budgets name it. If it cannot be
+    /// read, they cannot be evaluated, and take the safe side.
+    pub(crate) async fn now_for(&self, tool: &str) -> Option<Time> {
+        if !self.journal.policy().judges_by(tool, &Scope::TIMES) {
+            return None;
+        }
+        Box::pin(self.journal.clock()).await.ok().map(|clock| clock.wall())
+    }
+
+    pub(super) async fn read_clock(&self, checked: &mut Checked) {
+        checked.now = if checked.at.is_some() { checked.at } else { self.now_for(&checked.tool.name).await };
     }
 
     /// `slots` lets the tool's slots be left open.
     pub(crate) fn check_against(&self, tool: Arc<Tool>, call: Call, slots: bool) -> Result<Checked, Refusal> {
-        let (policy, Call { args: raw, caller, run, key, context, step, labels, executor, only_propose, .. }) =
-            (self.journal.policy(), call);
+        let (
+            policy,
+            Call { args: raw, caller, run, key, context, step, labels, executor, only_propose, called_at, at, .. },
+        ) = (self.journal.policy(), call);
         let run = run.unwrap_or_else(|| caller.connection.clone());
         check_name("run's name", &run)?;
         key.iter().try_for_each(|key| check_name("key", key))?;
@@ -130,7 +162,8 @@ impl Gate {
             },
         };
         gate::check_secrets(&tool.policy.secret, &args)?;
-        let masker = self.journal.masker().with_secrets(&tool.policy.secret, &args);
+        let mut masker = self.journal.masker().with_secrets(&tool.policy.secret, &args);
+        masker.learn(&caller.labels.to_json());
         let view = View::of(&tool, &args, &caller.name, &self.journal.settings);
         let View { tool, judged, doubt } = view.map_err(|refusal| masked(refusal, &masker))?;
         let may_wait = slots && policy.mode != Mode::Observe;
@@ -152,6 +185,10 @@ impl Gate {
             executor,
             only_propose,
             assumed_before: None,
+            before: None,
+            called_at,
+            at,
+            now: None,
         };
         let changes = tool.tier != Tier::Read;
         let strict = changes || !tool.rules(policy).is_empty();
@@ -167,7 +204,7 @@ impl Gate {
         for step in steps {
             checked.tolerate(policy, step).map_err(|refusal| masked(refusal, &checked.masker))?;
         }
-        let own = key_of(&tool.policy, &checked.args, &checked.caller.name, policy);
+        let own = key_of(&tool.policy, &checked.args, &checked.scope(policy));
         let own = own.map_err(|refusal| masked(refusal, &checked.masker));
         let key = checked.tolerate(policy, own)?.flatten().or(key.map(Json::from));
         checked.key = key.map(|key| identity::key(self.journal.key(), &tool.name, &key));

@@ -22,6 +22,7 @@ pub(crate) struct Identity {
     repeat: Repeat,
     files: Option<Digest>,
     pub(crate) caller: String,
+    pub(crate) labels: Option<Digest>,
     recipient: Recipient,
     hand_overs: Arc<PendingHandOvers>,
 }
@@ -108,15 +109,16 @@ pub(crate) fn earlier_actions(
             continue;
         }
         call.mark_handed_over(&mut action, journal.now);
-        let caller = &action.opened.caller;
+        let caller = (action.opened.caller.clone(), action.opened.labels);
         let was_proposed = action.waits.is_some() && action.files_after.is_some();
         let matters =
             call.key.is_none() && (was_proposed || (call.repeat != Repeat::Always && action.handed_over.is_some()));
-        if matters && !last_changes.contains_key(caller) {
-            last_changes.insert(caller.clone(), last_change(journal, caller)?);
+        if matters && !last_changes.contains_key(&caller) {
+            last_changes.insert(caller.clone(), last_change(journal, &caller.0, caller.1)?);
         }
-        let changed_since = last_changes.get(caller).is_some_and(|last| *last > action.started);
-        let (own, moved) = (action.is_callers(&call.caller), call.has_moved_since(&action));
+        let changed_since = last_changes.get(&caller).is_some_and(|last| *last > action.started);
+        let (own, moved) =
+            (action.is_callers(&call.caller) && action.opened.labels == call.labels, call.has_moved_since(&action));
         earlier.push(identity::Earlier { content, key, action, own, moved, changed_since });
     }
     // The windows are measured from these two, and must not close because the clock once jumped.
@@ -127,11 +129,15 @@ pub(crate) fn earlier_actions(
     Ok(earlier)
 }
 
-/// When `caller` last started something that may have changed anything.
-fn last_change(journal: &mut Transaction<'_>, caller: &str) -> Result<Option<Time>, StoreError> {
+/// When `caller` last started something with these labels that may have changed anything.
+fn last_change(
+    journal: &mut Transaction<'_>,
+    caller: &str,
+    labels: Option<Digest>,
+) -> Result<Option<Time>, StoreError> {
     let latest = journal.actions(&ActionQuery::StartedBy(caller), SAME_CONTENT_MAX)?;
     let changes = |action: &&Action| action.state != State::Unsent && action.opened.tier != Tier::Read;
-    Ok(latest.iter().find(changes).and_then(|action| action.started))
+    Ok(latest.iter().filter(|action| action.opened.labels == labels).find(changes).and_then(|action| action.started))
 }
 
 /// The identity table.
@@ -157,6 +163,7 @@ impl Gate {
             repeat: call.tool.policy.repeat_for(call.tool.tier),
             files,
             caller: call.caller.name.clone(),
+            labels: call.caller.labels.digest(self.journal.key()),
             recipient: Recipient::Known {
                 address: call.tool.address,
                 bindings: call.tool.bindings(&self.journal.settings),
@@ -172,7 +179,7 @@ impl Gate {
         call: &Checked,
         refusal: &Refusal,
     ) -> Result<Option<Earlier>, StoreError> {
-        let own_doing = refusal.reason != Reason::Busy && call.tool.policy.before.is_some();
+        let own_doing = refusal.reason != Reason::Busy && call.tool.policy.has_before();
         self.recorded(self.identity(call, None), refusal, own_doing).await
     }
 
@@ -181,8 +188,10 @@ impl Gate {
     pub(crate) async fn recorded_answer_unchecked(&self, call: &Call, refusal: &Refusal) -> Option<Earlier> {
         let (policy, caller) = (self.journal.policy(), call.caller.name.clone());
         let args = gate::parse_arguments(policy, &call.args).ok()?;
-        let tool = policy.settings_for(&call.tool, &Scope::of_call(&args, &caller, &policy.vars));
-        let key = key_of(&tool, &args, &caller, policy).ok()?.or(call.key.as_deref().map(Into::into));
+        let run = call.run.as_ref().unwrap_or(&call.caller.connection);
+        let scope = Scope::of_call(&args, &caller, &policy.vars).in_run(run, &call.caller.labels);
+        let tool = policy.settings_for(&call.tool, &scope);
+        let key = key_of(&tool, &args, &scope).ok()?.or(call.key.as_deref().map(Into::into));
         let identity = Identity {
             content: identity::content_for(self.journal.key(), &call.tool, &args, &tool),
             key: key.map(|key| identity::key(self.journal.key(), &call.tool, &key)),
@@ -190,6 +199,7 @@ impl Gate {
             repeat: Repeat::Always,
             files: None,
             caller,
+            labels: call.caller.labels.digest(self.journal.key()),
             recipient: Recipient::OneOf(self.catalog.addresses_for(&call.tool)),
             hand_overs: self.hand_overs.clone(),
         };

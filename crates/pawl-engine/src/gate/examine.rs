@@ -1,5 +1,6 @@
 //! Looks at what a call would change, and applies the rules: the `before` read, gate steps 3 and 5, and the snapshot.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use pawl_core::gate::{self, Decision, Draw};
@@ -11,7 +12,7 @@ use super::check::Checked;
 use super::files::{Taken, despite_losses};
 use super::locks::{LockSet, Locks};
 use crate::report::{Details, plain_question};
-use crate::tools::{PlannedCall, ReadFailure, StateRead, plan_calls};
+use crate::tools::{PlannedCall, plan_calls};
 
 /// What is to be done with the findings.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,9 +65,9 @@ impl Gate {
         if let Some(named) = LockSet::named(&tool) {
             locks.take(&self.disk.home, &named, patience).await?;
         }
-        let read = match &tool.policy.before {
-            Some(plan) => Box::pin(self.read_before(plan, checked, &mut locks, purpose, patience)).await.map(Some),
-            None => Ok(None),
+        let read = match tool.policy.has_before() {
+            true => Box::pin(self.read_before(checked, &mut locks, purpose, patience)).await.map(Some),
+            false => Ok(None),
         };
         let (check, before) = checked.tolerate(policy, read)?.flatten().unzip();
         before.iter().for_each(|before| checked.masker.learn(before));
@@ -74,8 +75,12 @@ impl Gate {
 
         details.view = details.state_read(Some(&tool.policy)).map(|view| view.digest());
 
+        checked.before = before.map(Arc::new);
+        self.read_clock(checked).await;
+        (details.labels, details.called_at) = (checked.caller.labels.to_raw(), checked.called_at.or(checked.now));
+
         let call = checked.clone();
-        let scope = call.scope(policy).with("before", before.as_ref()).with_action(id);
+        let (scope, before) = (call.scope(policy).with_action(id), call.before.as_deref());
         let rules = gate::rules_before_slots(tool.rules(policy), &call.open_slots, &scope);
         checked.tolerate(policy, gate::check_denials(&rules, &scope))?;
         let places = checked.tolerate(policy, self.places(&call, &scope))?.flatten();
@@ -125,49 +130,16 @@ impl Gate {
             let more = (!left_off.is_empty()).then(|| format!("\n… and {} bytes more", left_off.len()));
             details.diff = Some(shown.to_owned() + &more.unwrap_or_default());
         }
-        details.ask = question(&call, before.as_ref(), &scope).or_else(|| Some(call.judged.as_ref()?.ask.clone()));
+        details.ask = question(&call, before, &scope).or_else(|| Some(call.judged.as_ref()?.ask.clone()));
         let probed = if runs { self.catalog.probe_first(&tool, &scope, &call.caller.name).await } else { None };
         let key = self.journal.key();
         let binding = Binding {
-            before: before.as_ref().map(|before| key.digest("before", &[before.canonical().as_bytes()])),
+            before: before.map(|before| key.digest("before", &[before.canonical().as_bytes()])),
             files: details.snapshot.as_ref().map(|taken| taken.digest(key)),
             ..tool.bind(&self.journal.settings)
         };
         let draws = self.journal.settings.draws(&tool.name, tool.tier, &call.caller.connection, &scope);
         Ok(Examined { decision, draws, binding, probed, details, locks })
-    }
-
-    async fn read_before(
-        &self,
-        plan: &pawl_core::CallPlan,
-        call: &Checked,
-        locks: &mut Locks,
-        purpose: Purpose,
-        patience: Duration,
-    ) -> Result<(PlannedCall, Json), Refusal> {
-        let failed = |why: String| {
-            let why = cut(&call.masker.text(&why));
-            Refusal::new(
-                Reason::BeforeFailed,
-                format!("Nothing was run, because `{}` could not read the state before: {why}", plan.call),
-            )
-        };
-        let args = plan.args(&call.scope(self.journal.policy())).map_err(|error| failed(error.0))?;
-        let check = PlannedCall { call: plan.call.clone(), args };
-        if let Some(before) = &call.assumed_before {
-            return Ok((check, before.clone()));
-        }
-        locks.take(&self.disk.home, &LockSet::call(&check), patience).await?;
-        let view = StateRead { check: check.clone(), keep: call.tool.policy.keep.clone(), args: call.raw.clone() };
-        let before = self.catalog.read_state(&view, &call.caller.name).await;
-        let before = before.map_err(|failure| match failure {
-            // It could be read when the action was proposed.
-            ReadFailure::Gone(why) if purpose == Purpose::Claim => {
-                Refusal { reason: Reason::TargetChanged, ..failed(why) }
-            }
-            ReadFailure::Gone(why) | ReadFailure::Answered(why) | ReadFailure::Unanswered(why) => failed(why),
-        })?;
-        Ok((check, before))
     }
 }
 
@@ -222,7 +194,8 @@ fn question(call: &Checked, before: Option<&Json>, scope: &Scope<'_>) -> Option<
     }
     let spell = |_: &str, value: &Json| Ok(cut(&masker.json(value).to_text()));
     let before = before.map(|before| masker.json(before));
-    let scope = scope.clone().with("args", &args).with("before", before.as_ref());
+    let labels = masker.json(&call.caller.labels.to_json());
+    let scope = scope.clone().with("args", &args).with("before", before.as_ref()).with("labels", &labels);
     let asked = ask.and_then(|ask| ask.render_with(&scope, spell).ok());
     let mut question = asked.unwrap_or_else(|| plain_question(&call.tool.name, &args));
     for (name, label) in &call.labels {

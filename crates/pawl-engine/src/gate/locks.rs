@@ -18,6 +18,7 @@ use crate::tools::{PlannedCall, Tool, fold};
 const BUCKETS: u16 = 1024;
 
 /// Lock files by name, each with whether it is needed alone.
+#[derive(Default)]
 pub(crate) struct LockSet(BTreeMap<String, bool>);
 
 /// Locks that end when this is dropped, or with the process.
@@ -30,15 +31,23 @@ fn bucket(kind: &str, name: &[u8]) -> String {
 }
 
 impl LockSet {
-    /// The tool's `lock`, if it has one. Always taken before [`LockSet::call`].
+    /// The tool's `lock`, if it has one. Always taken before [`LockSet::calls`].
     pub(crate) fn named(tool: &Tool) -> Option<Self> {
         let name = format!("{} {}", tool.source.settings().label, tool.policy.lock.as_ref()?);
         Some(Self([(bucket("named", name.as_bytes()), true)].into()))
     }
 
     /// Always taken before [`LockSet::paths`].
-    pub(crate) fn call(call: &PlannedCall) -> Self {
-        Self([(bucket("call", (call.call.clone() + &call.args.to_json().canonical()).as_bytes()), true)].into())
+    pub(crate) fn calls(calls: impl IntoIterator<Item = PlannedCall>) -> Self {
+        let name = |call: PlannedCall| bucket("call", (call.call + &call.args.to_json().canonical()).as_bytes());
+        Self(calls.into_iter().map(|call| (name(call), true)).collect())
+    }
+
+    /// Adds `more`, and gives the part of it that is new.
+    pub(crate) fn add(&mut self, mut more: Self) -> Self {
+        more.0.retain(|name, _| !self.0.contains_key(name));
+        self.0.extend(more.0.clone());
+        more
     }
 
     /// Held while the project's changes are shared out among actions. Always taken first.
@@ -60,6 +69,9 @@ impl LockSet {
     }
 
     fn try_take(&self, home: &Home) -> io::Result<Option<Vec<File>>> {
+        if self.0.is_empty() {
+            return Ok(Some(Vec::new()));
+        }
         let (folder, mut files) = (home.folder("locks")?, Vec::new());
         for (name, alone) in &self.0 {
             let file = File::options().create(true).append(true).read(true).open(folder.join(name))?;
@@ -74,6 +86,10 @@ impl LockSet {
 }
 
 impl Locks {
+    pub(crate) fn keep(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
     /// Adds all that is wanted, or none of it.
     pub(crate) async fn take(&mut self, home: &Home, wanted: &LockSet, patience: Duration) -> Result<(), Refusal> {
         let (give_up, mut pause) = (Instant::now() + patience, Duration::from_millis(1));

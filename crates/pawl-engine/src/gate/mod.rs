@@ -1,7 +1,9 @@
 //! Finds out all that is needed to decide on a call, and writes nothing: `check` finds its tool and checks its arguments,
-//! `examine` reads its target and applies the rules, and `earlier` finds the actions that it may be the same as.
+//! `before` reads its target, `examine` applies the rules, and `earlier` finds the actions that it may be the same as.
 
+mod before;
 mod check;
+mod conversation;
 mod earlier;
 mod examine;
 mod files;
@@ -11,15 +13,17 @@ mod view;
 
 use std::sync::Arc;
 
-use pawl_core::{Action, Raw};
+use pawl_core::{Action, Raw, Time};
 
 pub(crate) use self::check::Checked;
+pub use self::conversation::Conversation;
 pub(crate) use self::earlier::{Earlier, Identity, earlier_actions, match_earlier};
 pub(crate) use self::examine::{Examined, Purpose};
 pub(crate) use self::hand_overs::{PendingHandOver, PendingHandOvers};
 pub(crate) use self::locks::{LockSet, Locks};
 use crate::caller::Caller;
 use crate::journal::Journal;
+use crate::report::Details;
 use crate::snapshot::Disk;
 use crate::tools::{Catalog, CodeFiles, Context};
 
@@ -52,6 +56,10 @@ pub struct Call {
     pub executor: Option<Executor>,
     /// If it would run now, nothing is recorded, and it is refused with `would_run`.
     pub only_propose: bool,
+    /// When its caller made it, if that was before it came to be judged, as for an approval or an edit.
+    pub called_at: Option<Time>,
+    /// The time that its rules see in place of the clock's, for a call that is only explained.
+    pub at: Option<Time>,
 }
 
 /// What a caller that executes its own calls adds to one.
@@ -93,15 +101,24 @@ impl Call {
             labels,
             executor: None,
             only_propose: false,
+            called_at: None,
+            at: None,
         }
     }
 
-    /// The call that made `action`, with these arguments.
-    pub(crate) fn of(action: &Action, args: Raw) -> Self {
+    /// The call that made `action`, with these arguments. `details` are its own, with their secrets.
+    pub(crate) fn of(action: &Action, details: &Details, args: Raw) -> Self {
         let opened = &action.opened;
+        let caller = Caller { labels: details.labels(), ..Caller::new(&opened.caller, &opened.connection) };
         Self {
             run: Some(opened.run.clone()),
-            ..Self::new(&opened.tool, args, Caller::new(&opened.caller, &opened.connection))
+            called_at: Some(details.called_at(action)),
+            ..Self::new(&opened.tool, args, caller)
         }
+    }
+
+    /// The same, made anew.
+    pub(crate) fn again(action: &Action, details: &Details, args: Raw) -> Self {
+        Self { called_at: None, ..Self::of(action, details, args) }
     }
 }

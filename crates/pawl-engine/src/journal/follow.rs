@@ -33,12 +33,23 @@ pub(crate) fn unreadable(id: &dyn std::fmt::Display, error: &StoreError) -> Refu
 impl Journal {
     /// The action whose id begins with `prefix`. With a caller, another's action does not exist.
     pub async fn find(&self, prefix: &str, caller: Option<&Caller>) -> Result<ActionId, Error> {
-        let (start, name) = (prefix.trim().to_lowercase(), caller.map(|caller| caller.name.clone()));
+        self.find_among(prefix, |action| caller.is_none_or(|caller| action.is_callers(&caller.name))).await
+    }
+
+    /// The same for an id that a model gives. One principal may serve many customers, so an action with other labels
+    /// does not exist either.
+    pub async fn find_for_model(&self, prefix: &str, caller: &Caller) -> Result<ActionId, Error> {
+        let labels = caller.labels.digest(self.key());
+        self.find_among(prefix, |action| action.is_callers(&caller.name) && action.opened.labels == labels).await
+    }
+
+    async fn find_among(&self, prefix: &str, exists: impl Fn(&Action) -> bool) -> Result<ActionId, Error> {
+        let start = prefix.trim().to_lowercase();
         let plausible = (1..=64).contains(&start.len()) && start.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let look = move |journal: &mut Transaction<'_>| journal.actions(&ActionQuery::IdPrefix(&start), 16);
         let mut found = if plausible { self.read(look).await? } else { Vec::new() };
         let crowded = found.len() == 16;
-        found.retain(|action| name.as_ref().is_none_or(|name| action.is_callers(name)));
+        found.retain(exists);
         let why = match found.as_slice() {
             [action] if !crowded => return Ok(action.id().clone()),
             [] if !crowded => format!("No action has the id `{}`.", cut(prefix)),
@@ -128,7 +139,7 @@ impl Journal {
     /// `pawl_status`: one of the caller's own actions, once it is no longer pending or `wait` is over.
     pub async fn status(&self, id: &str, caller: &Caller, wait: Duration) -> Reply {
         let status = async {
-            let id = self.find(id, Some(caller)).await?;
+            let id = self.find_for_model(id, caller).await?;
             Ok::<_, Error>(self.wait_while(&id, State::is_pending, wait.min(STATUS_WAIT_MAX)).await?)
         };
         match status.await {

@@ -131,7 +131,7 @@ impl Journal {
         let mut masker = self
             .settings
             .masker_of(&action.opened, &details.args.as_ref().map(|args| args.to_json()).unwrap_or_default());
-        details.before.iter().for_each(|before| masker.learn(&before.to_json()));
+        details.before.iter().chain(&details.labels).for_each(|value| masker.learn(&value.to_json()));
         details.result.iter().for_each(|result| masker.learn(&pawl_core::result::value(result)));
         masker
     }

@@ -38,6 +38,7 @@ impl Payload {
         let deciding = masker.for_deciding();
         let mut shown = Details {
             args: details.args.as_ref().map(|args| deciding.raw(args)),
+            labels: details.labels.as_ref().map(|labels| deciding.raw(labels)),
             ask: details.ask.as_deref().map(|ask| deciding.text(ask)),
             waits: words(&details.waits),
             why: words(&details.why),

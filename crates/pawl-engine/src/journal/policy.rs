@@ -168,7 +168,7 @@ impl Transaction<'_> {
             if action.started < Some(since) || !own_doing || !budget.tools.matches(&opened.tool) {
                 continue;
             }
-            let scope = self.details(&action, Reveal::Whole)?.scope(opened, &settings.policy);
+            let scope = self.details(&action, Reveal::Whole)?.scope_when_started(&action, &settings.policy);
             let (mut charge, fault) = budget.charge(&settings.key, settings.meters[at], &scope, &opened.connection);
             let mut charges = action.attempt.iter().flat_map(|attempt| &attempt.charges);
             // Its arguments are gone. If this `sum` has counted it before, one of its charges has the amount.
@@ -177,6 +177,7 @@ impl Transaction<'_> {
             }
             if !charges.any(|other| other.account == charge.account) {
                 self.apply(&mut action, &Event::Charged(vec![charge]), None)?;
+                self.refund_if_declined(&mut action)?;
             }
         }
         Ok(())

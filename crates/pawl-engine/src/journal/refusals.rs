@@ -25,6 +25,8 @@ pub struct Refused {
     pub tool: String,
     /// A string, if they were too long to keep.
     pub args: Raw,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Raw>,
     pub caller: String,
     /// Of the last of them, as `why` is.
     pub run: String,
@@ -40,7 +42,8 @@ pub struct Refused {
 impl Refused {
     fn digest(&self, key: &Key) -> Digest {
         let parts = [&self.caller, &self.tool, self.args.get(), self.reason.code()];
-        key.digest("refusal", &parts.map(str::as_bytes))
+        let labels = self.labels.as_ref().map(Raw::get);
+        key.digest("refusal", &Vec::from_iter(parts.into_iter().chain(labels).map(str::as_bytes)))
     }
 
     /// As commands and routes print it.

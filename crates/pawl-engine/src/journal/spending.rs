@@ -2,9 +2,10 @@
 //! call reads only the charges that have left the window since the last one.
 
 use pawl_core::gate::{Decision, Draw};
-use pawl_core::{Action, ActionId, Amount, Charge, Digest, Time};
+use pawl_core::{Action, ActionId, Amount, Charge, Digest, Event, Time};
 use serde::{Deserialize, Serialize};
 
+use super::payload::Reveal;
 use super::{Transaction, decode, encode};
 use crate::store::StoreError;
 
@@ -54,6 +55,14 @@ impl Transaction<'_> {
             Ok(())
         })?;
         Ok(sum)
+    }
+
+    /// Gives a failed action's charges back to the budgets that count no failures.
+    pub(crate) fn refund_if_declined(&mut self, action: &mut Action) -> Result<(), StoreError> {
+        if action.accepts(&Event::Refunded) && self.details(action, Reveal::Whole)?.was_declined(action) {
+            self.apply(action, &Event::Refunded, None)?;
+        }
+        Ok(())
     }
 
     /// Brings the accounts in line with an action that used to spend `earlier`.

@@ -108,16 +108,17 @@ fn label(
     let action = journal.action(&ActionId(key.rsplit('/').next().unwrap_or_default().to_owned()))?;
     if !budget.tools.matches(&action.opened.tool) {
         return Ok(None);
-    } else if action.payloads.is_empty() && budget.by.as_ref().is_some_and(|by| !by.names("caller")) {
+    } else if action.payloads.is_empty() && budget.by.as_ref().is_some_and(|by| !by.names("caller") && !by.names("run"))
+    {
         return Ok(Some(format!("of action {}, which is pruned", action.id())));
     }
     let (settings, connection) = (journal.settings, &action.opened.connection);
-    let scope = journal.details(&action, Reveal::Whole)?.scope(&action.opened, &settings.policy);
+    let scope = journal.details(&action, Reveal::Whole)?.scope_when_started(&action, &settings.policy);
     if budget.charge(&settings.key, meter, &scope, connection).0.account.to_string() != name {
         return Ok(None);
     }
     // The label is made from what anybody may see, so that no expression can spell out a secret.
-    let scope = journal.details(&action, Reveal::Masked)?.scope(&action.opened, &settings.policy);
+    let scope = journal.details(&action, Reveal::Masked)?.scope_when_started(&action, &settings.policy);
     let by = budget.by.as_ref().map(|by| by.evaluate(&scope).map_or("?".into(), |by| cut(&by.to_text())));
     let run = (budget.per == Per::Run).then(|| connection.clone());
     Ok(Some(by.into_iter().chain(run).collect::<Vec<_>>().join(", ")))

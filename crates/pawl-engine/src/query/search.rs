@@ -97,5 +97,5 @@ fn mentions(report: &Report, words: &Words) -> bool {
     let said = [action.state.to_string(), report.ask(), report.why().unwrap_or_default()];
     let names = [&opened.id.0, &opened.tool, &opened.run, &opened.caller];
     let texts = said.iter().chain(names).chain(&action.approvers).chain(&action.decided_by);
-    words.occur_in(texts.map(String::as_str), [&details.args, &details.result].into_iter().flatten())
+    words.occur_in(texts.map(String::as_str), [&details.args, &details.labels, &details.result].into_iter().flatten())
 }

@@ -115,6 +115,7 @@ fn describe(event: &Event, details: &Details, by_caller: bool, add: &mut Add<'_>
         Event::Repeated { repeat } => add("repeated", None, "It was repeated on purpose.".into(), Some(repeat)),
         Event::Charged(_) => add("charged", None, "A budget that was added later counted it.".into(), None),
         Event::Erased { by } => add("erased", Some(by), "Its arguments and result were erased.".into(), None),
+        Event::Refunded => add("refunded", None, "The budgets that count no failures have it back.".into(), None),
         Event::Pruned => add("pruned", None, Reason::Pruned.sentence().into(), None),
     }
 }

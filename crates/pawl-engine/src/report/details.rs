@@ -1,10 +1,10 @@
 //! An action's payloads: all that it holds of arguments, results and people's words.
 
-use pawl_core::{Opened, Policy, Raw, Scope, ToolPolicy};
+use pawl_core::{Action, Json, Labels, Opened, Policy, Raw, Scope, Time, ToolPolicy};
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::{Change, Manifest, Snapshot};
-use crate::tools::{PlannedCall, StateRead};
+use crate::tools::{Check, PlannedCall, StateRead};
 
 macro_rules! details {
     ($($(#[$doc:meta])* $visibility:vis $name:ident: $kind:ty,)*) => {
@@ -30,6 +30,10 @@ macro_rules! details {
 
 details! {
     pub args: Raw,
+    /// What the calling program said of it: an object of strings.
+    pub labels: Raw,
+    /// What the clock read when its caller made it, if its rules asked or it is an edit.
+    pub(crate) called_at: Time,
     /// The question for a person.
     pub ask: String,
     /// Why it was proposed.
@@ -61,7 +65,7 @@ details! {
     /// The JSON-RPC error that came in place of a result.
     pub error: Raw,
     /// Its `before` read, and what that gave after the action.
-    pub(crate) check: PlannedCall,
+    pub(crate) check: Check,
     pub(crate) after: Raw,
     /// Equal for actions whose `before` values can be compared.
     pub(crate) view: pawl_core::Digest,
@@ -94,11 +98,51 @@ fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(deserializer: 
 }
 
 impl Details {
-    /// What expressions about the action can name.
+    pub(crate) fn labels(&self) -> Labels {
+        Labels::recorded(self.labels.as_ref())
+    }
+
+    pub(crate) fn called_at(&self, action: &Action) -> Time {
+        self.called_at.unwrap_or_else(|| action.periods.wall(action.created))
+    }
+
+    /// What rules and budgets can name when they judge the action at this reading of the clock.
+    pub(crate) fn scope_at<'a>(&self, action: &Action, policy: &'a Policy, now: impl Into<Option<Time>>) -> Scope<'a> {
+        self.scope(&action.opened, policy).at(now.into(), Some(self.called_at(action)))
+    }
+
+    /// The same, as they saw it when it was called.
+    pub(crate) fn scope_when_called<'a>(&self, action: &Action, policy: &'a Policy) -> Scope<'a> {
+        self.scope_at(action, policy, self.called_at(action))
+    }
+
+    /// The same, as budgets saw it when it started.
+    pub(crate) fn scope_when_started<'a>(&self, action: &Action, policy: &'a Policy) -> Scope<'a> {
+        match action.started.filter(|_| action.waits.is_some()) {
+            Some(started) => self.scope_at(action, policy, action.periods.wall(started)),
+            None => self.scope_when_called(action, policy),
+        }
+    }
+
+    /// See [`Action::was_declined`].
+    pub(crate) fn was_declined(&self, action: &Action) -> bool {
+        let [before, after] = [&self.before, &self.after].map(|raw| raw.as_ref().map(Raw::to_json));
+        action.was_declined(before.as_ref().zip(after.as_ref()))
+    }
+
+    /// Whether `now`, which is of another call, has a named read that this one has too, and got another value by it.
+    pub(crate) fn has_moved(&self, now: &Self) -> bool {
+        let (Some(then), Some(check)) = (&self.check, &now.check) else { return false };
+        let [old, new] = [&self.before, &now.before].map(|raw| raw.as_ref().map(Raw::to_json).unwrap_or_default());
+        let differs = |name| old.get(name).map(Json::canonical) != new.get(name).map(Json::canonical);
+        check.named.iter().any(|read| then.named.contains(read) && differs(&read.name))
+    }
+
+    /// What expressions about the action can name, but for the time.
     pub(crate) fn scope<'a>(&self, opened: &Opened, policy: &'a Policy) -> Scope<'a> {
         let [args, before] = [&self.args, &self.before].map(|raw| raw.as_ref().map(Raw::to_json));
         let scope = Scope::of_call(None, &opened.caller, &policy.vars).with_action(&opened.id);
-        scope.with_owned("args", args).with_owned("before", before)
+        scope.in_run(&opened.run, &self.labels()).with_owned("args", args).with_owned("before", before)
     }
 
     /// Its tool's settings, as the case that it matches has them.
@@ -109,7 +153,9 @@ impl Details {
     /// How its target is read again.
     pub(crate) fn state_read(&self, tool: Option<&ToolPolicy>) -> Option<StateRead> {
         let keep = tool.and_then(|tool| tool.keep.clone());
-        Some(StateRead { check: self.check.clone()?, keep, args: self.args.clone()? })
+        let named = tool.into_iter().flat_map(|tool| &tool.named_before);
+        let keeps = named.filter_map(|read| Some((read.name.clone(), read.keep.clone()?))).collect();
+        Some(StateRead { check: self.check.clone()?, keep, keeps, args: self.args.clone()? })
     }
 
     /// What it did to its files.

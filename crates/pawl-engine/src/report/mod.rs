@@ -6,6 +6,7 @@ mod tool_result;
 
 pub use self::details::Details;
 pub use self::reply::Reply;
+pub use self::tool_result::Wording;
 
 use pawl_core::{Action, ActionId, Json, Raw, Reason, Refusal, State, Tier, Time, cut, result};
 use serde::{Serialize, Serializer};
@@ -43,6 +44,11 @@ impl Report {
     /// Where it stands in a list.
     pub fn place(&self) -> (Time, ActionId) {
         (self.action.created, self.action.id().clone())
+    }
+
+    /// Whether its run is all that its caller did in a day, for want of a conversation's name.
+    pub fn run_is_day(&self) -> bool {
+        pawl_core::run::is_of_day(&self.action.opened.run, &self.action.opened.caller)
     }
 
     /// The question in words.
@@ -104,8 +110,12 @@ pub(crate) fn serialize_time<S: Serializer>(time: &Time, serializer: S) -> Resul
 struct Shown<'a> {
     id: &'a ActionId,
     run: &'a str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    run_is_day: bool,
     tool: &'a str,
     args: &'a Option<Raw>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    labels: &'a Option<Raw>,
     state: State,
     reason: Option<Reason>,
     result: &'a Option<Raw>,
@@ -156,8 +166,10 @@ impl Serialize for Report {
         let shown = Shown {
             id: &opened.id,
             run: &opened.run,
+            run_is_day: self.run_is_day(),
             tool: &opened.tool,
             args: &details.args,
+            labels: &details.labels,
             state: action.state,
             reason: action.reason,
             result: &details.result,

@@ -1,12 +1,23 @@
 //! A reply as a model sees it: the tool's own result, or words that say what to do next.
 
 use pawl_core::object::Object;
-use pawl_core::{ActionId, Json, Raw, Reason, Refusal, State, result};
+use pawl_core::{ActionId, Json, Policy, Raw, Reason, Refusal, Scope, State, result};
 use serde::Serialize;
 
 use super::Report;
 use super::reply::Reply;
 use crate::tools::Outcome;
+
+/// What a model's words depend on, besides the action.
+#[derive(Clone, Copy, Default)]
+pub struct Wording<'a> {
+    /// For its `proposal_message`.
+    pub policy: Option<&'a Policy>,
+    /// The model's user is not at Pawl's command line: somebody else decides.
+    pub is_served: bool,
+    /// The model has asked about the action or withdrawn it, so an answer that it waits or is withdrawn is no error.
+    pub is_follow_up: bool,
+}
 
 #[derive(Serialize)]
 struct Meta<'a> {
@@ -54,6 +65,10 @@ fn quoted(text: &str) -> String {
 impl Reply {
     /// The whole `CallToolResult`. A read's own result is untouched.
     pub fn to_result(&self) -> Raw {
+        self.to_result_in(Wording::default())
+    }
+
+    pub fn to_result_in(&self, wording: Wording<'_>) -> Raw {
         match self {
             Self::Read(Outcome::Done(result) | Outcome::Failed(result)) => result.clone(),
             Self::Read(Outcome::Rejected(error)) => {
@@ -73,7 +88,7 @@ impl Reply {
                     &[],
                 )
             }
-            Self::Action(report) => report.to_result(),
+            Self::Action(report) => report.to_result_in(wording),
         }
     }
 }
@@ -96,6 +111,10 @@ fn advice_on(reason: Reason) -> &'static str {
 impl Report {
     /// The whole `CallToolResult`.
     pub fn to_result(&self) -> Raw {
+        self.to_result_in(Wording::default())
+    }
+
+    fn to_result_in(&self, wording: Wording<'_>) -> Raw {
         let (id, state) = (self.action.id(), self.action.state.to_string());
         let meta = Meta { id: Some(id), state: &state, reason: self.action.reason, replayed: self.replayed };
         let edit = self.edited.then(|| {
@@ -133,16 +152,42 @@ impl Report {
                 Some(format!("It ran with those arguments, and the result was:\n{}", quoted(&whole_text(result)))),
                 Some("Do not send your own arguments again.".into()),
             ],
-            None => [edit, self.why(), Some(self.advice())],
+            None => [edit, self.why(), Some(self.advice(wording))],
         };
         let lines: Vec<_> = [format!("pawl: {state} {id}")].into_iter().chain(lines.into_iter().flatten()).collect();
-        annotate(&result::of_error(&lines.join("\n")), &meta, &[])
+        let is_open = self.action.state.is_pending() || self.action.reason == Some(Reason::Withdrawn);
+        let result = if wording.is_follow_up && is_open { result::of_text } else { result::of_error };
+        annotate(&result(&lines.join("\n")), &meta, &[])
     }
 
-    fn advice(&self) -> String {
+    /// `None` if there is none, or it names a label that the call lacks.
+    fn proposal_message(&self, policy: &Policy) -> Option<String> {
+        let (message, opened) = (policy.proposal_message.as_ref()?, &self.action.opened);
+        let action = Json::object([("id", opened.id.0.as_str().into()), ("tool", opened.tool.as_str().into())]);
+        let scope = Scope::of_call(None, &opened.caller, &policy.vars).in_run(&opened.run, &self.details.labels());
+        message.render(&scope.with("action", &action)).ok()
+    }
+
+    fn advice(&self, wording: Wording<'_>) -> String {
         let id = self.action.id();
         let status = format!("call pawl_status with {{\"id\": \"{id}\", \"wait_s\": 30}}");
+        let own = wording.policy.filter(|_| self.action.state == State::Proposed);
+        if let Some(message) = own.and_then(|policy| self.proposal_message(policy)) {
+            return message;
+        }
         match self.action.state {
+            State::Proposed if wording.is_served => format!(
+                "Nothing has been done yet. Somebody has been asked to decide, and it is still waiting. Tell the user \
+                 so, and do not try to reach the same end another way. For the outcome, {status}."
+            ),
+            State::Unknown if wording.is_served => {
+                "It may or may not have taken effect, so it is not sent again. Do not retry it, or try another way. \
+                 Tell the user that somebody has to check what happened."
+                    .into()
+            }
+            State::Stale if self.action.reason == Some(Reason::Withdrawn) => {
+                "Nothing was done, and it can no longer be approved.".into()
+            }
             State::Proposed if self.action.reason == Some(Reason::InputRequired) => format!(
                 "Nothing has been done yet. Tell the user that it needs their answer (`pawl show {id}`), which you \
                  cannot give. For the outcome, {status}."

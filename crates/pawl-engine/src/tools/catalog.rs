@@ -18,7 +18,7 @@ use crate::caller::Caller;
 use crate::settings::Settings;
 
 /// The tools that Pawl itself offers or records.
-pub const OWN_TOOLS: [&str; 4] = ["pawl_status", "pawl_repeat", RESTORE, NOTICED];
+pub const OWN_TOOLS: [&str; 5] = ["pawl_status", "pawl_repeat", "pawl_withdraw", RESTORE, NOTICED];
 
 /// The tool under whose name the restoring of a snapshot is recorded.
 pub const RESTORE: &str = "pawl_restore";

@@ -1,6 +1,7 @@
 //! The tools on offer: where they come from, how one is found and called, and which paths it may reach.
 
 mod catalog;
+mod check;
 mod code_files;
 mod grant;
 mod judged;
@@ -15,6 +16,7 @@ mod trace;
 
 pub(crate) use self::catalog::check_pin;
 pub use self::catalog::{Catalog, Confirm, NOTICED, OWN_TOOLS, Offer, RESTORE};
+pub(crate) use self::check::{Check, NamedCheck};
 pub use self::code_files::{CodeFiles, Contents, git_settings_add_no_code};
 pub use self::grant::{Deadline, Grant, Input, Read};
 pub use self::judged::{Destroys, Judged, Reach, ShellJudge, Tracking};

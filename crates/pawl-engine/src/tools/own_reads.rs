@@ -1,19 +1,24 @@
 //! The reads that Pawl makes on its own account: `before`, the same after an action, and probes.
 
+use std::collections::BTreeMap;
+
 use pawl_core::partial::{self, Gap};
 use pawl_core::recover::ProbeResult;
 use pawl_core::{Digest, Expr, ExprError, Json, Probe, Probed, Raw, Scope, Tier, result};
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Catalog;
+use super::check::{Check, NamedCheck};
 use super::source::{Context, Outcome};
 use super::tool::Tool;
 
 /// How an action's target is looked at: its `before` read, and the part of that which counts.
 #[derive(Clone)]
 pub(crate) struct StateRead {
-    pub(crate) check: PlannedCall,
+    pub(crate) check: Check,
     pub(crate) keep: Option<Expr>,
+    /// The same for each named read.
+    pub(crate) keeps: BTreeMap<String, Expr>,
     /// The action's arguments, which `keep` may name.
     pub(crate) args: Raw,
 }
@@ -21,8 +26,12 @@ pub(crate) struct StateRead {
 impl StateRead {
     /// The same for two views whose values can be compared.
     pub(crate) fn digest(&self) -> Digest {
-        let args = self.keep.as_ref().filter(|keep| keep.names("args")).map(|_| self.args.to_json().canonical());
-        Digest::of(&[Raw::of(&(&self.check, &self.keep, args)).get().as_bytes()])
+        let uses_args = self.keep.iter().chain(self.keeps.values()).any(|keep| keep.names("args"));
+        let args = uses_args.then(|| self.args.to_json().canonical());
+        let named = (!self.keeps.is_empty()).then(|| Raw::of(&self.keeps));
+        Digest::of(
+            &[Raw::of(&(&self.check, &self.keep, args)).get(), named.as_ref().map_or("", Raw::get)].map(str::as_bytes),
+        )
     }
 }
 
@@ -82,16 +91,49 @@ impl Catalog {
         }
     }
 
-    /// The value of a `before` read, or the part of it that the tool keeps.
+    /// The value of a tool's `before`.
     pub(crate) async fn read_state(&self, view: &StateRead, caller: &str) -> Result<Json, ReadFailure> {
-        let result = self.ask(&view.check, caller).await?;
+        if let Some(read) = view.check.only() {
+            return self.read_kept(&read, view.keep.as_ref(), &view.args, caller).await;
+        }
+        let mut values = Vec::new();
+        for check in &view.check.named {
+            let value = self.read_named(check, view.keeps.get(&check.name), &view.args, caller).await?;
+            values.push((check.name.clone(), value));
+        }
+        Ok(Json::Object(values))
+    }
+
+    pub(crate) async fn read_named(
+        &self,
+        check: &NamedCheck,
+        keep: Option<&Expr>,
+        args: &Raw,
+        caller: &str,
+    ) -> Result<Json, ReadFailure> {
+        let mut values = Vec::new();
+        for read in Vec::from_iter(check.calls()) {
+            values.push(Box::pin(self.read_kept(&read, keep, args, caller)).await?);
+        }
+        Ok(if check.is_each { Json::Array(values) } else { values.pop().unwrap_or_default() })
+    }
+
+    /// The value of one read, or the part of it that is kept. `args` are the action's.
+    pub(crate) async fn read_kept(
+        &self,
+        read: &PlannedCall,
+        keep: Option<&Expr>,
+        args: &Raw,
+        caller: &str,
+    ) -> Result<Json, ReadFailure> {
+        let result = self.ask(read, caller).await?;
         // An undo that was worked out from half of a value would put back only that half.
         if let Some(why) = Gap::NoValue.of(&result) {
             return Err(ReadFailure::Unanswered(format!("{why}.")));
         }
         let result = result::value(&result);
-        let Some(keep) = &view.keep else { return Ok(result) };
-        let args = view.args.to_json();
+        let Some(keep) = keep else { return Ok(result) };
+        let args = args.to_json();
         let scope =
             Scope::default().with("result", &result).with("args", &args).with("vars", &self.settings.policy.vars);
         keep.evaluate(&scope).map_err(|error| ReadFailure::Gone(error.0))

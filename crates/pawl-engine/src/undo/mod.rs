@@ -382,7 +382,7 @@ impl Undoer {
     async fn lock_target(&self, details: &Details) -> Result<Locks, Refusal> {
         let (mut locks, disk, patience) = (Locks::default(), &self.disk, pawl_core::limits::TIMEOUT_DEFAULT);
         if let Some(check) = &details.check {
-            locks.take(&disk.home, &LockSet::call(check), patience).await?;
+            locks.take(&disk.home, &LockSet::calls(check.calls()), patience).await?;
         }
         if let Some(snapshot) = &details.snapshot {
             let places: Vec<_> = snapshot.roots.iter().map(|root| disk.path_of(root)).collect();

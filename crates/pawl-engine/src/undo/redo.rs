@@ -123,7 +123,7 @@ impl Undoer {
         let calls = vec![PlannedCall { call: action.opened.tool.clone(), args: masker.raw(&args) }];
         let is_same_call = details.args.as_ref() == Some(&args);
         // It is the first caller's call, and so meets the same rules and budgets.
-        let call = Call::of(&action, args);
+        let call = Call::again(&action, &details, args);
         if request.options.dry_run {
             let waits = self.actions.check(&call).await?.waits;
             request.assumed.states.extend(details.view.zip(details.after.as_ref().map(Raw::to_json)));

@@ -146,6 +146,7 @@ impl Undoer {
             caller: request.options.by.clone(),
             content: step_content(self.journal.key(), target.id(), round, position),
             key: None,
+            labels: None,
             epoch: self.journal.policy().epoch,
             binding: Binding::default(),
             address: None,

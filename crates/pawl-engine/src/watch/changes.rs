@@ -222,6 +222,7 @@ impl Watch {
             caller: call.opened.caller.clone(),
             content: key.digest("noticed", &[id.0.as_bytes()]),
             key: None,
+            labels: None,
             epoch: self.journal.policy().epoch,
             binding: Binding { by_caller: true, ..Binding::default() },
             address: None,

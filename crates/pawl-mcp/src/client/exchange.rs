@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pawl_engine::Trace;
+use pawl_engine::{Conversation, Trace};
 use tokio::sync::{Notify, oneshot};
 
 use super::{Ask, Client, Outbox, Role, unanswered};
@@ -22,6 +22,8 @@ pub(crate) struct Exchange {
     pub params: Object<'static>,
     /// Without what a stateless request says of its sender.
     pub meta: Object<'static>,
+    /// What the headers of its HTTP request say.
+    pub conversation: Conversation,
     stateless: Option<Stateless>,
     state: Mutex<State>,
     asked: Notify,
@@ -47,7 +49,13 @@ struct State {
 }
 
 impl Exchange {
-    pub(crate) fn new(client: Arc<Client>, method: &str, params: &str, outbox: Outbox) -> Result<Arc<Self>, Error> {
+    pub(crate) fn new(
+        client: Arc<Client>,
+        method: &str,
+        params: &str,
+        conversation: Conversation,
+        outbox: Outbox,
+    ) -> Result<Arc<Self>, Error> {
         let mut params = Object::parse(params).map_err(|error| Error::invalid_params(format!("params: {error}")))?;
         let meta = params.take("_meta").unwrap_or("{}".into());
         let mut meta = Object::parse(&meta).map_err(|error| Error::invalid_params(format!("_meta: {error}")))?;
@@ -58,6 +66,7 @@ impl Exchange {
             method: method.into(),
             params: params.into_owned(),
             meta: meta.into_owned(),
+            conversation,
             stateless,
             state: Mutex::new(State { outbox: Some(outbox), progress_token, ..State::default() }),
             asked: Notify::new(),

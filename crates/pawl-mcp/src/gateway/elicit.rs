@@ -46,7 +46,10 @@ impl Session {
         };
         match outcome.await {
             Ok(report) => Reply::Action(Box::new(Report { edited: report.edited || proposal.edited, ..report })),
-            Err(_) => engine.journal.status(&id.0, &self.caller(), Duration::ZERO).await,
+            Err(_) => match self.caller_of(exchange) {
+                Ok(caller) => engine.journal.status(&id.0, &caller, Duration::ZERO).await,
+                Err(refusal) => Reply::Refused(refusal),
+            },
         }
     }
 }
@@ -109,6 +112,7 @@ fn question(proposal: &Report) -> String {
         format!("Arguments: {}", part(details.args.as_ref().map_or("", |args| args.get()))),
         format!("Why Pawl asks: {}", part(&proposal.why().unwrap_or_default())),
     ];
+    lines.extend(details.labels.iter().map(|labels| format!("Labels: {}", part(labels.get()))));
     lines.extend(
         details.diff.iter().flat_map(|diff| Vec::from_iter(part(diff).lines().map(|line| format!("  {line}")))),
     );

@@ -1,4 +1,4 @@
-//! The two tools that Pawl adds, for the caller's own actions. None approves, resolves or undoes.
+//! The tools that Pawl adds, for the caller's own actions. None approves, resolves or undoes.
 
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use crate::wire::error::excerpt;
 
 pub(super) const STATUS: &str = "pawl_status";
 pub(super) const REPEAT: &str = "pawl_repeat";
+pub(super) const WITHDRAW: &str = "pawl_withdraw";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,12 +23,12 @@ struct Status {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Repeat {
+struct Named {
     id: String,
 }
 
 /// As JSON text.
-pub(super) fn definitions() -> [String; 2] {
+pub(super) fn definitions() -> [String; 3] {
     let id = json!({"type": "string", "description": "The action's id, from the answer to the call that made it."});
     let wait_s = json!({
         "type": "number",
@@ -48,7 +49,13 @@ pub(super) fn definitions() -> [String; 2] {
                         does not run it again. Use this only when a second effect is wanted; the usual rules apply.",
         "inputSchema": schema(json!({"id": id})),
     });
-    [status.to_string(), repeat.to_string()]
+    let withdraw = json!({
+        "name": WITHDRAW,
+        "description": "Takes back one of your own calls that still waits for a person, so that it cannot be approved \
+                        later. Use this when it is no longer wanted. It undoes nothing that has run.",
+        "inputSchema": schema(json!({"id": id})),
+    });
+    [status, repeat, withdraw].map(|tool| tool.to_string())
 }
 
 pub(super) async fn status(engine: &Engine, args: &str, caller: &Caller) -> Result<Reply, Refusal> {
@@ -62,9 +69,15 @@ pub(super) async fn status(engine: &Engine, args: &str, caller: &Caller) -> Resu
 }
 
 pub(super) async fn repeat(engine: &Engine, args: &str, caller: &Caller, context: Context) -> Result<Reply, Refusal> {
-    let Repeat { id } = parse(args, REPEAT, "only `id`, a string")?;
-    let id = engine.journal.find(&id, Some(caller)).await?;
+    let Named { id } = parse(args, REPEAT, "only `id`, a string")?;
+    let id = engine.journal.find_for_model(&id, caller).await?;
     Ok(engine.actions.repeat(&id, caller.clone(), context).await.into())
+}
+
+pub(super) async fn withdraw(engine: &Engine, args: &str, caller: &Caller) -> Result<Reply, Refusal> {
+    let Named { id } = parse(args, WITHDRAW, "only `id`, a string")?;
+    let id = engine.journal.find_for_model(&id, caller).await?;
+    Ok(engine.actions.withdraw_or_refuse(&id).await.into())
 }
 
 fn parse<T: DeserializeOwned>(args: &str, tool: &str, takes: &str) -> Result<T, Refusal> {

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use pawl_engine::{Caller, Report};
+use pawl_engine::{Caller, Conversation, Report};
 
 use super::{Gateway, Reply};
 use crate::client::{Client, Exchange, Outbox, PendingHandOver, Role};
@@ -74,27 +74,33 @@ impl Session {
     }
 
     /// Takes one line or body. Whatever belongs to it goes to `outbox`.
-    pub(crate) fn receive(self: &Arc<Self>, text: Result<String, Fault>, outbox: &Outbox) {
+    pub(crate) fn receive(self: &Arc<Self>, text: Result<String, Fault>, conversation: &Conversation, outbox: &Outbox) {
         let text = match text {
             Ok(text) => text,
-            Err(fault) => return self.take(Err(fault), outbox),
+            Err(fault) => return self.take(Err(fault), conversation, outbox),
         };
         match batch(&text) {
-            None => self.take(Message::parse(&text), outbox),
-            Some(Err(fault)) => self.take(Err(fault), outbox),
+            None => self.take(Message::parse(&text), conversation, outbox),
+            Some(Err(fault)) => self.take(Err(fault), conversation, outbox),
             Some(Ok(messages)) => {
                 let (inner, collected) = queue();
-                messages.into_iter().for_each(|message| self.take(Message::parse(message), &inner));
+                messages.into_iter().for_each(|message| self.take(Message::parse(message), conversation, &inner));
                 tokio::spawn(collect(collected, outbox.clone()));
             }
         }
     }
 
-    pub(crate) fn take(self: &Arc<Self>, message: Result<Message, Fault>, outbox: &Outbox) {
+    pub(crate) fn take(
+        self: &Arc<Self>,
+        message: Result<Message, Fault>,
+        conversation: &Conversation,
+        outbox: &Outbox,
+    ) {
         match message {
             Ok(Message::Request { id, method, params }) => {
-                let started =
-                    self.exchange(&method, params, outbox).and_then(|exchange| self.start(id, exchange, outbox));
+                let started = self
+                    .exchange(&method, params, conversation, outbox)
+                    .and_then(|exchange| self.start(id, exchange, outbox));
                 if let Err(error) = started {
                     outbox.push(Line::response(id, &Err(error)), Role::Response(Vec::new()));
                 }
@@ -111,8 +117,14 @@ impl Session {
         }
     }
 
-    pub(crate) fn exchange(&self, method: &str, params: &str, outbox: &Outbox) -> Result<Arc<Exchange>, Error> {
-        Exchange::new(self.client.clone(), method, params, outbox.clone())
+    pub(crate) fn exchange(
+        &self,
+        method: &str,
+        params: &str,
+        conversation: &Conversation,
+        outbox: &Outbox,
+    ) -> Result<Arc<Exchange>, Error> {
+        Exchange::new(self.client.clone(), method, params, conversation.clone(), outbox.clone())
     }
 
     pub(crate) fn start(self: &Arc<Self>, id: &str, exchange: Arc<Exchange>, outbox: &Outbox) -> Result<(), Error> {

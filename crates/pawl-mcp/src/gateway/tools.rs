@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use pawl_core::{Raw, Reason, Refusal};
-use pawl_engine::{Call, Context, Outcome, Reply as Gated};
+use pawl_engine::{Call, Caller, Context, Outcome, Reply as Gated, Wording};
 
 use super::lists::invalid_cursor;
 use super::methods::required;
-use super::{Gateway, Reply, Session, own_tools};
+use super::{ClientTransport, Gateway, Reply, Session, own_tools};
 use crate::client::Exchange;
 use crate::upstream::{Upstream, warn};
 use crate::wire::error::Error;
 use crate::wire::message::Answer;
 use crate::wire::object::{Object, array};
-use crate::wire::protocol::{Generation, KEY_KEY, RUN_KEY};
+use crate::wire::protocol::{Generation, KEY_KEY, LABELS_KEY, RUN_KEY};
 
 impl Session {
     /// Every tool in one page, since some clients never ask for a second.
@@ -37,8 +37,9 @@ impl Session {
             Ok(name) => name,
             Err(error) => return Err(error).into(),
         };
+        let is_follow_up = [own_tools::STATUS, own_tools::WITHDRAW].contains(&name.as_str());
         let gated = match self.gate(&name, exchange).await.unwrap_or_else(Gated::Refused) {
-            Gated::Action(report) if name != own_tools::STATUS && self.may_ask(&report, exchange) => {
+            Gated::Action(report) if !is_follow_up && self.may_ask(&report, exchange) => {
                 Box::pin(self.ask_person(*report, exchange)).await
             }
             gated => gated,
@@ -46,9 +47,15 @@ impl Session {
         if let Gated::Read(Outcome::Rejected(error)) = &gated {
             return Err(Error(error.get().into())).into();
         }
-        let result = gated.to_result();
+        let (engine, is_served) = (self.gateway.engine(), self.transport != ClientTransport::Stdio);
+        let result = gated.to_result_in(Wording { policy: Some(engine.policy()), is_served, is_follow_up });
         let result = if self.translates(exchange) { result_for_session(result.get()) } else { result.get().into() };
         Reply { answer: Ok(result), report: if let Gated::Action(report) = gated { Some(report) } else { None } }
+    }
+
+    /// With the labels of this request. They are never among its arguments, which are all that a model writes.
+    pub(super) fn caller_of(&self, exchange: &Exchange) -> Result<Caller, Refusal> {
+        exchange.conversation.caller(self.caller(), exchange.meta.given(LABELS_KEY))
     }
 
     async fn gate(&self, name: &str, exchange: &Arc<Exchange>) -> Result<Gated, Refusal> {
@@ -58,16 +65,19 @@ impl Session {
             context.trace = exchange.trace();
             context
         };
+        let caller = self.caller_of(exchange)?;
         match name {
-            own_tools::STATUS => return Box::pin(own_tools::status(engine, args, &self.caller())).await,
-            own_tools::REPEAT => return Box::pin(own_tools::repeat(engine, args, &self.caller(), context())).await,
+            own_tools::STATUS => return Box::pin(own_tools::status(engine, args, &caller)).await,
+            own_tools::REPEAT => return Box::pin(own_tools::repeat(engine, args, &caller, context())).await,
+            own_tools::WITHDRAW => return Box::pin(own_tools::withdraw(engine, args, &caller)).await,
             _ => {}
         }
         let mut may_wait = true;
         loop {
             let args = Raw::parse(args).map_err(|error| Refusal::new(Reason::InvalidArguments, error.to_string()))?;
             let (key, run) = (label(&exchange.meta, KEY_KEY)?, label(&exchange.meta, RUN_KEY)?);
-            let mut call = Call { key, run, context: context(), ..Call::new(name, args, self.caller()) };
+            let call = Call { key, run, context: context(), ..Call::new(name, args, caller.clone()) };
+            let mut call = exchange.conversation.place(call);
             let gated = engine.actions.try_call(&mut call).await;
             let is_missing =
                 matches!(&gated, Gated::Refused(Refusal { reason: Reason::UnknownTool | Reason::ToolUnavailable, .. }));

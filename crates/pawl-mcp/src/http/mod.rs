@@ -14,7 +14,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router, routing};
 use futures_util::StreamExt;
-use pawl_engine::Caller;
+use pawl_engine::{Caller, Conversation};
 
 pub use guard::HostGuard;
 
@@ -67,7 +67,7 @@ async fn post(
                 let (session, (outbox, queued)) = (endpoint.sessions.find(headers, &caller).await?, queue());
                 let wants_answer = |text: &&str| matches!(Message::parse(text), Ok(Message::Request { .. }) | Err(_));
                 let is_answered = messages.iter().any(wants_answer);
-                session.receive(Ok(text.clone()), &outbox);
+                session.receive(Ok(text.clone()), &conversation(headers)?, &outbox);
                 drop(outbox);
                 return Ok(if is_answered {
                     respond(queued, accepts, None).await
@@ -88,13 +88,13 @@ async fn post(
             StatusCode::ACCEPTED.into_response()
         }
         Ok(message) => {
-            endpoint.sessions.find(headers, &caller).await?.take(Ok(message), &queue().0);
+            endpoint.sessions.find(headers, &caller).await?.take(Ok(message), &Conversation::default(), &queue().0);
             StatusCode::ACCEPTED.into_response()
         }
         Err(fault) => {
             let response = json(StatusCode::BAD_REQUEST, fault.response().into_string());
             if let Ok(session) = endpoint.sessions.find(headers, &caller).await {
-                session.take(Err(fault), &queue().0);
+                session.take(Err(fault), &Conversation::default(), &queue().0);
             }
             response
         }
@@ -117,10 +117,10 @@ impl Endpoint {
         method: &str,
         params: &str,
     ) -> Result<Response, Refusal> {
-        let (outbox, queued) = queue();
+        let ((outbox, queued), conversation) = (queue(), conversation(headers)?);
         if is_stateless(headers, method, params)? {
             let session = Session::new(self.gateway.clone(), caller, ClientTransport::Http);
-            let exchange = session.exchange(method, params, &outbox)?;
+            let exchange = session.exchange(method, params, &conversation, &outbox)?;
             if exchange.generation() == Generation::Session {
                 return Err(Error::invalid_params(format!("_meta needs the string {VERSION_KEY}")).into());
             }
@@ -134,7 +134,7 @@ impl Endpoint {
         }
         let opens = method == "initialize";
         let session = if opens { self.open(caller)? } else { self.sessions.find(headers, &caller).await? };
-        let exchange = session.exchange(method, params, &outbox)?;
+        let exchange = session.exchange(method, params, &conversation, &outbox)?;
         let capabilities = || exchange.params.object("capabilities").text();
         let session_id = opens.then(|| self.sessions.keep(session.clone(), capabilities())).transpose()?;
         session.start(id, exchange, &outbox)?;
@@ -143,6 +143,11 @@ impl Endpoint {
         response.headers_mut().extend(session_id.and_then(|id| Some((SESSION, HeaderValue::try_from(id).ok()?))));
         Ok(response)
     }
+}
+
+fn conversation(headers: &HeaderMap) -> Result<Conversation, Refusal> {
+    Conversation::from_headers(headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())))
+        .map_err(|refusal| Refusal::invalid(StatusCode::BAD_REQUEST, refusal.why))
 }
 
 fn is_stateless(headers: &HeaderMap, method: &str, params: &str) -> Result<bool, Error> {

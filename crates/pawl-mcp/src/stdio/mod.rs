@@ -63,7 +63,7 @@ async fn read(
         let places = Gateway::places_for(text.as_ref().map_or(0, String::len));
         stuck =
             !gateway.has_room_for(places) && (stuck || timeout(REQUEST_WAIT, gateway.room_for(places)).await.is_err());
-        session.receive(text, &outbox);
+        session.receive(text, &Default::default(), &outbox);
     }
     Ok(())
 }

@@ -20,8 +20,8 @@ use crate::task::Task;
 use crate::wire::message::Line;
 use crate::wire::object::{Object, quote};
 use crate::wire::protocol::{
-    CAPABILITIES_KEY, CLIENT_INFO_KEY, Generation, IDEMPOTENCY_KEY, KEY_KEY, LOG_LEVEL_KEY, Level, List, PAWL_INFO,
-    RUN_KEY, STATELESS_VERSION, VERSION_KEY,
+    CAPABILITIES_KEY, CLIENT_INFO_KEY, Generation, IDEMPOTENCY_KEY, KEY_KEY, LABELS_KEY, LOG_LEVEL_KEY, Level, List,
+    PAWL_INFO, RUN_KEY, STATELESS_VERSION, VERSION_KEY,
 };
 
 pub(super) struct Connection {
@@ -167,7 +167,7 @@ impl Connection {
         let exchange = request.requester.exchange();
         let mut meta = exchange.map(|exchange| exchange.meta.view()).unwrap_or_default();
         // These are between the client and Pawl, and only Pawl may name an idempotency key.
-        meta.retain(|key| ![KEY_KEY, RUN_KEY].contains(&key) && !key.eq_ignore_ascii_case(IDEMPOTENCY_KEY));
+        meta.retain(|key| ![KEY_KEY, RUN_KEY, LABELS_KEY].contains(&key) && !key.eq_ignore_ascii_case(IDEMPOTENCY_KEY));
         if meta.has("progressToken") {
             // Two clients may have chosen the same token.
             meta.set("progressToken", id.to_string());

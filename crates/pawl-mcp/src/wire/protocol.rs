@@ -18,6 +18,7 @@ const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 pub(crate) const KEY_KEY: &str = "pawl/key";
 pub(crate) const RUN_KEY: &str = "pawl/run";
+pub(crate) const LABELS_KEY: &str = "pawl/labels";
 pub(crate) const IDEMPOTENCY_KEY: &str = "pawl/idempotency-key";
 
 /// How Pawl names itself, to clients and to servers.

@@ -48,6 +48,15 @@ export const doubtNotice = () =>
     "They were made while that command had not reported. Undoing the run keeps them; undo this action to put them back.",
   );
 
+/** @param {Action[]} actions Of one run. */
+export const dayNotice = (actions) =>
+  actions.some((action) => action.run_is_day) &&
+  h(
+    "p.notice.warn",
+    h("strong", "This run is not one conversation. "),
+    "It is all of one day's calls by its caller that named none, so it may span many customers.",
+  );
+
 /** @param {Action} action */
 export function explanation(action) {
   const { state, why, observed, overrode, snapshot_dropped } = action;
@@ -91,6 +100,7 @@ export function inputs(action) {
           slots.map((name) => [name, h("span.badge.waits", "for you to fill in")]),
         ),
       ),
+      action.labels && section("Labels, from the calling program", fields(action.labels)),
       action.input !== null && section("Input", fields(action.input)),
       action.before !== null && section("State before", fields(action.before)),
     ),

@@ -44,7 +44,7 @@ export function parseExact(text, strict = false) {
   return value(next());
 }
 
-const EXACT_FIELDS = new Set(["args", "before", "result", "error", "slots", "input", "saw", "then", "now"]);
+const EXACT_FIELDS = new Set(["args", "labels", "before", "result", "error", "slots", "input", "saw", "then", "now"]);
 
 /**
  * Pawl's answer as ordinary objects, but for the values that agents and tools wrote, which stay exact.

@@ -17,8 +17,10 @@ interface Me {
 interface Action {
   id: string;
   run: string;
+  run_is_day?: boolean;
   tool: string;
   args: JsonObject | null;
+  labels?: JsonObject;
   state: string;
   reason: string | null;
   result: Json;

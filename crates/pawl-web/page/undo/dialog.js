@@ -1,5 +1,6 @@
 // An undo begins with a preview, goes one action at a time, and ends by saying what was and was not put back.
 
+import { dayNotice } from "../action/details.js";
 import { WAITING, nameOf, title as titleOf } from "../action/states.js";
 import { get, post } from "../api/request.js";
 import { reloadViews } from "../api/status.js";
@@ -146,6 +147,7 @@ export function UndoDialog(target) {
     title,
     body: [
       subject,
+      run !== undefined && dayNotice(preview.undo?.actions ?? []),
       h("p.muted", { role: "status" }, summary),
       preview.undo && due.length === 0 && stillWaiting(proposals),
       conflictChoices(preview.conflicts, accepted, setAccepted),

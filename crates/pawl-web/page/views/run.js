@@ -1,7 +1,7 @@
 // One run as a timeline, with its evidence and its undo.
 
 import { ChangedFiles, hasChanges } from "../action/changes.js";
-import { doubtNotice } from "../action/details.js";
+import { dayNotice, doubtNotice } from "../action/details.js";
 import { badge, linkTo, toneOf } from "../action/states.js";
 import { get, queryText, urlOf } from "../api/request.js";
 import { mayDecide } from "../api/session.js";
@@ -75,6 +75,7 @@ export function RunView({ id: run }) {
         ". Commands that only read are not listed.",
       ),
     outOfDate(error),
+    dayNotice(items),
     evidence.notice,
     facts?.isUndone &&
       h("p.notice.quiet", h("strong", "This run is wholly undone. "), "All that it changed is put back."),

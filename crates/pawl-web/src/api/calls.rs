@@ -1,9 +1,10 @@
-//! What an agent does: list its tools, call one, and learn the outcome.
+//! What an agent does: list its tools, call one, learn the outcome, and withdraw a proposal.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use pawl_core::{Json, Raw, State};
-use pawl_engine::{Call, Reply};
+use pawl_core::{Json, Raw, Refusal, State};
+use pawl_engine::{Call, Conversation, Reply};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -11,6 +12,7 @@ use serde_json::{Map, Value};
 use super::route::{Answer, Answered, Asked, Nothing};
 use super::shapes;
 use crate::limits::ANSWER_WAIT_S_MAX;
+use crate::problem::Problem;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,14 +23,21 @@ pub(super) struct Calling {
     args: Option<Raw>,
     /// Makes a resend of this call the same action, for ever.
     key: Option<String>,
-    /// Without one, the caller's calls of one day are one run.
+    /// Without one, it is the header `Pawl-Run`, or else the trace of `traceparent`, or else the caller's calls of one day.
     run: Option<String>,
+    /// What rules see as `labels`, such as the customer. The header `Pawl-Labels` can give them instead.
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    labels: Option<Raw>,
 }
 
 pub(super) async fn call(Asked { app, who, body, headers, .. }: Asked<Nothing, Calling>) -> Answered<shapes::Reply> {
     let args = body.args.unwrap_or_else(|| Raw::from(&Json::object([])));
     let context = crate::telemetry::context(&headers);
-    let call = Call { key: body.key, run: body.run, context, ..Call::new(body.call, args, who.caller()) };
+    let invalid = |refusal: Refusal| Problem::invalid(refusal.why);
+    let headers = headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+    let conversation = Conversation::from_headers(headers).map_err(invalid)?;
+    let caller = conversation.caller(who.caller(), body.labels.as_ref().map(Raw::get)).map_err(invalid)?;
+    let call = conversation.place(Call { key: body.key, run: body.run, context, ..Call::new(body.call, args, caller) });
     let mut reply = Box::pin(app.engine.actions.call(call.clone())).await;
     // The server drops this future if the caller leaves, so one who is still here is told.
     if let Reply::Action(report) = &mut reply {
@@ -36,6 +45,17 @@ pub(super) async fn call(Asked { app, who, body, headers, .. }: Asked<Nothing, C
         who.withhold(report);
     }
     Ok(Answer::like(&app.engine.actions.show_reply(&call, &reply)))
+}
+
+pub(super) async fn withdraw(Asked { app, who, id, .. }: Asked) -> Answered<shapes::Action> {
+    // The workflow that asks is being cancelled, and may not stay for the answer.
+    super::decisions::decide(async move {
+        let id = app.engine.journal.find(&id, Some(&who.caller())).await?;
+        let mut report = app.engine.actions.withdraw_or_refuse(&id).await?;
+        who.withhold(&mut report);
+        Ok(report)
+    })
+    .await
 }
 
 pub(super) async fn tools(Asked { app, who, .. }: Asked) -> Answered<Vec<Map<String, Value>>> {

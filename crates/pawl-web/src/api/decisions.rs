@@ -14,7 +14,7 @@ use crate::limits::WORDS_BYTES_MAX;
 use crate::problem::Problem;
 
 /// Carries a decision through even if its sender leaves, as one who closes the tab does.
-async fn decide<T, R>(work: impl Future<Output = Result<R, Error>> + Send + 'static) -> Answered<T>
+pub(super) async fn decide<T, R>(work: impl Future<Output = Result<R, Error>> + Send + 'static) -> Answered<T>
 where
     R: Serialize + Send + 'static,
 {

@@ -35,6 +35,8 @@ fn routes() -> Vec<Route> {
         Route::new(GET, "/tools", &[Agent], calls::tools).named("listTools", "List the tools that the caller may use"),
         Route::new(GET, "/actions", ANY, history::actions).named("listActions", "List or search actions, newest first"),
         Route::new(GET, "/actions/{id}", ANY, calls::action).named("getAction", "Show one action"),
+        Route::new(POST, "/actions/{id}/withdraw", &[Agent], calls::withdraw)
+            .named("withdraw", "Take back a proposal of your own, so that it cannot be approved"),
         Route::new(GET, "/actions/{id}/timeline", PEOPLE, history::timeline)
             .named("getTimeline", "List everything that has happened to one action"),
         Route::new(GET, "/actions/{id}/changes", PEOPLE, history::changes)

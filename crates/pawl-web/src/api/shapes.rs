@@ -33,9 +33,15 @@ pub(super) enum Tier {
 pub(super) struct Action {
     id: String,
     run: String,
+    /// It is true if the run is all of its caller's calls of one day, and is otherwise left out.
+    #[schemars(default, skip_serializing_if = "std::ops::Not::not")]
+    run_is_day: bool,
     tool: String,
     /// Null once it is pruned.
     args: Value,
+    /// What the calling program said of the call. It is left out if there are none.
+    #[schemars(default, skip_serializing_if = "BTreeMap::is_empty")]
+    labels: BTreeMap<String, String>,
     state: State,
     /// A stable code for why it is in its state.
     reason: Option<String>,
@@ -162,6 +168,8 @@ pub(super) struct Refused {
     tool: String,
     /// A string, if they were too long to keep.
     args: Value,
+    #[schemars(default, skip_serializing_if = "BTreeMap::is_empty")]
+    labels: BTreeMap<String, String>,
     caller: String,
     run: String,
     reason: String,

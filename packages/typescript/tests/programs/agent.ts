@@ -82,6 +82,7 @@ const pawl = await Pawl.open(turn.open);
 const guarded = await guard(pawl, tools, {
   tools: { refund: { ask: "Refund {{args.amount}}?" }, look: "read" },
   run: "chat-1",
+  labels: { customer: "c_42" },
   acceptApprovals: turn.acceptApprovals,
 });
 
