@@ -4,7 +4,7 @@ import json
 import subprocess
 
 from pawl import Pawl, Refused, labelled
-from stage import PAWL, TIMEOUT, rule
+from stage import PAWL, TIMEOUT, eventually, rule
 from team import TOKENS, Team, id_of, state, text
 
 OWN = rule("pay", "deny", "args.id != labels.customer")
@@ -159,8 +159,9 @@ class Record(Team):
         self.assertEqual(self.pay({"n": 6}, labels=labels)["state"], "refused")
         self.assertEqual(self.act(proposal, "approve")["state"], "done")
         self.assertEqual([it["id"] for it in self.http("/api/v1/actions?q=findable", None, "ana")], [proposal["id"]])
+        [refusal] = eventually(lambda: self.http("/api/v1/refusals?q=findable", None, "ana"))
+        self.assertEqual(refusal["labels"], proposal["labels"])
         self.server.stop()
-        self.assertEqual(self.json("list", "--state", "refused")[0]["labels"], proposal["labels"])
         stored = b"".join(file.read_bytes() for file in (self.folder / ".pawl").glob("journal.db*") if file.is_file())
         self.assertIn(b"findable", stored)
         self.assertNotIn(secret.encode(), stored.lower())

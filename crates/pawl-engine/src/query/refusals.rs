@@ -26,12 +26,12 @@ pub struct RefusalSearch {
 impl RefusalSearch {
     fn matches(&self, refused: &Refused) -> bool {
         let is = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|wanted| wanted == value);
-        let Refused { tool, caller, run, why, reason, args, .. } = refused;
+        let Refused { tool, caller, run, why, reason, args, labels, .. } = refused;
         self.since.is_none_or(|since| refused.last >= since)
             && self.until.is_none_or(|until| refused.first < until)
             && (is(&self.tool, tool) && is(&self.caller, caller) && is(&self.run, run))
             && is(&self.budget, refused.budget.as_deref().unwrap_or_default())
-            && self.words.occur_in(["refused", tool, caller, run, why, reason.code()], [args])
+            && self.words.occur_in(["refused", tool, caller, run, why, reason.code()], labels.iter().chain([args]))
     }
 }
 
