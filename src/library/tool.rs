@@ -153,11 +153,11 @@ impl Tool {
         let name = &self.definition.name;
         let wrong = |why: &dyn std::fmt::Display| Error::setup(format!("The tool `{name}` is not valid: {why}."));
         Definition::parse(self.definition.raw.clone()).map_err(|why| wrong(&why))?;
-        self.definition.schema().map_err(|why| wrong(&why))?;
         let schema = self.definition.raw.to_json();
         if schema.get("inputSchema").and_then(|schema| schema.get("type")?.as_str()) != Some("object") {
             return Err(wrong(&"its argument must be a struct with named fields, or `struct Name {}` for none"));
         }
+        self.definition.schema().map_err(|why| wrong(&why))?;
         let ask = self.ask.as_deref().map(Template::compile).transpose().map_err(|why| wrong(&why))?;
         let mut policy = ToolPolicy { tier: Some(self.tier), ask, ..ToolPolicy::default() };
         let mut policies = Vec::new();

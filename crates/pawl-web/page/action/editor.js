@@ -41,7 +41,15 @@ function slotField([name, schema]) {
   const values = Array.isArray(listed) ? listed : constants;
   const choices = type === "boolean" ? [true, false] : values.length > 0 ? values : undefined;
   const words = [description, member(schema, "title")].find((text) => typeof text === "string") ?? "for you to fill in";
-  return { name, kind, initial: "", note: isOptional ? `${words} (optional)` : words, isSlot: true, isOptional, choices };
+  return {
+    name,
+    kind,
+    initial: "",
+    note: isOptional ? `${words} (optional)` : words,
+    isSlot: true,
+    isOptional,
+    choices,
+  };
 }
 
 /** @type {(field: Field, text: string) => Json} */
