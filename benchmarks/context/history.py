@@ -16,7 +16,7 @@ from pathlib import Path
 
 MESSAGE_MIN_WORDS = 15
 EDITED_MAX_LINES = 30
-SOURCE = re.compile(r"\.(rs|py|ts|js|go)$")
+SOURCE = re.compile(r"\.(rs|py|ts|js|go|java|c|h|cc|cpp|hpp|cs)$")
 TEST = re.compile(r"(^|[/_.-])(tests?|spec|docs?|examples?|benches)([/_.-]|$)")
 NO_BUG = re.compile(r"\b(typos?|docs?|comments?|lint|clippy|tests?|ci|chore)\b", re.IGNORECASE)
 TRAILER = re.compile(r"^[\w-]+-by:.*$", re.IGNORECASE | re.MULTILINE)

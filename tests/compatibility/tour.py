@@ -194,6 +194,9 @@ class Tour:
         for words in (["init", "-q", "-b", "main"], ["add", "."], ["commit", "-q", "--no-gpg-sign", "-m", "Begin"]):
             subprocess.run([*git, *words], check=True)
         self.project.write("new.md", "")
+        self.project.write("new.py", "def fresh(): pass\n")
+        pawl("context", "diff", self.project.folder, "--diff", "main")
+        (self.project.folder / "new.py").unlink()
         pawl("route", "changed", "changed", "--target", "main")
         self.facts.shape("pawl route, its error", pawl("route", "misconfigured", "changed", "--base", "0")["error"])
         pawl("route", "executed", "--execute")

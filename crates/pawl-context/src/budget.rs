@@ -55,6 +55,12 @@ impl Budget {
         Some(left)
     }
 
+    /// With what `text` took given back.
+    pub(crate) fn with(self, text: &str) -> Self {
+        let tokens = self.tokens.map(|tokens| tokens + self.tokenizer.count(text).unwrap_or_default());
+        Self { bytes: self.bytes.map(|bytes| bytes + text.len()), tokens, ..self }
+    }
+
     pub(crate) fn fits(self, text: &str) -> bool {
         self.after(text).is_some()
     }

@@ -10,12 +10,12 @@ use pawl_text::{escape, escape_json};
 
 use crate::limits::{DEPTH_DEFAULT, NODES_DEFAULT, QUESTION_BYTES_MAX};
 use crate::progress::Progress;
-use crate::{Error, Filter, Pack, Query, Request, Tokenizer, benchmark, pack_with_progress};
+use crate::{Error, Filter, Pack, Query, Request, Tokenizer, benchmark, pack_with, rank, tree};
 
 const EXIT_FAILED: u8 = 1;
 const EXIT_USAGE: u8 = 2;
 
-/// Pack the code that matters to a question or a symbol into a budget
+/// Pack the code that matters to a question, a symbol or a change into a budget
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("query").required(true))]
 pub struct ContextArgs {
@@ -31,6 +31,9 @@ pub struct ContextArgs {
     /// A definition: name, Type.name, Type::name, or path#Type.name
     #[arg(long, group = "query")]
     symbol: Option<String>,
+    /// Review a change: what is uncommitted, or all since the branch parted from BASE
+    #[arg(long, value_name = "BASE", group = "query", num_args = 0..=1, default_missing_value = "HEAD")]
+    diff: Option<String>,
     /// The most bytes in the pack [default: 32000, or no limit with --max-tokens]
     #[arg(long, value_name = "N")]
     max_bytes: Option<usize>,
@@ -40,13 +43,13 @@ pub struct ContextArgs {
     /// What counts the tokens
     #[arg(long, value_enum, default_value_t, requires = "max_tokens")]
     tokenizer: Tokenizer,
-    /// How many references away from the symbol to go
+    /// How many references away from the symbol or the edits to go
     #[arg(long, value_name = "N", default_value_t = DEPTH_DEFAULT, conflicts_with_all = ["question", "question_file"])]
     depth: usize,
-    /// The most definitions to show for the symbol
+    /// The most definitions to show for the symbol, or beside the edited ones
     #[arg(long, value_name = "N", default_value_t = NODES_DEFAULT, conflicts_with_all = ["question", "question_file"])]
     max_nodes: usize,
-    /// The relations to follow from the symbol, separated by commas [default: all that its language offers]
+    /// The relations to follow, separated by commas [default: all for a symbol; callers,tests for --diff]
     #[arg(long = "filter", value_name = "FILTER", value_enum, value_delimiter = ',')]
     filters: Vec<Filter>,
     /// Also read files and folders whose names start with a dot
@@ -55,6 +58,12 @@ pub struct ContextArgs {
     /// Never pack this file or folder; may be repeated
     #[arg(long, value_name = "PATH")]
     leave_out: Vec<PathBuf>,
+    /// For benchmarks/context/fit.py: print each candidate's signs in place of a pack
+    #[arg(long, hide = true, conflicts_with_all = ["symbol", "diff"])]
+    signs: bool,
+    /// For benchmarks/context/fit.py: a weight for each sign
+    #[arg(long, hide = true, value_delimiter = ',', allow_hyphen_values = true)]
+    weights: Option<Vec<f64>>,
 }
 
 /// Score the packs of the cases in a manifest, as canonical JSON
@@ -83,7 +92,7 @@ impl ContextArgs {
                 self.leave_out.extend(Some(path).filter(|path| path.is_file()));
                 Query::Question(question)
             }
-            (None, None) => Query::Question(self.question.unwrap_or_default()),
+            (None, None) => self.diff.map_or_else(|| Query::Question(self.question.unwrap_or_default()), Query::Diff),
         };
         let leave_out: io::Result<_> = self.leave_out.iter().map(std::path::absolute).collect();
         Ok(Request {
@@ -120,7 +129,17 @@ fn read_question(path: &Path) -> Result<String, Error> {
 
 /// Runs `pawl context`. Exits 1 if no definition has the symbol's name, and 2 on wrong usage.
 pub fn run_context(args: ContextArgs, json: bool) -> ExitCode {
-    let pack = match args.into_request().and_then(|request| pack_with_progress(&request, &Progress::on_stderr())) {
+    if args.signs {
+        return args
+            .into_request()
+            .and_then(|request| signs(&request))
+            .map_or_else(|error| fail(&error, EXIT_USAGE), print);
+    }
+    let (is_diff, weights) = (args.diff.is_some(), args.weights.clone().unwrap_or_else(|| rank::FITTED_WEIGHTS.into()));
+    if weights.len() != rank::FITTED_WEIGHTS.len() {
+        return fail(&format!("--weights takes {} numbers", rank::FITTED_WEIGHTS.len()), EXIT_USAGE);
+    }
+    let pack = match args.into_request().and_then(|request| pack_with(&request, &weights, &Progress::on_stderr())) {
         Ok(pack) => pack,
         Err(error @ Error::UnknownSymbol { .. }) => return fail(&error, EXIT_FAILED),
         Err(error) => return fail(&error, EXIT_USAGE),
@@ -128,14 +147,24 @@ pub fn run_context(args: ContextArgs, json: bool) -> ExitCode {
     if json {
         return print_json(&pack);
     }
-    if let Some(note) = note_on_nothing(&pack) {
+    if let Some(note) = note_on_nothing(&pack, is_diff) {
         let _ = writeln!(io::stderr(), "{note}");
     }
     print(&pack.text)
 }
 
-fn note_on_nothing(pack: &Pack) -> Option<&'static str> {
+fn signs(request: &Request) -> Result<Vec<u8>, Error> {
+    request.check()?;
+    let (Query::Question(text) | Query::Symbol(text) | Query::Diff(text)) = &request.query;
+    let progress = Progress::silent();
+    Ok(rank::table(&mut tree::read(request, &progress)?.0, text, &progress))
+}
+
+fn note_on_nothing(pack: &Pack, is_diff: bool) -> Option<&'static str> {
     match (pack.spans.len(), pack.left_out.over_budget) {
+        (0, 0) if is_diff => {
+            Some("No lines to review. For changes that are committed, name a base, as in `--diff main`.")
+        }
         (0, 0) => Some("Nothing matches the question. Ignored, hidden, binary and huge files are not searched."),
         (0, _) => Some("The budget is too small for any of the code that matches."),
         _ => None,
@@ -155,14 +184,14 @@ pub fn run_benchmark(args: BenchmarkArgs) -> ExitCode {
 
 fn print_json(value: &impl serde::Serialize) -> ExitCode {
     match serde_json::to_string(value) {
-        Ok(json) => print(&(escape_json(&json) + "\n")),
+        Ok(json) => print(escape_json(&json) + "\n"),
         Err(error) => fail(&error, EXIT_FAILED),
     }
 }
 
-fn print(text: &str) -> ExitCode {
+fn print(output: impl AsRef<[u8]>) -> ExitCode {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(output.as_ref()).and_then(|()| stdout.flush()) {
         // A reader that has seen enough, such as `head`, is no failure.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             fail(&format!("cannot write the output: {error}"), EXIT_FAILED)
@@ -222,6 +251,7 @@ mod tests {
         for (words, kind) in [
             (".", MissingRequiredArgument),
             (". --question q --symbol f", ArgumentConflict),
+            (". --diff --symbol f", ArgumentConflict),
             (". --question q --depth 2", ArgumentConflict),
             (". --question q --max-nodes 2", ArgumentConflict),
             (". --question q --tokenizer cl100k_base", MissingRequiredArgument),
@@ -229,6 +259,13 @@ mod tests {
             (". --symbol f --filter friends", InvalidValue),
         ] {
             assert_eq!(parse(&words.split(' ').collect::<Vec<_>>()).unwrap_err().kind(), kind, "{words}");
+        }
+    }
+
+    #[test]
+    fn a_diff_starts_from_head_unless_a_base_is_named() {
+        for (words, base) in [(&[".", "--diff", "--depth", "2"][..], "HEAD"), (&[".", "--diff", "main"], "main")] {
+            assert_eq!(parse(words).unwrap().into_request().unwrap().query, Query::Diff(base.into()));
         }
     }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use pawl_text::escape;
 
 use crate::Filter;
+use crate::parse::PARSED_LANGUAGES;
 
 /// Why there is no pack. Each displays as one line that is safe for a terminal.
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +31,9 @@ pub enum Error {
         /// The ids of definitions with similar names.
         nearest: Vec<String>,
     },
+    /// Git cannot say what has changed.
+    #[error("{}", escape(.0))]
+    Git(String),
     /// The symbol's language has no such relation.
     #[error("{language} does not offer the facet `{filter}`; choose from {}", Filter::list(.offered.iter().copied()))]
     FacetNotOffered {
@@ -44,8 +48,7 @@ pub enum Error {
 
 fn hint(nearest: &[String]) -> String {
     if nearest.is_empty() {
-        return "symbols come from Rust, Python, TypeScript, JavaScript and Go, so ask a question for other text"
-            .into();
+        return format!("a symbol must be in {PARSED_LANGUAGES}, so ask a question for other text");
     }
     format!("did you mean `{}`?", escape(&nearest.join("`, `")))
 }

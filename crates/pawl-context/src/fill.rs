@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::budget::Budget;
-use crate::limits::{LEFT_OUT_PLACES_MAX, MISFITS_MAX};
+use crate::limits::{HEADING_BYTES, LEFT_OUT_PLACES_MAX, MARGIN_LINES_MAX, MISFITS_MAX};
 use crate::pack::{Block, room_for_code};
 use crate::rank::Ranked;
 use crate::tree::Tree;
@@ -33,7 +33,9 @@ fn choose(tree: &Tree, ranked: &[Ranked], blocks: &[Block], room: Budget) -> Vec
         let whole = Block::new(best.file, best.whole.clone());
         let is_shown = (room.share(2).fits(&whole.text(tree)) && choice.take(&whole)) || choice.take(block);
         if let Some(cut) = (!is_shown).then(|| block.cut_to(room, best.focus, tree)).flatten() {
-            choice.take(&cut);
+            choice.left = room.after(&cut.text(tree)).unwrap_or(room);
+            choice.lines.extend(cut.lines.clone().map(|line| (cut.file, line)));
+            choice.blocks.push(cut);
         }
     }
     let mut misfits = 0;
@@ -62,15 +64,22 @@ impl Choice<'_> {
         if (start..end).all(|line| is_chosen(&line)) {
             return true;
         }
-        // Next to a chosen block, it shares that one's heading and pays for the blank lines between.
-        let above = (0..start).rev().find(|&line| !source.is_blank(line)).filter(is_chosen);
-        let below = (end..source.line_count()).find(|&line| !source.is_blank(line)).filter(is_chosen);
-        let joined = Block::new(block.file, above.map_or(start, |line| line + 1)..below.unwrap_or(end));
-        let cost = if above.or(below).is_some() { joined.body(self.tree) } else { block.text(self.tree) };
-        let Some(left) = self.left.after(&cost) else { return false };
+        // Near a chosen block, it shares that one's heading, and pays for the lines between if they cost less.
+        let is_near = |lines: Range<usize>| source.lines(lines).len() <= HEADING_BYTES;
+        let above = (0..start).rev().take_while(|&line| is_near(line + 1..start)).find(is_chosen);
+        let below = (end..source.line_count()).take_while(|&line| is_near(end..line)).find(is_chosen);
+        let margin =
+            (end..source.line_count()).take(MARGIN_LINES_MAX).take_while(|&line| source.is_blank(line)).count();
+        let joined = Block::new(block.file, above.map_or(start, |line| line + 1)..below.unwrap_or(end + margin));
+        let left = match (above, below) {
+            (None, None) => self.left.after(&joined.text(self.tree)),
+            (Some(_), Some(_)) => self.left.with(&joined.heading(self.tree)).after(&joined.body(self.tree)),
+            _ => self.left.after(&joined.body(self.tree)),
+        };
+        let Some(left) = left else { return false };
         self.left = left;
-        self.lines.extend((start..end).map(|line| (block.file, line)));
-        self.blocks.push(block.clone());
+        self.lines.extend(joined.lines.clone().map(|line| (block.file, line)));
+        self.blocks.push(joined);
         true
     }
 }
@@ -103,7 +112,7 @@ fn left_out(tree: &Tree, ranked: &[Ranked], blocks: &[Block]) -> LeftOut {
     let place = |piece: &&Ranked| Block::new(piece.file, piece.lines.clone()).place(tree, piece.definition);
     LeftOut {
         over_budget: missing.len(),
-        over_node_limit: 0,
         next: missing.iter().take(LEFT_OUT_PLACES_MAX).map(place).collect(),
+        ..LeftOut::default()
     }
 }

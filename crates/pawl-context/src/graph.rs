@@ -2,18 +2,23 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::limits::{NAMESAKES_MAX, REFERENCE_TARGETS_MAX};
+use crate::limits::{ANCESTORS_MAX, NAMESAKES_MAX, REFERENCE_TARGETS_MAX};
 use crate::parse::{Kind, Language, Qualifier, Reference, Usage};
 use crate::tree::{Key, Tree};
 
 /// Methods of the languages' own strings, lists and maps. Called on an unknown value, they are rarely the project's.
 #[rustfmt::skip]
 const STANDARD_METHODS: &[&str] = &[
-    "Error", "Lock", "String", "Unlock", "add", "append", "as_ref", "as_str", "clear", "clone", "collect", "contains",
-    "copy", "delete", "extend", "filter", "find", "fmt", "forEach", "format", "get", "has", "insert", "into",
-    "into_iter", "is_empty", "items", "iter", "join", "keys", "len", "map", "next", "pop", "push", "remove", "replace",
-    "set", "slice", "sort", "split", "take", "then", "toString", "to_string", "unwrap", "update", "values",
+    "Add", "Any", "Contains", "Equals", "Error", "Lock", "Select", "String", "ToString", "Unlock", "Where", "add",
+    "append", "as_ref", "as_str", "begin", "clear", "clone", "collect", "contains", "copy", "delete", "empty", "end",
+    "equals", "extend", "filter", "find", "fmt", "forEach", "format", "get", "has", "insert", "into", "into_iter",
+    "isEmpty", "is_empty", "items", "iter", "join", "keys", "len", "map", "next", "pop", "push", "put", "remove",
+    "replace", "set", "slice", "sort", "split", "take", "then", "toString", "to_string", "unwrap", "update", "values",
 ];
+
+pub(crate) fn is_standard_method(name: &str) -> bool {
+    STANDARD_METHODS.contains(&name)
+}
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Edge {
@@ -61,6 +66,8 @@ enum Scope<'a> {
 struct Names<'a> {
     tree: &'a Tree,
     scopes: FxHashMap<(Language, &'a str), FxHashMap<Scope<'a>, Vec<Key>>>,
+    /// What each type extends, by `type_place` and its name.
+    bases: FxHashMap<(Option<usize>, &'a str), Vec<Key>>,
 }
 
 /// A name without its case and underscores.
@@ -70,15 +77,18 @@ pub(crate) fn fold(name: &str) -> String {
 
 impl<'a> Names<'a> {
     fn new(tree: &'a Tree) -> Self {
-        let mut names = Self { tree, scopes: FxHashMap::default() };
+        let mut names = Self { tree, scopes: FxHashMap::default(), bases: FxHashMap::default() };
         for (key, definition) in tree.definitions() {
             let source = &tree.sources[key.file];
             let (Some(language), Kind::Function | Kind::Type | Kind::Constant) = (source.language, definition.kind)
             else {
                 continue;
             };
-            let parent = definition.parent.map(|index| Key { index, ..key });
-            let (near, far) = match (&definition.owner, parent) {
+            // Such a constructor is reached through its type.
+            if definition.is_constructor && language.is_c_like() {
+                continue;
+            }
+            let (near, far) = match (&definition.owner, tree.parent(key)) {
                 (Some(owner), _) => (
                     vec![Scope::OwnType(key.file, owner), Scope::Type(fold(owner)), Scope::MembersInFile(key.file)],
                     Some(Scope::Members),
@@ -98,7 +108,31 @@ impl<'a> Names<'a> {
                 scopes.entry(scope).or_default().push(key);
             }
         }
-        names
+        let mut bases = FxHashMap::<_, Vec<_>>::default();
+        for (file, outline) in tree.outlines.iter().enumerate() {
+            for reference in outline.references.iter().filter(|reference| reference.usage == Usage::Base) {
+                let Some(from) = reference.from.map(|index| Key { file, index }) else { continue };
+                let targets = names.resolve(from, reference).into_iter().flatten().filter(|&to| to != from);
+                bases.entry((names.type_place(file), tree.definition(from).name.as_str())).or_default().extend(targets);
+            }
+        }
+        Self { bases, ..names }
+    }
+
+    /// The file that has a type's members. C++ has them in any.
+    fn type_place(&self, file: usize) -> Option<usize> {
+        Some(file).filter(|_| self.tree.sources[file].language != Some(Language::Cpp))
+    }
+
+    /// The types that one extends, the nearest first.
+    fn ancestors(&self, file: usize, name: &'a str) -> Vec<Key> {
+        let bases = |file, name| self.bases.get(&(self.type_place(file), name)).into_iter().flatten().copied();
+        let mut ancestors: Vec<_> = bases(file, name).take(ANCESTORS_MAX).collect();
+        for position in 0..ANCESTORS_MAX {
+            let Some(&key) = ancestors.get(position) else { break };
+            ancestors.extend(bases(key.file, &self.tree.definition(key).name).take(ANCESTORS_MAX));
+        }
+        ancestors
     }
 
     fn resolve(&self, from: Key, reference: &Reference) -> Option<Vec<Key>> {
@@ -111,39 +145,58 @@ impl<'a> Names<'a> {
         let within = |scope: Scope<'a>| scopes.get(&scope).map(Vec::as_slice);
         let is_call = reference.usage == Usage::Call;
         let any_member = || within(Scope::MembersInFile(from.file)).or(within(Scope::Members)).filter(|_| is_call);
-        let mut around = outline.ancestry(Some(from.index));
+        let around = || outline.ancestry(Some(from.index));
+        let mut owners = around().filter_map(|index| outline.definitions[index].owner.as_deref());
+        let member = |file: usize, owner: &'a str| {
+            within(Scope::OwnType(file, owner))
+                .or_else(|| self.type_place(file).is_none().then(|| within(Scope::Type(fold(owner))))?)
+        };
+        let inherited = |owner: &'a str| {
+            let mut ancestors = self.ancestors(from.file, owner).into_iter();
+            ancestors.find_map(|key| member(key.file, &self.tree.definition(key).name))
+        };
 
         let found = match &reference.qualifier {
-            Qualifier::None => around
+            Qualifier::None if language.is_c_like() => around()
+                .find_map(|index| within(Scope::Inside(Key { index, ..from })))
+                .or_else(|| owners.find_map(|owner| member(from.file, owner).or_else(|| inherited(owner))))
+                .or_else(|| within(Scope::File(from.file)))
+                .or_else(|| within(Scope::Everywhere))
+                // A static import, or another part of a partial class.
+                .or_else(|| any_member().filter(|_| imports.words.contains(name) || language == Language::CSharp)),
+            Qualifier::None => around()
                 .find_map(|index| within(Scope::Inside(Key { index, ..from })))
                 .or_else(|| within(Scope::File(from.file)))
                 .or_else(|| match language {
                     Language::Go => within(Scope::Folder(source.folder())),
                     _ => within(Scope::Everywhere).filter(|_| imports.has_wildcard || imports.words.contains(name)),
                 }),
-            Qualifier::Own => {
-                let owner = around.find_map(|index| outline.definitions[index].owner.as_deref());
-                owner
-                    .and_then(|owner| {
-                        within(Scope::OwnType(from.file, owner)).or_else(|| within(Scope::Type(fold(owner))))
-                    })
-                    .or_else(any_member)
-            }
+            Qualifier::Own => owners
+                .next()
+                .and_then(|owner| {
+                    member(from.file, owner).or_else(|| inherited(owner)).or_else(|| within(Scope::Type(fold(owner))))
+                })
+                .or_else(any_member),
+            Qualifier::Super => owners.next().and_then(inherited),
             Qualifier::Dot(word) => {
                 let word = original(source.text.get(word.clone())?);
-                let is_imported = language != Language::Rust && imports.words.contains(word);
+                let is_imported = language != Language::Rust && !language.is_c_like() && imports.words.contains(word);
                 within(Scope::Module(word)).filter(|_| is_imported).or_else(|| within(Scope::Type(fold(word)))).or_else(
                     || {
                         match (is_imported, language) {
                             (true, Language::Go) => None,
                             // A package may export what a module deep inside it defines.
                             (true, _) => within(Scope::Everywhere),
-                            (false, _) => any_member().filter(|_| !STANDARD_METHODS.contains(&name)),
+                            (false, _) => any_member().filter(|_| !is_standard_method(name)),
                         }
                     },
                 )
             }
             Qualifier::Path(word) => match original(source.text.get(word.clone())?) {
+                "std" if language.is_c_like() => None,
+                word if language.is_c_like() => member(from.file, word)
+                    .or_else(|| within(Scope::Type(fold(word))))
+                    .or_else(|| within(Scope::Everywhere)),
                 "super" | "self" | "crate" => within(Scope::File(from.file)).or(within(Scope::Everywhere)),
                 word if word.starts_with(char::is_uppercase) => {
                     within(Scope::OwnType(from.file, word)).or_else(|| within(Scope::Type(fold(word))))
@@ -186,6 +239,8 @@ impl<'a> Names<'a> {
             let nearest = targets.iter().map(nearness).max();
             targets.retain(|key| Some(nearness(key)) == nearest);
         }
-        if targets.len() > REFERENCE_TARGETS_MAX { Vec::new() } else { targets }
+        // Overloads count as one.
+        let place = |key: &Key| (key.file, &tree.definition(*key).owner);
+        if targets.chunk_by(|a, b| place(a) == place(b)).count() > REFERENCE_TARGETS_MAX { Vec::new() } else { targets }
     }
 }

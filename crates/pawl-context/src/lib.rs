@@ -1,4 +1,4 @@
-//! Packs the code that matters to a question or a symbol into a hard budget of bytes or tokens.
+//! Packs the code that matters to a question, a symbol or a change into a hard budget of bytes or tokens.
 //!
 //! It needs no model, network or index, and the same request on the same files gives the same bytes.
 //!
@@ -15,6 +15,7 @@
 mod benchmark;
 mod budget;
 mod command;
+mod diff;
 mod error;
 mod fill;
 mod graph;
@@ -41,21 +42,22 @@ use progress::Progress;
 
 /// Reads the files beneath the request's root and packs those that matter. It blocks, and prints nothing.
 pub fn pack(request: &Request) -> Result<Pack, Error> {
-    pack_with_progress(request, &Progress::silent())
+    pack_with(request, rank::FITTED_WEIGHTS, &Progress::silent())
 }
 
-fn pack_with_progress(request: &Request, progress: &Progress) -> Result<Pack, Error> {
+fn pack_with(request: &Request, weights: &[f64], progress: &Progress) -> Result<Pack, Error> {
     request.check()?;
     let (mut tree, skipped) = tree::read(request, progress)?;
     let pack = match &request.query {
         Query::Question(question) => {
-            let ranked = rank::rank(&mut tree, question, progress);
+            let ranked = rank::rank(&mut tree, question, weights, progress);
             fill::fill(&tree, &ranked, budget::Budget::of(request))
         }
         Query::Symbol(symbol) => {
-            let roots = symbol::find(&mut tree, symbol, progress)?;
-            symbol::pack(&mut tree, &roots, request, progress)?
+            let (roots, unsearched) = symbol::find(&mut tree, symbol, request.nodes_max, progress)?;
+            symbol::pack(&mut tree, &roots, unsearched, request, progress)?
         }
+        Query::Diff(base) => diff::pack(&mut tree, base, request, progress)?,
     };
     Ok(Pack { skipped, ..pack })
 }

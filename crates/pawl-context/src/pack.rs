@@ -21,7 +21,7 @@ pub struct Pack {
     /// The tokens in the text, if the request limits them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tokens: Option<usize>,
-    /// For a symbol: the definitions shown, nearest first.
+    /// For a symbol or a diff: the definitions shown, nearest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<Node>,
     /// What matched but is not shown.
@@ -42,7 +42,7 @@ pub struct Span {
     pub end: usize,
 }
 
-/// A definition in the pack of a symbol.
+/// A definition in the pack of a symbol or a diff.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Node {
@@ -50,9 +50,9 @@ pub struct Node {
     pub id: String,
     /// How many references away from the symbol it is.
     pub depth: usize,
-    /// The relation that led to it. `None` for the symbol itself.
+    /// The relation that led to it. `None` for the symbol itself, or an edited definition.
     pub filter: Option<Filter>,
-    /// False if the budget cut it short.
+    /// False if only a part of it is shown.
     pub whole: bool,
 }
 
@@ -64,8 +64,15 @@ pub struct LeftOut {
     pub over_budget: usize,
     /// How many definitions were found beyond the node limit. The search goes no deeper after that.
     pub over_node_limit: usize,
-    /// The first few of both, best first.
+    /// How many files write a related name, but were over the limit on parsing. A higher node limit raises that too.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unsearched_files: usize,
+    /// The first few places, best first.
     pub next: Vec<Place>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// Lines that were left out.
@@ -118,7 +125,7 @@ impl Block {
         if !signatures.is_empty() {
             heading += &format!(" in {}", signatures.join(" > "));
         }
-        let last = self.lines.end.saturating_sub(1);
+        let last = tree.sources[self.file].trimmed(self.lines.clone()).end.saturating_sub(1);
         if let Some(cut) = around(last).next().filter(|definition| definition.lines.end > self.lines.end) {
             heading += &format!(" [{} goes on to {}]", cut.name, cut.lines.end);
         }
@@ -153,7 +160,11 @@ impl Block {
 impl LeftOut {
     /// The last line of a pack, naming `places` of them.
     fn line(&self, places: usize) -> String {
-        let counts = [(self.over_budget, "over the budget"), (self.over_node_limit, "over the node limit")];
+        let counts = [
+            (self.over_budget, "over the budget"),
+            (self.over_node_limit, "over the node limit"),
+            (self.unsearched_files, "files not searched"),
+        ];
         let causes: Vec<_> =
             counts.iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}")).collect();
         if causes.is_empty() {
@@ -171,7 +182,7 @@ impl LeftOut {
 
 /// The part of a budget that code may take, so that the pack can still say what it left out.
 pub(crate) fn room_for_code(budget: Budget) -> Budget {
-    let counts = LeftOut { over_budget: 9_999, over_node_limit: 0, next: Vec::new() }.line(0);
+    let counts = LeftOut { over_budget: 9_999, ..LeftOut::default() }.line(0);
     // A budget that the line would swallow is better spent on code.
     let after_counts = budget.after(&counts).filter(|_| budget.share(3).fits(&counts));
     after_counts.map_or(budget, |left| left.less(budget.share(100)))

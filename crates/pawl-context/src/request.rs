@@ -16,7 +16,7 @@ use crate::{Error, Tokenizer};
 pub struct Request {
     /// The folder to search. Nothing outside it is packed.
     pub root: PathBuf,
-    /// The question or the symbol.
+    /// The question, the symbol or the change.
     pub query: Query,
     /// The most bytes of text. With neither this nor `tokens_max`, it is 32,000.
     pub bytes_max: Option<usize>,
@@ -24,11 +24,11 @@ pub struct Request {
     pub tokens_max: Option<usize>,
     /// What counts the tokens.
     pub tokenizer: Tokenizer,
-    /// For a symbol: how many references away a node may be.
+    /// For a symbol or a diff: how many references away a node may be.
     pub depth: usize,
-    /// For a symbol: the most definitions to show, the symbol's own included.
+    /// For a symbol: the most definitions to show, its own included. For a diff: the most beside the edited ones.
     pub nodes_max: usize,
-    /// For a symbol: the relations to follow. Empty means all that its language offers.
+    /// The relations to follow. Empty means all that a symbol's language offers, or the callers and tests of a diff.
     pub filters: Vec<Filter>,
     /// Whether to read files and folders whose names start with a dot.
     pub hidden: bool,
@@ -43,6 +43,8 @@ pub enum Query {
     Question(String),
     /// A definition: `name`, `Type.name`, `Type::name`, or one of those after `path#`.
     Symbol(String),
+    /// The change since the working tree parted from this git branch, tag or commit. `HEAD` gives what is uncommitted.
+    Diff(String),
 }
 
 impl Request {
@@ -64,8 +66,11 @@ impl Request {
 
     pub(crate) fn check(&self) -> Result<(), Error> {
         let invalid = |message: String| Err(Error::Invalid(message));
-        let (Query::Question(text) | Query::Symbol(text)) = &self.query;
-        let what = if matches!(self.query, Query::Question(_)) { "question" } else { "symbol" };
+        let (what, text) = match &self.query {
+            Query::Question(text) => ("question", text),
+            Query::Symbol(text) => ("symbol", text),
+            Query::Diff(text) => ("base", text),
+        };
         if text.trim_start_matches('\u{feff}').trim().is_empty() {
             return invalid(format!("the {what} is empty; say what to look for"));
         }
@@ -79,7 +84,9 @@ impl Request {
             return invalid(format!("a depth of {} is too great; give at most {DEPTH_MAX}", self.depth));
         }
         if matches!(self.query, Query::Question(_)) && !self.filters.is_empty() {
-            return invalid("filters apply to a symbol, not to a question; drop them or name a symbol".into());
+            return invalid(
+                "filters apply to a symbol or a diff, not to a question; drop them or name a symbol".into(),
+            );
         }
         match self.leave_out.iter().find(|path| !path.is_absolute()) {
             Some(path) => invalid(format!("`{}` is to be left out, but is not an absolute path", path.display())),
@@ -89,7 +96,7 @@ impl Request {
 }
 
 /// A relation to follow from a symbol. Nodes at the same depth come in this order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Filter {

@@ -18,6 +18,8 @@ pub const WORD_BYTES_MAX: usize = 80;
 
 /// A question is looked up in every file, but only this much of the best matches is parsed and ranked closely.
 pub const SHORTLIST_BYTES_MAX: usize = 4 << 20;
+/// How much is parsed at each depth from a symbol, with the default node limit. It grows with that limit.
+pub const SYMBOL_PARSE_BYTES: usize = 4 << 20;
 /// The parser reports every hundred steps. Counting those, not time, gives up on the same files in every run.
 pub const PARSER_REPORTS_PER_KIBIBYTE_MAX: usize = 200;
 pub const NESTED_DEFINITIONS_MAX: usize = 32;
@@ -29,12 +31,20 @@ pub const NAMESAKES_MAX: usize = 64;
 pub const PATH_TARGETS_MAX: usize = 8;
 pub const QUESTION_PATHS_MAX: usize = 500;
 pub const SUGGESTIONS_MAX: usize = 3;
+/// How many words like an unknown symbol are looked up to find those.
+pub const NEAR_NAMES_MAX: usize = 32;
+/// How many of a type's ancestors are searched for an inherited member.
+pub const ANCESTORS_MAX: usize = 16;
 pub const THREADS_MAX: usize = 8;
 
 /// A longer definition is ranked in parts, so that one of them can be shown where the whole does not fit.
 pub const WHOLE_LINES_MAX: usize = 60;
 pub const PART_LINES_MAX: usize = 36;
 pub const PART_BYTES_MAX: usize = 4_000;
+/// A longer comment or docstring is ranked apart from its code.
+pub const PROSE_LINES_MAX: usize = 12;
+/// The blank lines that are shown after a span, where what follows a definition would be inserted.
+pub const MARGIN_LINES_MAX: usize = 2;
 /// How many parts of a long function a call to it speaks for.
 pub const LINKED_PARTS_MAX: usize = 8;
 pub const SIGNATURE_CHARS_MAX: usize = 100;
@@ -44,6 +54,11 @@ pub const HEADING_BYTES: usize = 70;
 pub const MISFITS_MAX: usize = 100;
 /// How many places a pack names of those it left out.
 pub const LEFT_OUT_PLACES_MAX: usize = 20;
+
+/// The lines shown on each side of an edit whose definition is not shown whole.
+pub const EDIT_CONTEXT_LINES: usize = 3;
+/// How many edited ranges a heading lists.
+pub const EDIT_LABEL_PLACES_MAX: usize = 8;
 
 pub const PROGRESS_DELAY_MS: u64 = 1_500;
 pub const PROGRESS_TERMINAL_INTERVAL_MS: u64 = 100;

@@ -9,6 +9,7 @@ mod size;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::Path;
 
@@ -16,6 +17,7 @@ use manifest::Case;
 use report::{CaseReport, Report};
 
 use crate::limits::{FILE_BYTES_MAX, MANIFEST_BYTES_MAX};
+use crate::parse::PARSED_LANGUAGES;
 use crate::progress::Progress;
 use crate::tree::{Key, Source, Tree, read_at_most};
 use crate::{Pack, Query, Request, symbol};
@@ -58,7 +60,7 @@ fn pack(folder: &Path, case: &Case) -> Result<(Vec<u8>, Pack), String> {
     let bytes = read(&path, FILE_BYTES_MAX).map_err(|cause| about_source(&cause))?;
     let source = str::from_utf8(&bytes).ok().and_then(|_| Source::new(case.source.clone(), &bytes));
     let source = source.ok_or_else(|| about_source("it is not UTF-8 text; save it as UTF-8"))?;
-    let unknown_language = || about_source("it is not Rust, Python, TypeScript, JavaScript or Go, or it is minified");
+    let unknown_language = || about_source(&format!("it is not {PARSED_LANGUAGES}, or it is minified"));
     let language = source.language.ok_or_else(unknown_language)?;
     case.filters.iter().try_for_each(|&filter| language.check_offers(filter)).map_err(|error| error.to_string())?;
 
@@ -75,7 +77,10 @@ fn pack(folder: &Path, case: &Case) -> Result<(Vec<u8>, Pack), String> {
         filters: case.filters.clone(),
         ..Request::new(folder, Query::Symbol(case.symbol.clone()))
     };
-    Ok((bytes, symbol::pack(&mut tree, &[root], &request, &progress).map_err(|error| error.to_string())?))
+    Ok((
+        bytes,
+        symbol::pack(&mut tree, &[root], BTreeSet::new(), &request, &progress).map_err(|error| error.to_string())?,
+    ))
 }
 
 fn find(tree: &Tree, column: &str, id: &str) -> Result<Key, String> {

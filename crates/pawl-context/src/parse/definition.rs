@@ -5,7 +5,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::language::NodeRole;
-use super::{Kind, identifiers};
+use super::{Kind, declaration, identifiers};
 use crate::limits::SIGNATURE_CHARS_MAX;
 
 /// What a node says about itself. The rest of a definition comes from where it stands.
@@ -14,7 +14,7 @@ pub(super) struct Head {
     pub(super) name: String,
     /// Where the name is, so that it is not taken for a reference.
     pub(super) name_at: Range<usize>,
-    /// The type that it names as its owner: a Go receiver's, or `Type` in `Type.prototype.name = …`.
+    /// The type that it names as its owner: a Go receiver's, or `Type` in `Type::name` or `Type.prototype.name = …`.
     pub(super) owner: Option<String>,
     /// A Go method's name for its receiver.
     pub(super) receiver: Option<String>,
@@ -24,7 +24,7 @@ pub(super) struct Head {
 }
 
 impl Head {
-    fn new(kind: Kind, name: Node, text: &str) -> Self {
+    pub(super) fn new(kind: Kind, name: Node, text: &str) -> Self {
         Self {
             kind,
             name: text_of(name, text).trim_matches(['"', '\'', '#']).chars().take(SIGNATURE_CHARS_MAX).collect(),
@@ -35,22 +35,33 @@ impl Head {
             is_test: false,
         }
     }
+
+    /// A test that has a title in place of a name.
+    pub(super) fn test(at: Node, title: &str, text: &str) -> Self {
+        let name = format!("test_{}", identifiers(title).collect::<Vec<_>>().join("_"));
+        Self {
+            name: name.chars().take(SIGNATURE_CHARS_MAX).collect(),
+            is_test: true,
+            ..Self::new(Kind::Function, at, text)
+        }
+    }
 }
 
 pub(super) fn text_of<'t>(node: Node, text: &'t str) -> &'t str {
     text.get(node.byte_range()).unwrap_or_default()
 }
 
-fn field<'n>(node: Node<'n>, names: &[&str]) -> Option<Node<'n>> {
+pub(super) fn field<'n>(node: Node<'n>, names: &[&str]) -> Option<Node<'n>> {
     names.iter().find_map(|name| node.child_by_field_name(name))
 }
 
 /// `within` is the kind of the definition around the node.
-pub(super) fn head(node: Node, meaning: NodeRole, within: Option<Kind>, text: &str) -> Option<Head> {
+pub(super) fn head(node: Node, parent: Node, meaning: NodeRole, within: Option<Kind>, text: &str) -> Option<Head> {
     let head = match meaning {
         NodeRole::Defines(Kind::Constant) if within == Some(Kind::Function) => None,
         NodeRole::Defines(Kind::Module) if field(node, &["body"]).is_none() => None,
         NodeRole::Defines(kind) => declared(node, kind, text),
+        NodeRole::Declares(kind) => declaration::head(node, parent, kind, within, text),
         NodeRole::Assigns => assigned(node, within, text),
         NodeRole::Calls => test_case(node, text),
         _ => None,
@@ -80,7 +91,7 @@ fn declared(node: Node, kind: Kind, text: &str) -> Option<Head> {
 }
 
 /// `Name` in `&path::Name<T>` or `*Name[T]`.
-fn type_name(mut node: Node) -> Node {
+pub(super) fn type_name(mut node: Node) -> Node {
     loop {
         let inner = if node.kind() == "pointer_type" { node.named_child(0) } else { None };
         match field(node, &["type", "name", "trait"]).or(inner) {
@@ -128,10 +139,7 @@ fn test_case(node: Node, text: &str) -> Option<Head> {
     }
     let arguments = field(node, &["arguments"]).filter(|arguments| arguments.named_child_count() > 1)?;
     let title = arguments.named_child(0).filter(|title| title.kind().ends_with("string"))?;
-    let mut head = Head::new(Kind::Function, title, text);
-    head.name = format!("test_{}", identifiers(&head.name).collect::<Vec<_>>().join("_"));
-    head.is_test = true;
-    Some(head)
+    Some(Head::test(title, text_of(title, text), text))
 }
 
 /// Whether the node is `… = require(…)`.
@@ -146,7 +154,11 @@ pub(super) fn signature(node: Node, text: &str) -> String {
     let body = field(node, &["body"]).or_else(|| field(field(node, &["value", "right"])?, &["body"]));
     let whole = text.get(start..body.map_or(node.end_byte(), |body| body.start_byte())).unwrap_or_default();
     let mut signature = String::new();
-    for line in whole.lines().map(str::trim).filter(|line| !line.starts_with("//") && !line.starts_with('#')) {
+    let is_annotation = |line: &&str| {
+        line.starts_with(['@', '[']) && line.ends_with([']', ')']) || !line.contains(' ') && line.starts_with('@')
+    };
+    let lines = whole.lines().map(str::trim).skip_while(is_annotation);
+    for line in lines.filter(|line| !line.starts_with("//") && !line.starts_with('#')) {
         if !signature.is_empty() && !signature.ends_with('(') && !line.starts_with(')') {
             signature.push(' ');
         }

@@ -1,5 +1,6 @@
 //! Turns a source file into its definitions and the names that they refer to.
 
+mod declaration;
 mod definition;
 mod language;
 mod reader;
@@ -10,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::limits::WHOLE_LINES_MAX;
 
-pub(crate) use language::Language;
+pub(crate) use language::{Language, PARSED_LANGUAGES};
 pub(crate) use reader::outline;
 
 #[derive(Debug, Default)]
@@ -82,6 +83,8 @@ pub(crate) struct Definition {
     pub(crate) signature: String,
     pub(crate) signature_line: usize,
     pub(crate) is_test: bool,
+    /// Whether a call to its type runs it.
+    pub(crate) is_constructor: bool,
 }
 
 #[derive(Debug)]
@@ -99,9 +102,11 @@ pub(crate) struct Reference {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Qualifier {
     None,
-    /// `self.`, `this.`, `Self::` or a Go receiver.
+    /// `self.`, `this.`, `this->`, `Self::` or a Go receiver.
     Own,
-    /// `value.`, with where that word is. It is empty after a longer expression.
+    /// `super.`, `super().` or C#'s `base.`
+    Super,
+    /// `value.` or `value->`, with where that word is. It is empty after a longer expression.
     Dot(Range<usize>),
     /// `path::`
     Path(Range<usize>),

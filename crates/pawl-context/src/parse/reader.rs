@@ -5,6 +5,7 @@ use std::ops::{ControlFlow, Range};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, TreeCursor};
 
+use super::declaration::without_export_macros;
 use super::definition::{Head, head, is_require, signature, text_of};
 use super::language::NodeRole;
 use super::{Definition, Kind, Language, Outline, Qualifier, Reference, Usage, identifiers, is_word_character};
@@ -36,7 +37,9 @@ pub(crate) fn outline(source: &Source) -> Outline {
 
 fn parse(language: Language, text: &str) -> Option<tree_sitter::Tree> {
     let mut parser = Parser::new();
-    parser.set_language(&language.grammar()).ok()?;
+    parser.set_language(&language.grammar()?).ok()?;
+    let blanked = (language == Language::Cpp).then(|| without_export_macros(text));
+    let text = blanked.as_deref().unwrap_or(text);
     let mut reports = 0..(text.len() / 1024 + 1) * PARSER_REPORTS_PER_KIBIBYTE_MAX;
     let mut go_on = |_: &ParseState| reports.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
     let options = ParseOptions::new().progress_callback(&mut go_on);
@@ -97,7 +100,8 @@ impl<'a> Reader<'a> {
             while !cursor.goto_next_sibling() {
                 let Some(step) = self.path.pop().filter(|_| cursor.goto_parent()) else { return };
                 self.close_definition();
-                if self.path.len() == 1 && step.meaning != NodeRole::Annotation {
+                let can_run = !self.language.is_c_like() || step.node.kind() == "global_statement";
+                if self.path.len() == 1 && step.meaning != NodeRole::Annotation && can_run {
                     self.add_statement(&step);
                 }
             }
@@ -130,8 +134,11 @@ impl<'a> Reader<'a> {
                     self.outline.imports.aliases.insert(alias.to_owned(), original.to_owned());
                 }
             }
-            NodeRole::Defines(_) | NodeRole::Assigns | NodeRole::Calls if self.open.len() < NESTED_DEFINITIONS_MAX => {
-                if let Some(head) = head(node, meaning, self.open.last().map(|open| open.head.kind), text) {
+            NodeRole::Defines(_) | NodeRole::Declares(_) | NodeRole::Assigns | NodeRole::Calls
+                if self.open.len() < NESTED_DEFINITIONS_MAX =>
+            {
+                let parent = self.path.last().map_or(node, |step| step.node);
+                if let Some(head) = head(node, parent, meaning, self.open.last().map(|open| open.head.kind), text) {
                     self.open_definition(node, head);
                 }
             }
@@ -174,6 +181,9 @@ impl<'a> Reader<'a> {
 
         let mut lines = self.lines_of(node);
         let signature_line = lines.start;
+        if let Some(template) = self.path.last().filter(|step| step.node.kind() == "template_declaration") {
+            lines.start = self.lines_of(template.node).start;
+        }
         let mut is_test = head.is_test || self.source.role == Role::Test || parent.is_some_and(|parent| parent.is_test);
         if self.preamble.end == lines.start && parent.is_none_or(|parent| parent.signature_line < self.preamble.start) {
             let preamble = std::mem::take(&mut self.preamble);
@@ -193,6 +203,11 @@ impl<'a> Reader<'a> {
             id = format!("{id}+{}", text.get(head.bases_at.clone()).filter(|name| !name.is_empty()).unwrap_or("impl"));
         }
         let id = self.unique(id);
+        let is_constructor = head.kind == Kind::Function
+            && owner.as_ref().is_some_and(|owner| match self.language.is_c_like() {
+                true => *owner == head.name,
+                false => matches!(head.name.as_str(), "__init__" | "__new__" | "constructor"),
+            });
         self.outline.definitions.push(Definition {
             name: head.name.clone(),
             id,
@@ -203,6 +218,7 @@ impl<'a> Reader<'a> {
             signature: signature(node, text),
             signature_line,
             is_test,
+            is_constructor,
         });
         self.open.push(Open { index, depth: self.path.len(), head });
     }
@@ -237,6 +253,7 @@ impl<'a> Reader<'a> {
             signature_line: lines.start,
             lines,
             is_test: self.source.role == Role::Test,
+            is_constructor: false,
         });
     }
 
@@ -247,7 +264,7 @@ impl<'a> Reader<'a> {
             return;
         }
         let (before, after) = (text.get(..name.start).unwrap_or_default(), text.get(name.end..).unwrap_or_default());
-        let qualifier = qualifier(before, open.and_then(|open| open.head.receiver.as_deref()));
+        let qualifier = qualifier(before, open.and_then(|open| open.head.receiver.as_deref()), self.language);
         let is_tag = field == Some("name") && parent.node.kind().starts_with("jsx_");
         if qualifier == Qualifier::None && !is_tag {
             if is_label(node, parent.node, field) {
@@ -263,7 +280,22 @@ impl<'a> Reader<'a> {
             matches!(parent.node.kind(), "member_expression" | "generic_type" | "nested_type_identifier")
                 && self.path.iter().nth_back(1).is_some_and(extends)
         };
-        let usage = if open.is_some_and(|open| open.head.bases_at.contains(&name.start))
+        let is_type_argument = || {
+            self.path.iter().rev().take(2).any(|step| {
+                matches!(step.node.kind(), "type_arguments" | "type_argument_list" | "template_argument_list")
+            })
+        };
+        // `name<T>(…)`
+        let is_generic_call = || {
+            self.language.is_c_like()
+                && after.starts_with('<')
+                && matches!(
+                    parent.node.kind(),
+                    "generic_name" | "generic_type" | "template_function" | "template_method"
+                )
+                && text.as_bytes().get(parent.node.end_byte()) == Some(&b'(')
+        };
+        let usage = if open.is_some_and(|open| open.head.bases_at.contains(&name.start) && !is_type_argument())
             || extends(parent)
             || is_wrapped_base()
         {
@@ -271,6 +303,7 @@ impl<'a> Reader<'a> {
         } else if is_tag
             || ["(", "::<", "!(", "![", "?.("].iter().any(|call| after.starts_with(call))
             || field == Some("function")
+            || is_generic_call()
         {
             Usage::Call
         } else {
@@ -311,19 +344,29 @@ fn is_test_attribute(line: &str) -> bool {
 }
 
 /// Read from the text, not the tree, so that it also works among the bare tokens of a Rust macro.
-fn qualifier(before: &str, receiver: Option<&str>) -> Qualifier {
+fn qualifier(before: &str, receiver: Option<&str>, language: Language) -> Qualifier {
     let word_ending = |text: &str| text.trim_end_matches(is_word_character).len()..text.len();
     if let Some(rest) = before.strip_suffix("::") {
         let word = word_ending(rest);
         return match &rest[word.clone()] {
-            "Self" => Qualifier::Own,
+            "Self" | "this" => Qualifier::Own,
             _ => Qualifier::Path(word),
         };
     }
-    let Some(rest) = before.strip_suffix('.').filter(|rest| !rest.ends_with('.')) else { return Qualifier::None };
+    let arrow = || before.strip_suffix("->").filter(|rest| language.family() == Language::C && !rest.ends_with(' '));
+    let Some(rest) = before.strip_suffix('.').filter(|rest| !rest.ends_with('.')).or_else(arrow) else {
+        return Qualifier::None;
+    };
+    let call =
+        rest.strip_suffix(", self)").or(rest.strip_suffix(", cls)")).map(|it| it.trim_end_matches(is_word_character));
+    if call.or(rest.strip_suffix(')')).is_some_and(|call| call.ends_with("super(")) {
+        return Qualifier::Super;
+    }
     let word = word_ending(rest.trim_end_matches(['?', '!']));
     match &rest[word.clone()] {
         "self" | "this" | "cls" => Qualifier::Own,
+        "super" => Qualifier::Super,
+        "base" if language == Language::CSharp => Qualifier::Super,
         name if Some(name) == receiver => Qualifier::Own,
         _ => Qualifier::Dot(word),
     }
@@ -338,11 +381,14 @@ fn is_label(node: Node, parent: Node, field: Option<&str>) -> bool {
 
 /// Whether a bare name is being given a value.
 fn binds(node: Node, parent: &Step, field: Option<&str>) -> bool {
-    let is_assignment =
-        || ["assignment", "for_", "variable_declarator"].iter().any(|kind| parent.node.kind().starts_with(kind));
+    let is_assignment = || {
+        ["assignment", "for_", "foreach", "enhanced_for", "variable_declarator"]
+            .iter()
+            .any(|kind| parent.node.kind().starts_with(kind))
+    };
     node.kind() == "identifier"
         && match field {
-            Some("pattern" | "parameter") => true,
+            Some("pattern" | "parameter" | "declarator") => true,
             Some("left") => is_assignment(),
             Some("name") => {
                 is_assignment() || parent.node.kind().contains("parameter") || parent.node.kind().ends_with("_spec")

@@ -18,6 +18,7 @@ pub(super) struct Line {
     pub(super) weight: f64,
     /// Whether it is in a fenced block.
     pub(super) is_code: bool,
+    pub(super) is_title: bool,
 }
 
 /// A line that gives nothing but a version, as the list at the end of a bug report does.
@@ -43,7 +44,7 @@ pub(super) fn weigh(text: &str) -> Vec<Line> {
                 () if is_heading && !is_code => HEADING_WEIGHT,
                 () => 1.0,
             };
-            block.push(Line { text: line.to_owned(), weight, is_code });
+            block.push(Line { text: line.to_owned(), weight, is_code, is_title: is_first && !is_code });
             if is_first {
                 end_block(&mut block, &mut lines);
             }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use rustc_hash::FxHashMap;
 
 use super::lines::Line;
 use super::words::{is_stop_word, split};
 use crate::limits::QUESTION_PATHS_MAX;
-use crate::parse::identifiers;
+use crate::parse::{identifiers, is_word_character};
 
 /// A word in a sentence is only now and then meant as a name.
 const PLAIN_WORD_WEIGHT: f64 = 0.2;
@@ -18,6 +19,8 @@ const PLAIN_WORD_IN_CODE_WEIGHT: f64 = 0.4;
 pub(crate) struct Name {
     pub(crate) parts: Vec<String>,
     pub(crate) weight: f64,
+    /// Whether it is somewhere written as code is, and not only as a word in a sentence.
+    pub(crate) is_code: bool,
 }
 
 /// A path, which is a stack frame if a line number or a function comes with it.
@@ -33,7 +36,7 @@ pub(crate) struct PathMention {
 
 static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\w+(?:(?:\.|::|#)\w+)*").ok());
 static PATH: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r#"([\w@~./\\-]*[\w-]\.[A-Za-z]\w{0,9})\b(?:(?:",? line |:|\(|#L| line )(\d{1,9}))?"#).ok()
+    Regex::new(r#"([\w@~./\\-]*[\w-]\.[A-Za-z]\w{0,9})\b(?:(?:",? line |:line |:\[|:|\(|#L| line )(\d{1,9}))?"#).ok()
 });
 
 pub(super) fn names(lines: &[Line]) -> Vec<Name> {
@@ -58,10 +61,30 @@ pub(super) fn names(lines: &[Line]) -> Vec<Name> {
                 () if line.is_code => PLAIN_WORD_IN_CODE_WEIGHT,
                 () => PLAIN_WORD_WEIGHT,
             };
-            *weights.entry(parts).or_insert(0.0) += weight * line.weight;
+            let known = weights.entry(parts).or_insert((0.0, false));
+            *known = (known.0 + weight * line.weight, known.1 || looks_like_code);
         }
     }
-    weights.into_iter().map(|(parts, weight)| Name { parts, weight }).collect()
+    weights.into_iter().map(|(parts, (weight, is_code))| Name { parts, weight, is_code }).collect()
+}
+
+/// What code may hold as a whole string, such as `--dry-run` or the key of a setting, each with its weight.
+pub(super) fn literals(lines: &[Line]) -> FxHashMap<String, f64> {
+    let mut literals = FxHashMap::<_, f64>::default();
+    for line in lines {
+        let tokens = line.text.split(|letter| !is_word_character(letter) && !"-./%".contains(letter));
+        for token in tokens.map(|token| token.trim_end_matches('.')) {
+            let is_plain = token.chars().all(char::is_lowercase);
+            let parts = token.split(['.', '/']).flat_map(|part| part.split("__"));
+            for literal in
+                parts.chain([token, token.trim_start_matches('-')]).filter(|it| it.len() > 2 && !is_stop_word(it))
+            {
+                let known = literals.entry(literal.to_owned()).or_default();
+                *known = known.max(line.weight * if is_plain { PLAIN_WORD_IN_CODE_WEIGHT } else { 1.0 });
+            }
+        }
+    }
+    literals
 }
 
 /// In the order of the text. `cart.total` has the shape of a path too, so the caller says which names are files.
@@ -75,21 +98,31 @@ pub(super) fn paths(lines: &[Line], is_file_name: impl Fn(&str) -> bool) -> Vec<
             }
             let (before, after) = (&line.text[..whole.start()], &line.text[whole.end()..]);
             let number = found.get(2).and_then(|number| number.as_str().parse::<usize>().ok()?.checked_sub(1));
+            let native;
             let function = match after.trim_start_matches([',', ':', ' ']).strip_prefix("in ") {
                 // Python
                 Some(function) => function.split(['(', ' ']).next().unwrap_or_default(),
                 None if number.is_none() => "",
-                // Go and Rust
-                None if matches!(before.trim(), "" | "at") => {
+                // Go and Rust. A compiler's error starts its line too, but has no function above it.
+                None if matches!(before.trim(), "" | "at")
+                    && [".go", ".rs"].iter().any(|it| path.as_str().ends_with(it)) =>
+                {
                     position.checked_sub(1).map_or("", |above| &lines[above].text)
                 }
-                // JavaScript
+                // JavaScript, Java and Valgrind
                 None if before.ends_with('(') || before.ends_with("(file:") => before,
+                // C#, GDB, LLDB and the sanitizers
+                None if ["at ", "#", "frame #", "* frame #"].iter().any(|start| before.starts_with(start)) => {
+                    let function = before.replace("(anonymous namespace)", "");
+                    native = function.split('(').next().unwrap_or_default().to_owned();
+                    &native
+                }
                 None => "",
             };
             let mut beside: Vec<_> = identifiers(function).rev().take(8).map(str::to_owned).collect();
             beside.reverse();
-            let mention = PathMention { path: path.as_str().replace('\\', "/"), line: number, beside };
+            let path = java_package(before, path.as_str()).unwrap_or_default() + &path.as_str().replace('\\', "/");
+            let mention = PathMention { path, line: number, beside };
             // Deep recursion repeats a frame.
             if !mentions.contains(&mention) {
                 mentions.push(mention);
@@ -100,6 +133,12 @@ pub(super) fn paths(lines: &[Line], is_file_name: impl Fn(&str) -> bool) -> Vec<
         }
     }
     mentions
+}
+
+/// `com/shop/` for `at com.shop.Cart.total(Cart.java:12)`, which tells the file from its namesakes.
+fn java_package(before: &str, file: &str) -> Option<String> {
+    let method = before.strip_suffix('(').filter(|_| file.ends_with(".java"))?.rsplit([' ', '/']).next()?;
+    Some(method.rsplitn(3, '.').nth(2)?.replace('.', "/") + "/")
 }
 
 #[cfg(test)]
@@ -117,10 +156,31 @@ mod tests {
             ("    at Cart.total (/app/cart.ts:12:7)", "/app/cart.ts", Some(11), "total"),
             ("shop.(*Cart).total(0xc0)\n\t/app/cart.go:12 +0x1d", "/app/cart.go", Some(11), "total"),
             ("  3: shop::Cart::total\n      at ./src/cart.rs:12:9", "./src/cart.rs", Some(11), "total"),
+            ("\tat app//com.shop.Cart$Line.lambda$total$0(cart.java:12)", "com/shop/cart.java", Some(11), "total"),
+            (r"   at Shop.Cart.total(Int32 n) in C:\app\cart.cs:line 12", "/app/cart.cs", Some(11), "total"),
+            ("   at Shop.Cart.<total>d__4.MoveNext() in /app/cart.cs:line 12", "/app/cart.cs", Some(11), "total"),
+            ("#1  0x55d0 in Cart::total (this=0x7ffc, n=3) at src/cart.cc:12", "src/cart.cc", Some(11), "total"),
+            ("    #0 0x4f5 in (anonymous namespace)::total(int) /app/cart.cc:12:5", "/app/cart.cc", Some(11), "total"),
+            ("  * frame #0: 0x1003 shop`total(n=3) at cart.c:12:5", "cart.c", Some(11), "total"),
+            ("==41==    by 0x4005: total (cart.c:12)", "cart.c", Some(11), "total"),
         ] {
             let mention = paths(&weigh(trace), |name| name.starts_with("cart.")).pop().unwrap();
             assert_eq!((mention.path.as_str(), mention.line), (path, line), "{trace}");
             assert!(mention.beside.iter().any(|word| word == function), "{trace}");
+        }
+    }
+
+    #[test]
+    fn a_compiler_error_gives_a_line_and_no_function() {
+        for error in [
+            "src/cart.c:12:5: error: expected ';'",
+            "src/cart.java:12: error: cannot find symbol",
+            "[ERROR] /app/src/cart.java:[12,5] cannot find symbol",
+            r"src\cart.cpp(12): error C2065: 'n': undeclared identifier",
+            "src/cart.cs(12,5): error CS0103: The name 'n' does not exist",
+        ] {
+            let mention = paths(&weigh(&format!("add(n)\n{error}")), |name| name.starts_with("cart.")).pop().unwrap();
+            assert_eq!((mention.line, mention.beside.len()), (Some(11), 0), "{error}");
         }
     }
 

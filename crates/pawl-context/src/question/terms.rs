@@ -1,7 +1,8 @@
 //! The words and phrases of a question, and where a text has them.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Name;
 use super::lines::Line;
 use super::words::{is_stop_word, split, stem};
 use crate::graph::fold;
@@ -12,6 +13,7 @@ use crate::parse::identifiers;
 const QUOTE_WORDS: usize = 4;
 /// Saying a word again adds less and less: its weight tends to one more than this.
 const REPEAT_SATURATION: f64 = 4.0;
+const BEGINNING_BYTES: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum TermKind {
@@ -20,11 +22,14 @@ pub(crate) enum TermKind {
     Compound,
     /// Words in a row, as in an error message or pasted code.
     Quote,
+    /// A name that the question writes as code, letter for letter.
+    Identifier,
 }
 
 pub(crate) struct Term {
     pub(crate) kind: TermKind,
     pub(crate) weight: f64,
+    pub(crate) is_in_title: bool,
 }
 
 /// A term is known by its index in `all`, and a word of the question by its value in `stems`.
@@ -36,6 +41,11 @@ pub(crate) struct Terms {
     phrases: FxHashMap<Vec<u32>, u32>,
     /// From a folded identifier.
     wholes: FxHashMap<String, u32>,
+    identifiers: FxHashMap<String, u32>,
+    /// From the stem of two words written as one, so that "show fixtures" finds `_showfixtures_main`.
+    glued: FxHashMap<String, [u32; 2]>,
+    /// How the stems begin. Most words of a tree begin otherwise, and stemming them is most of a search's work.
+    beginnings: FxHashSet<Vec<u8>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -45,7 +55,7 @@ pub(crate) struct Hit {
 }
 
 impl Terms {
-    pub(super) fn of(lines: &[Line]) -> Self {
+    pub(super) fn of(lines: &[Line], names: &[Name]) -> Self {
         let mut terms = Self::default();
         let has_content = lines.iter().flat_map(|line| identifiers(&line.text)).any(|word| !is_stop_word(word));
         for line in lines {
@@ -57,23 +67,34 @@ impl Terms {
                 if words.len() > 2 || is_code || (words.is_empty() && identifier.len() > 2 && lines.len() == 1) {
                     let next = terms.all.len() as u32;
                     let term = *terms.wholes.entry(fold(identifier)).or_insert(next);
-                    terms.add(term, TermKind::Compound, line.weight);
+                    terms.add(term, TermKind::Compound, line.weight, line.is_title);
                 }
                 for word in &words {
                     let next = terms.stems.len() as u32;
                     let id = *terms.stems.entry(stem(word)).or_insert(next);
                     run.push((id, word, words.len() > 1 || !has_content || !is_stop_word(word)));
-                    terms.add_phrases_ending(&run, line.weight);
+                    terms.add_phrases_ending(&run, line);
                 }
             }
         }
+        for name in names.iter().filter(|name| name.is_code) {
+            for part in name.parts.iter().filter(|part| part.len() > 1 && part.contains(char::is_alphabetic)) {
+                let next = terms.all.len() as u32;
+                let term = *terms.identifiers.entry(part.clone()).or_insert(next);
+                terms.add(term, TermKind::Identifier, name.weight, false);
+            }
+        }
+        let beginning = |stem: &String| {
+            stem.as_bytes()[..stem.len().saturating_sub(1).clamp(1, BEGINNING_BYTES).min(stem.len())].to_vec()
+        };
+        terms.beginnings = terms.stems.keys().chain(terms.glued.keys()).map(beginning).collect();
         for term in &mut terms.all {
             term.weight *= (REPEAT_SATURATION + 1.0) / (REPEAT_SATURATION + term.weight);
         }
         terms
     }
 
-    fn add_phrases_ending(&mut self, run: &[(u32, &str, bool)], weight: f64) {
+    fn add_phrases_ending(&mut self, run: &[(u32, &str, bool)], line: &Line) {
         for (length, kind) in [(1, TermKind::Word), (2, TermKind::Compound), (QUOTE_WORDS, TermKind::Quote)] {
             let Some(words) = run.len().checked_sub(length).map(|start| &run[start..]) else { return };
             if words.iter().filter(|(_, _, says)| *says).count() < length.min(2) {
@@ -81,25 +102,40 @@ impl Terms {
             }
             let next = self.all.len() as u32;
             let term = *self.phrases.entry(words.iter().map(|(id, ..)| *id).collect()).or_insert(next);
-            self.add(term, kind, weight);
-            if let [(_, first, _), (_, second, _)] = words {
+            self.add(term, kind, line.weight, line.is_title);
+            if let [(first_id, first, _), (second_id, second, _)] = words {
                 // "work tree" also finds `worktree`.
                 self.wholes.entry(fold(&format!("{first}{second}"))).or_insert(term);
+                self.glued.entry(stem(&format!("{first}{second}"))).or_insert([*first_id, *second_id]);
             }
         }
     }
 
-    fn add(&mut self, term: u32, kind: TermKind, weight: f64) {
+    pub(crate) fn identifier(&self, identifier: &str) -> Option<u32> {
+        self.identifiers.get(identifier).copied()
+    }
+
+    /// Stemming changes only the end of a word, but for "dying", "lying" and "tying".
+    fn may_have(&self, word: &str) -> bool {
+        let lower = word.to_lowercase();
+        (1..=lower.len().min(BEGINNING_BYTES)).any(|length| self.beginnings.contains(&lower.as_bytes()[..length]))
+            || lower.ends_with("ying")
+    }
+
+    fn add(&mut self, term: u32, kind: TermKind, weight: f64, is_in_title: bool) {
         match self.all.get_mut(term as usize) {
-            Some(known) => known.weight += weight,
-            None => self.all.push(Term { kind, weight }),
+            Some(known) => {
+                (known.weight, known.is_in_title) = (known.weight + weight, known.is_in_title || is_in_title)
+            }
+            None => self.all.push(Term { kind, weight, is_in_title }),
         }
     }
 }
 
-/// What an identifier holds: the term that it is as a whole, and its words that the question has.
+/// What an identifier holds: the terms that it is as a whole, and its words that the question has.
 struct Reading {
     whole: Option<u32>,
+    exact: Option<u32>,
     words: Vec<Option<u32>>,
 }
 
@@ -119,7 +155,9 @@ impl Scanner {
                     Some(reading) => reading,
                     None => self.readings.entry(identifier.to_owned()).or_insert(read(terms, identifier)),
                 };
-                hits.extend(reading.whole.map(|term| Hit { line, term }));
+                for term in [reading.whole, reading.exact].into_iter().flatten() {
+                    hits.push(Hit { line, term });
+                }
                 for word in &reading.words {
                     let Some(word) = word else {
                         run.clear();
@@ -143,9 +181,20 @@ impl Scanner {
 }
 
 fn read(terms: &Terms, identifier: &str) -> Reading {
-    let words: Vec<_> = split(identifier).into_iter().map(|word| terms.stems.get(&stem(word)).copied()).collect();
+    let mut words = Vec::new();
+    for word in split(identifier) {
+        let stem = if terms.may_have(word) { stem(word) } else { String::new() };
+        match (terms.stems.get(&stem), terms.glued.get(&stem)) {
+            (None, Some(pair)) => words.extend(pair.map(Some)),
+            (word, _) => words.push(word.copied()),
+        }
+    }
     // Two words that the question has in a row are already found as a phrase.
     let is_phrase =
         matches!(words[..], [Some(first), Some(second)] if terms.phrases.contains_key([first, second].as_slice()));
-    Reading { whole: terms.wholes.get(&fold(identifier)).copied().filter(|_| !is_phrase), words }
+    Reading {
+        whole: terms.wholes.get(&fold(identifier)).copied().filter(|_| !is_phrase),
+        exact: terms.identifier(identifier),
+        words,
+    }
 }

@@ -24,6 +24,9 @@ pub(super) struct Score {
     pub(super) words: f64,
     pub(super) compounds: f64,
     pub(super) quotes: f64,
+    pub(super) identifiers: f64,
+    /// The part of the others that comes from the question's first line.
+    pub(super) title: f64,
 }
 
 impl Score {
@@ -63,11 +66,14 @@ impl<'a> Bm25<'a> {
         let length = 1.0 - LENGTH_NORMALISATION + LENGTH_NORMALISATION * document.bytes as f64 / self.mean_bytes;
         let mut score = Score::default();
         for &(term, count) in &document.counts {
+            let worth = self.worth(term) * count * (SATURATION + 1.0) / (count + SATURATION * length);
             *match self.terms.all[term].kind {
                 TermKind::Word => &mut score.words,
                 TermKind::Compound => &mut score.compounds,
                 TermKind::Quote => &mut score.quotes,
-            } += self.worth(term) * count * (SATURATION + 1.0) / (count + SATURATION * length);
+                TermKind::Identifier => &mut score.identifiers,
+            } += worth;
+            score.title += if self.terms.all[term].is_in_title { worth } else { 0.0 };
         }
         score
     }

@@ -1,7 +1,7 @@
 //! Orders the pieces of a tree by what they are worth to a question.
 //!
-//! The signs for a piece add up to its log odds, which become a chance of being the piece that is wanted. Chances
-//! spread along references once, and the order is by chance per byte.
+//! The signs for a piece add up to its log odds, which become a chance of being the piece that is wanted. The chances
+//! of a rough first round spread to related pieces, as further signs. The order is by chance per byte.
 
 mod bm25;
 mod evidence;
@@ -10,15 +10,19 @@ mod pieces;
 mod pointers;
 mod prior;
 mod shortlist;
+mod signs;
 mod spread;
+mod table;
 
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
-use named::Named;
-use pieces::Piece;
+use pieces::{Piece, piece_at, pieces_over};
 use pointers::Pointers;
+pub(crate) use signs::FITTED_WEIGHTS;
+use signs::{ROUGH_WEIGHTS, Sign, Signs};
+pub(crate) use table::table;
 
 use crate::graph;
 use crate::progress::Progress;
@@ -28,9 +32,13 @@ use crate::tree::{Source, Tree};
 /// The least chance of the piece where the innermost stack frame lands, whatever its words.
 const FRAME_CHANCE: f64 = 0.03;
 /// How often a change to a file needs its imports too.
-const IMPORTS_CHANCE: f64 = 0.15;
+const IMPORTS_CHANCE: f64 = 0.1;
+/// The fitted weights know only bug reports on Python. The rough ones keep this share, for other questions.
+const ROUGH_SHARE: f64 = 0.3;
+/// What the files that the question names get beside their own chance, whatever their words.
+const NAMED_FILES_CHANCE: f64 = 0.1;
 /// Pieces whose chance per byte is less than this share of the best one's are not worth their bytes.
-const WORTH_MIN: f64 = 1e-6;
+const WORTH_MIN: f64 = 1e-8;
 
 pub(crate) struct Ranked {
     pub(crate) file: usize,
@@ -43,31 +51,52 @@ pub(crate) struct Ranked {
     pub(crate) chance: f64,
 }
 
-/// The likeliest piece first, then the rest by chance per byte.
-pub(crate) fn rank(tree: &mut Tree, question: &str, progress: &Progress) -> Vec<Ranked> {
-    let file_names: FxHashSet<_> = tree.sources.iter().map(Source::file_name).collect();
-    let question = Question::read(question, |name| file_names.contains(name));
-    let pointers = Pointers::new(tree, &question);
-    let matches = shortlist::shortlist(tree, &question, &pointers, progress);
-    tree.parse(&matches.iter().map(|found| found.file).collect::<Vec<_>>(), progress);
-    let tree = &*tree;
-    let pieces: Vec<_> = matches.iter().flat_map(|found| pieces::cut(tree, found.file)).collect();
-    let edges = graph::edges(tree);
-    let named = Named::new(tree, &question, &edges);
-    let evidence = evidence::gather(tree, &question, &pointers, &named, &matches, &pieces);
+/// The pieces of the files that match best, in the order of the tree.
+struct Candidates {
+    pieces: Vec<Piece>,
+    signs: Vec<Signs>,
+    /// The line of each that matters most.
+    focuses: Vec<usize>,
+}
 
-    let log_odds =
-        |at: usize| evidence[at].log_odds() + prior::log_odds(tree, &pieces[at], pointers.files[pieces[at].file]);
-    let log_odds: Vec<_> = (0..pieces.len()).map(log_odds).collect();
-    let direct = to_chances((0..pieces.len()).map(|at| evidence[at].is_direct().then_some(log_odds[at])));
-    let support = spread::spread(tree, &edges, &pieces, &direct);
-    let is_led_to = |at: usize| evidence[at].is_direct() || support[at].is_linked();
-    let mut chances =
-        to_chances((0..pieces.len()).map(|at| is_led_to(at).then(|| log_odds[at] + support[at].log_odds())));
-    for (chance, evidence) in chances.iter_mut().zip(&evidence) {
-        *chance = chance.max(FRAME_CHANCE * evidence.frame.powi(4));
+impl Candidates {
+    fn find(tree: &mut Tree, question: &str, progress: &Progress) -> Self {
+        let file_names: FxHashSet<_> = tree.sources.iter().map(Source::file_name).collect();
+        let question = Question::read(question, |name| file_names.contains(name));
+        let pointers = Pointers::new(tree, &question);
+        let matches = shortlist::shortlist(tree, &question, &pointers, progress);
+        tree.parse(&matches.iter().map(|found| found.file).collect::<Vec<_>>(), progress);
+        let tree = &*tree;
+        let pieces: Vec<_> = matches.iter().flat_map(|found| pieces::cut(tree, found.file)).collect();
+        let edges = graph::edges(tree);
+
+        let mut signs = vec![Signs::NONE; pieces.len()];
+        let mut focuses = evidence::add(tree, &question, &matches, &pieces, &mut signs);
+        for landing in pointers.landings(tree) {
+            let Some(at) = piece_at(&pieces, landing.file, landing.line) else { continue };
+            focuses[at] = landing.line;
+            for position in pieces_over(&pieces, landing.file, &pieces[at].whole) {
+                let strength = if position == at { landing.strength } else { landing.strength / 2.0 };
+                signs[position][Sign::Frame] = signs[position][Sign::Frame].max(strength);
+            }
+        }
+        named::add(tree, &question, &edges, &pieces, &mut signs);
+        prior::add(tree, &pointers.files, &pieces, &mut signs);
+        spread::add(tree, &edges, &pieces, &mut signs);
+        Self { pieces, signs, focuses }
     }
-    add_imports(&pieces, &mut chances);
+}
+
+/// The likeliest piece first, then the rest by chance per byte. There is a weight for each sign.
+pub(crate) fn rank(tree: &mut Tree, question: &str, weights: &[f64], progress: &Progress) -> Vec<Ranked> {
+    let Candidates { pieces, signs, focuses } = Candidates::find(tree, question, progress);
+    let both = to_chances(&signs, weights).into_iter().zip(to_chances(&signs, ROUGH_WEIGHTS));
+    let mut chances: Vec<_> = both.map(|(fitted, rough)| (1.0 - ROUGH_SHARE) * fitted + ROUGH_SHARE * rough).collect();
+    add_named_files(&signs, &mut chances);
+    for (chance, signs) in chances.iter_mut().zip(&signs) {
+        *chance = chance.max(FRAME_CHANCE * signs[Sign::Frame].powi(4));
+    }
+    add_imports(tree, &pieces, &mut chances);
 
     let worth: Vec<_> = pieces.iter().zip(&chances).map(|(piece, chance)| chance / piece.cost_bytes(tree)).collect();
     let worth_min = worth.iter().copied().fold(0.0, f64::max) * WORTH_MIN;
@@ -78,27 +107,39 @@ pub(crate) fn rank(tree: &mut Tree, question: &str, progress: &Progress) -> Vec<
     }
     let ranked = |at: usize| {
         let Piece { file, lines, whole, definition, .. } = pieces[at].clone();
-        Ranked { file, lines, whole, definition, focus: evidence[at].focus, chance: chances[at] }
+        Ranked { file, lines, whole, definition, focus: focuses[at], chance: chances[at] }
     };
     order.into_iter().map(ranked).collect()
 }
 
-fn add_imports(pieces: &[Piece], chances: &mut [f64]) {
+fn add_named_files(signs: &[Signs], chances: &mut [f64]) {
+    let named = || signs.iter().map(|signs| signs[Sign::FileNamed]);
+    let total: f64 = named().zip(&*chances).map(|(named, chance)| named * chance).sum();
+    let share = NAMED_FILES_CHANCE * named().fold(0.0, f64::max) / total.max(f64::MIN_POSITIVE);
+    for (chance, named) in chances.iter_mut().zip(named()) {
+        *chance += named * *chance * share;
+    }
+}
+
+fn add_imports(tree: &Tree, pieces: &[Piece], chances: &mut [f64]) {
     let mut start = 0;
     for file in pieces.chunk_by(|a, b| a.file == b.file) {
         let chances = &mut chances[start..start + file.len()];
-        let share =
-            IMPORTS_CHANCE * chances.iter().sum::<f64>() / file.iter().filter(|piece| piece.is_imports).count() as f64;
-        for (_, chance) in file.iter().zip(chances).filter(|(piece, _)| piece.is_imports) {
-            *chance = chance.max(share);
+        let mut places: Vec<_> = (0..file.len()).filter(|&at| file[at].is_imports).collect();
+        // A first import would go below the file's opening comment.
+        if places.is_empty() && file[0].definition.is_none() && tree.sources[file[0].file].language.is_some() {
+            places.push(0);
         }
+        let share = IMPORTS_CHANCE * chances.iter().sum::<f64>() / places.len() as f64;
+        places.into_iter().for_each(|at| chances[at] = chances[at].max(share));
         start += file.len();
     }
 }
 
-/// Chances that add up to 1. `None` has no chance.
-fn to_chances(log_odds: impl Iterator<Item = Option<f64>>) -> Vec<f64> {
-    let mut odds: Vec<_> = log_odds.map(|log_odds| log_odds.map_or(0.0, f64::exp)).collect();
+/// Chances that add up to 1. A piece that nothing leads to has none.
+fn to_chances(signs: &[Signs], weights: &[f64]) -> Vec<f64> {
+    let odds = |signs: &Signs| if signs.is_led_to() { signs.log_odds(weights).exp() } else { 0.0 };
+    let mut odds: Vec<_> = signs.iter().map(odds).collect();
     let total = odds.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     odds.iter_mut().for_each(|odds| *odds /= total);
     odds

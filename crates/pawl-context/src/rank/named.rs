@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::pieces::Piece;
+use super::signs::{Sign, Signs};
 use crate::graph::{Edge, fold};
 use crate::parse::{Kind, Usage};
 use crate::question::Question;
@@ -14,16 +15,69 @@ use crate::tree::{Key, Tree};
 const INHERITED_SHARE: f64 = 0.7;
 const INHERITED_GENERATIONS: usize = 2;
 
+pub(super) fn add(tree: &Tree, question: &Question, edges: &[Edge], pieces: &[Piece], signs: &mut [Signs]) {
+    let (named, handlers) = (Named::new(tree, question, edges), handlers(tree, question));
+    for (piece, signs) in pieces.iter().zip(signs) {
+        let Some(definition) = piece.definition(tree) else { continue };
+        signs[Sign::Named] = named.itself(piece);
+        signs[Sign::OwnerNamed] = named.owner(piece);
+        signs[Sign::Handler] = handlers.get(definition.name.as_str()).copied().unwrap_or_default();
+        let owner = definition.owner.as_deref().unwrap_or(&definition.name);
+        signs[Sign::BaseNamed] = named.derived.get(owner).copied().unwrap_or_default();
+        if definition.is_constructor || definition.name.ends_with("__") || definition.name.starts_with("operator") {
+            signs[Sign::Implicit] = signs[Sign::OwnerNamed];
+        }
+    }
+}
+
+/// The names that end in an identifier of the question. Code often builds such a name from a type or an operation, so
+/// that no reference leads to it: `visit_Call`, `onClose`, `as_json`.
+fn handlers<'a>(tree: &'a Tree, question: &Question) -> FxHashMap<&'a str, f64> {
+    let mut weights = FxHashMap::<_, f64>::default();
+    for name in &question.names {
+        name.parts.iter().for_each(|part| *weights.entry(fold(part)).or_default() += name.weight);
+    }
+    let mut by_ending = BTreeMap::<_, Vec<_>>::new();
+    for (_, definition) in tree.definitions().filter(|(_, it)| it.kind == Kind::Function && !it.is_test) {
+        let name = definition.name.trim_matches('_');
+        let starts_word = |&(at, letter): &(usize, char)| at > 0 && (letter == '_' || letter.is_uppercase());
+        let mut endings = name.char_indices().filter(starts_word).map(|(at, _)| fold(&name[at..]));
+        if let Some(ending) = endings.find(|ending| weights.contains_key(ending)) {
+            by_ending.entry(ending).or_default().push(definition.name.as_str());
+        }
+    }
+    let mut handlers = FxHashMap::default();
+    for (ending, names) in by_ending {
+        let weight = weights[&ending] / (names.len() as f64).sqrt();
+        handlers.extend(names.into_iter().map(|name| (name, weight / (weight + 1.0))));
+    }
+    handlers
+}
+
 /// Strengths are from 0 to 1.
-pub(super) struct Named<'a> {
+struct Named<'a> {
     tree: &'a Tree,
     definitions: FxHashMap<Key, f64>,
+    /// The types that are named, and those that they extend.
     types: FxHashMap<&'a str, f64>,
+    /// The types that extend a named one.
+    derived: FxHashMap<&'a str, f64>,
 }
 
 impl<'a> Named<'a> {
-    pub(super) fn new(tree: &'a Tree, question: &Question, edges: &[Edge]) -> Self {
-        let mut named = Self { tree, definitions: strengths(tree, question), types: FxHashMap::default() };
+    fn new(tree: &'a Tree, question: &Question, edges: &[Edge]) -> Self {
+        let (definitions, mut derived) = (strengths(tree, question), FxHashMap::default());
+        let mut bases: Vec<_> =
+            edges.iter().filter(|edge| edge.usage == Usage::Base && !tree.definition(edge.from).is_test).collect();
+        bases.sort_by_key(|edge| edge.to);
+        for siblings in bases.chunk_by(|a, b| a.to == b.to) {
+            let Some(strength) = definitions.get(&siblings[0].to) else { continue };
+            for edge in siblings {
+                let known = derived.entry(tree.definition(edge.from).name.as_str()).or_insert(0.0_f64);
+                *known = known.max(strength / (siblings.len() as f64).sqrt());
+            }
+        }
+        let mut named = Self { tree, definitions, types: FxHashMap::default(), derived };
         let types = named.definitions.iter().filter(|(key, _)| tree.definition(**key).kind == Kind::Type);
         named.raise_types(types.map(|(&key, &strength)| (key, strength)).collect());
         for _ in 0..INHERITED_GENERATIONS {
@@ -43,7 +97,7 @@ impl<'a> Named<'a> {
     }
 
     /// How surely the piece's definition is named, or a function around it.
-    pub(super) fn itself(&self, piece: &Piece) -> f64 {
+    fn itself(&self, piece: &Piece) -> f64 {
         let outline = &self.tree.outlines[piece.file];
         let counts =
             |&index: &usize| Some(index) == piece.definition || outline.definitions[index].kind == Kind::Function;
@@ -52,7 +106,7 @@ impl<'a> Named<'a> {
     }
 
     /// How surely a type is named that has the piece as a member.
-    pub(super) fn owner(&self, piece: &Piece) -> f64 {
+    fn owner(&self, piece: &Piece) -> f64 {
         let outline = &self.tree.outlines[piece.file];
         let owners = outline.ancestry(piece.definition).filter_map(|index| outline.definitions[index].owner.as_deref());
         owners.filter_map(|owner| self.types.get(owner)).copied().fold(0.0, f64::max)

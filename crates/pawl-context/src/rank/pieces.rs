@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::limits::{HEADING_BYTES, PART_BYTES_MAX, PART_LINES_MAX, WHOLE_LINES_MAX};
-use crate::parse::Outline;
+use crate::limits::{HEADING_BYTES, PART_BYTES_MAX, PART_LINES_MAX, PROSE_LINES_MAX, WHOLE_LINES_MAX};
+use crate::parse::{Definition, Outline};
 use crate::tree::{Source, Tree};
 
 #[derive(Debug, Clone)]
@@ -17,6 +17,10 @@ pub(super) struct Piece {
 }
 
 impl Piece {
+    pub(super) fn definition<'a>(&self, tree: &'a Tree) -> Option<&'a Definition> {
+        self.definition.map(|index| &tree.outlines[self.file].definitions[index])
+    }
+
     pub(super) fn cost_bytes(&self, tree: &Tree) -> f64 {
         (tree.sources[self.file].lines(self.lines.clone()).len() + HEADING_BYTES) as f64
     }
@@ -42,15 +46,30 @@ pub(super) fn cut(tree: &Tree, file: usize) -> Vec<Piece> {
         let ((definition, is_imports), whole) = (run[0], source.trimmed(start..start + run.len()));
         start += run.len();
         let lines_max = if definition.is_some() || is_imports { WHOLE_LINES_MAX } else { PART_LINES_MAX };
-        let is_short = whole.len() <= lines_max && source.lines(whole.clone()).len() <= PART_BYTES_MAX;
-        let parts = if is_short { vec![whole.clone()] } else { parts(source, outline, whole.clone()) };
-        let parts = parts.into_iter().filter(|lines| !lines.is_empty());
+        let parts = around_prose(source, outline, whole.clone()).into_iter().flat_map(|lines| {
+            let is_short = lines.len() <= lines_max && source.lines(lines.clone()).len() <= PART_BYTES_MAX;
+            if is_short { vec![lines] } else { parts(source, outline, lines) }
+        });
+        let parts = parts.filter(|lines| !lines.is_empty());
         pieces.extend(parts.map(|lines| {
             let whole = if definition.is_some() { whole.clone() } else { lines.clone() };
             Piece { file, lines, whole, definition, is_imports }
         }));
     }
     pieces
+}
+
+/// Cuts before and after each long comment or docstring, so that the code can be shown without it.
+fn around_prose(source: &Source, outline: &Outline, lines: Range<usize>) -> Vec<Range<usize>> {
+    let (mut cuts, mut start) = (vec![lines.start], lines.start);
+    for run in outline.is_prose.get(lines.clone()).unwrap_or_default().chunk_by(|a, b| a == b) {
+        if run[0] && run.len() > PROSE_LINES_MAX {
+            cuts.extend([start, start + run.len()]);
+        }
+        start += run.len();
+    }
+    cuts.push(lines.end);
+    cuts.windows(2).map(|cut| source.trimmed(cut[0]..cut[1])).collect()
 }
 
 fn parts(source: &Source, outline: &Outline, mut rest: Range<usize>) -> Vec<Range<usize>> {

@@ -101,13 +101,21 @@ fn line_meant(tree: &Tree, file: usize, mention: &PathMention) -> Option<(usize,
         .filter(|definition| definition.kind == Kind::Function && mention.beside.contains(&definition.name))
         .min_by_key(|definition| {
             let other_owner = definition.owner.as_ref().is_some_and(|owner| !mention.beside.contains(owner));
-            (other_owner, mention.line.map(|line| line.abs_diff(clamped(definition))), definition.lines.len())
+            // A frame also writes its type's name, which is the constructor's in some languages.
+            let is_type_name = definition.owner.as_ref() == Some(&definition.name);
+            (
+                other_owner,
+                is_type_name,
+                mention.line.map(|line| line.abs_diff(clamped(definition))),
+                definition.lines.len(),
+            )
         });
     match named {
         Some(definition) => Some((clamped(definition), 1.0)),
         None => {
             let line = mention.line.filter(|&line| line < tree.sources[file].line_count())?;
-            Some((line, if mention.beside.is_empty() { 1.0 } else { 0.5 }))
+            let is_doubtful = !mention.beside.is_empty() && tree.sources[file].language.is_some();
+            Some((line, if is_doubtful { 0.5 } else { 1.0 }))
         }
     }
 }

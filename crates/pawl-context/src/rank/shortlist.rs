@@ -1,12 +1,15 @@
 //! Searches every file, and picks those worth parsing.
 
-use super::bm25::{Bm25, Document};
+use rustc_hash::FxHashMap;
+
+use super::bm25::{Bm25, Document, Score};
 use super::pointers::Pointers;
 use super::scale_to_one;
 use crate::limits::SHORTLIST_BYTES_MAX;
 use crate::parallel;
+use crate::parse::identifiers;
 use crate::progress::Progress;
-use crate::question::{Hit, Question, Scanner};
+use crate::question::{Hit, Question, Scanner, TermKind, Terms};
 use crate::tree::{Role, Source, Tree};
 
 /// How a file as a whole matches. Scores are from 0 to 1.
@@ -15,6 +18,8 @@ pub(super) struct Match {
     pub(super) hits: Vec<Hit>,
     pub(super) text: f64,
     pub(super) path: f64,
+    /// Its text, for the question's first line alone.
+    pub(super) title: f64,
 }
 
 /// In the order of the tree.
@@ -29,20 +34,22 @@ pub(super) fn shortlist(tree: &Tree, question: &Question, pointers: &Pointers, p
     };
     let (hits, (texts, paths)): (Vec<_>, (Vec<_>, Vec<_>)) =
         parallel::map("searching", progress, &tree.sources, scan).into_iter().unzip();
-    let scores = |documents: &[Document]| {
+    let scores = |documents: &[Document], part: fn(Score) -> f64| {
         let bm25 = Bm25::new(terms, documents);
-        scale_to_one(documents.iter().map(|document| bm25.score(document).total()).collect())
+        scale_to_one(documents.iter().map(|document| part(bm25.score(document))).collect())
     };
-    let (texts, paths) = (scores(&texts), scores(&paths));
+    let (titles, texts, paths) =
+        (scores(&texts, |score| score.title), scores(&texts, Score::total), scores(&paths, Score::total));
+    let definers = definers(tree, terms, &hits);
 
     let mut matches: Vec<_> = hits
         .into_iter()
         .enumerate()
-        .map(|(file, hits)| Match { file, hits, text: texts[file], path: paths[file] })
+        .map(|(file, hits)| Match { file, hits, text: texts[file], path: paths[file], title: titles[file] })
         .collect();
     let promise = |found: &Match| {
         let prior = if tree.sources[found.file].role == Role::Code { 1.0 } else { 0.4 };
-        pointers.files[found.file] + prior * (found.text + found.path / 4.0)
+        pointers.files[found.file] + prior * (found.text + found.path / 4.0) + definers[found.file] / 2.0
     };
     matches.sort_by(|a, b| promise(b).total_cmp(&promise(a)));
     let mut bytes = 0;
@@ -52,4 +59,25 @@ pub(super) fn shortlist(tree: &Tree, question: &Question, pointers: &Pointers, p
     });
     matches.sort_by_key(|found| found.file);
     matches
+}
+
+/// For each file, how surely it is the one that defines an identifier of the question. In a large tree, the files that
+/// use a name can crowd out that one.
+fn definers(tree: &Tree, terms: &Terms, hits: &[Vec<Hit>]) -> Vec<f64> {
+    let mut files = FxHashMap::<_, Vec<_>>::default();
+    for (file, source) in tree.sources.iter().enumerate().filter(|(_, source)| source.role == Role::Code) {
+        let Some(language) = source.language else { continue };
+        for hit in hits[file].iter().filter(|hit| terms.all[hit.term as usize].kind == TermKind::Identifier) {
+            let (line, files) = (source.line(hit.line as usize), files.entry(hit.term).or_default());
+            let defines = |word| terms.identifier(word) == Some(hit.term) && language.may_define(line, word);
+            if files.last() != Some(&file) && identifiers(line).any(defines) {
+                files.push(file);
+            }
+        }
+    }
+    let mut strengths = vec![0.0_f64; hits.len()];
+    for files in files.values() {
+        files.iter().for_each(|&file| strengths[file] = strengths[file].max(1.0 / files.len() as f64));
+    }
+    strengths
 }

@@ -1,38 +1,71 @@
-//! Passes the chances of pieces on to their callers and callees.
+//! Passes the chances of pieces on to those that are related to them.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::pieces::{Piece, piece_at, pieces_over};
+use super::signs::{ROUGH_WEIGHTS, Sign, Signs};
+use super::to_chances;
 use crate::graph::Edge;
 use crate::limits::LINKED_PARTS_MAX;
 use crate::parse::{Kind, Usage};
-use crate::tree::{Key, Tree};
+use crate::tree::Tree;
 
-/// The chance that reaches a piece from others. Each is from 0 to 1.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Support {
-    from_callers: f64,
-    from_callees: f64,
+/// A reference from one piece to another, with the share of a chance that it carries.
+struct Link {
+    from: usize,
+    to: usize,
+    share: f64,
 }
 
-impl Support {
-    pub(super) fn is_linked(&self) -> bool {
-        self.from_callers + self.from_callees > 0.0
-    }
+pub(super) fn add(tree: &Tree, edges: &[Edge], pieces: &[Piece], signs: &mut [Signs]) {
+    let chances = to_chances(signs, ROUGH_WEIGHTS);
+    let links = links(tree, edges, pieces);
+    let along = |chances: &[f64], is_forward: bool| {
+        let mut reached = vec![0.0; pieces.len()];
+        for link in &links {
+            let (from, to) = if is_forward { (link.from, link.to) } else { (link.to, link.from) };
+            reached[to] += link.share * chances[from];
+        }
+        reached
+    };
+    let mut set = |sign: Sign, reached: Vec<f64>| {
+        signs.iter_mut().zip(reached).for_each(|(signs, chance)| signs[sign] = chance.max(0.0).sqrt());
+    };
 
-    /// A report names the door that its author used, and the fault often lies one call behind it.
-    pub(super) fn log_odds(&self) -> f64 {
-        4.5 * self.from_callers.sqrt() + 3.0 * self.from_callees.sqrt()
+    let from_callers = along(&chances, true);
+    set(Sign::FromFarCallers, along(&from_callers, true));
+    set(Sign::FromCallers, from_callers);
+    set(Sign::FromCallees, along(&chances, false));
+    set(Sign::FromNamesakes, from_namesakes(tree, pieces, &chances));
+    let mut files = vec![0.0; tree.sources.len()];
+    for link in links.iter().filter(|link| pieces[link.from].file != pieces[link.to].file) {
+        files[pieces[link.to].file] += link.share * chances[link.from];
     }
+    set(Sign::FromFileUsers, pieces.iter().map(|piece| files[piece.file]).collect());
 }
 
-pub(super) fn spread(tree: &Tree, edges: &[Edge], pieces: &[Piece], chances: &[f64]) -> Vec<Support> {
+/// For each piece of a method, the chance of the others with its name. The more there are, the less each gets.
+fn from_namesakes(tree: &Tree, pieces: &[Piece], chances: &[f64]) -> Vec<f64> {
+    let name =
+        |piece: &Piece| piece.definition(tree).filter(|it| it.owner.is_some() && !it.is_constructor).map(|it| &it.name);
+    let mut groups = FxHashMap::<_, (f64, f64)>::default();
+    for (name, chance) in pieces.iter().zip(chances).filter_map(|(piece, chance)| Some((name(piece)?, chance))) {
+        let (total, size) = groups.entry(name).or_default();
+        (*total, *size) = (*total + chance, *size + 1.0);
+    }
+    let others = |(piece, own): (&Piece, &f64)| {
+        name(piece).and_then(|name| groups.get(name)).map_or(0.0, |(total, size)| (total - own) / size.sqrt())
+    };
+    pieces.iter().zip(chances).map(others).collect()
+}
+
+fn links(tree: &Tree, edges: &[Edge], pieces: &[Piece]) -> Vec<Link> {
     let constructors: FxHashMap<_, _> = tree
         .definitions()
-        .filter(|(_, definition)| matches!(definition.name.as_str(), "__init__" | "__new__" | "constructor"))
-        .filter_map(|(key, definition)| Some((Key { index: definition.parent?, ..key }, &definition.lines)))
+        .filter(|(_, definition)| definition.is_constructor)
+        .filter_map(|(key, definition)| Some((tree.parent(key)?, &definition.lines)))
         .collect();
     // A call to a class runs its constructor. Any other use of a type speaks only for its head, not its methods.
     let lines_meant = |edge: &Edge| -> Range<usize> {
@@ -58,11 +91,10 @@ pub(super) fn spread(tree: &Tree, edges: &[Edge], pieces: &[Piece], chances: &[f
         outgoing[from] += 1.0 / targets as f64;
         incoming[to] += 1.0 / targets as f64;
     }
-    let mut support = vec![Support::default(); pieces.len()];
-    for &(from, to, targets) in &links {
-        let share = 1.0 / (targets as f64 * (outgoing[from] * incoming[to]).sqrt());
-        support[to].from_callers += share * chances[from];
-        support[from].from_callees += share * chances[to];
-    }
-    support
+    let link = |(from, to, targets): (usize, usize, usize)| Link {
+        from,
+        to,
+        share: 1.0 / (targets as f64 * (outgoing[from] * incoming[to]).sqrt()),
+    };
+    links.into_iter().map(link).collect()
 }

@@ -1,15 +1,24 @@
 //! Finds the definitions that a symbol names.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 
-use crate::limits::SUGGESTIONS_MAX;
+use super::files::{Wanted, parse_first};
+use super::parse_bytes_max;
+use crate::limits::{NEAR_NAMES_MAX, SUGGESTIONS_MAX};
 use crate::parse::{Definition, Kind, identifiers};
 use crate::progress::Progress;
 use crate::tree::{Key, Role, Source, Tree};
 use crate::{Error, parallel};
 
-/// Every definition that `symbol` can mean, the project's own code first.
-pub(crate) fn find(tree: &mut Tree, symbol: &str, progress: &Progress) -> Result<Vec<Key>, Error> {
+/// The definitions that `symbol` can mean, the project's own code first, and the files that may hold more.
+pub(crate) fn find(
+    tree: &mut Tree,
+    symbol: &str,
+    nodes_max: usize,
+    progress: &Progress,
+) -> Result<(Vec<Key>, BTreeSet<usize>), Error> {
     let symbol = symbol.trim().trim_start_matches("./");
     let (path, name) = symbol.rsplit_once('#').map_or((None, symbol), |(path, name)| (Some(path), name));
     let name = name.trim_end_matches("()").replace("::", ".");
@@ -24,11 +33,25 @@ pub(crate) fn find(tree: &mut Tree, symbol: &str, progress: &Progress) -> Result
             .collect()
     };
 
-    parse_files_naming(tree, &FxHashSet::from_iter([last.to_owned()]), progress);
-    let mut roots = matching(tree);
-    if roots.is_empty() {
-        // Some ids are made up and appear in no file, and a misspelling needs every name to compare with.
-        tree.parse(&tree.unparsed(), progress);
+    let qualifier = name.rsplit('.').nth(1);
+    let is_possible = |source: &Source| {
+        let has = |part: &str| part == "crate" || source.text.contains(part) || source.path.contains(part);
+        is_in_path(source) && qualifier.is_none_or(has)
+    };
+    let mut files = Wanted::definitions_of([last]).files(tree, progress);
+    files.retain(|&file| is_possible(&tree.sources[file]));
+    let (mut roots, mut rest) = (Vec::new(), &files[..]);
+    while roots.is_empty() && !rest.is_empty() {
+        rest = parse_first(tree, rest, parse_bytes_max(nodes_max), progress);
+        roots = matching(tree);
+    }
+    // Some ids are made up, and appear in no file: `line-8`, `test_adds_one`, `Store+Load`, `operator==`.
+    if roots.is_empty()
+        && (path.is_some() || last != name.rsplit('.').next().unwrap_or_default() || last.starts_with("test_"))
+    {
+        let mut files = tree.unparsed();
+        files.retain(|&file| is_in_path(&tree.sources[file]));
+        tree.parse(&files, progress);
         roots = matching(tree);
     }
     if path.is_some() {
@@ -36,10 +59,10 @@ pub(crate) fn find(tree: &mut Tree, symbol: &str, progress: &Progress) -> Result
         roots = if exact.is_empty() { roots } else { exact };
     }
     if roots.is_empty() {
-        return Err(Error::UnknownSymbol { symbol: symbol.to_owned(), nearest: nearest(tree, last) });
+        return Err(Error::UnknownSymbol { symbol: symbol.to_owned(), nearest: nearest(tree, last, progress) });
     }
     roots.sort_by_key(|&key| (tree.definition(key).is_test, tree.sources[key.file].role != Role::Code, key));
-    Ok(roots)
+    Ok((roots, rest.iter().copied().collect()))
 }
 
 /// Whether `name` is the end of the definition's module path and id. `impl` blocks answer only to their full id.
@@ -60,27 +83,24 @@ fn ends_with_parts(whole: &str, end: &str, separator: char) -> bool {
     whole.strip_suffix(end).is_some_and(|rest| rest.is_empty() || rest.ends_with(separator))
 }
 
-fn nearest(tree: &Tree, name: &str) -> Vec<String> {
+fn nearest(tree: &mut Tree, name: &str, progress: &Progress) -> Vec<String> {
     let name = name.to_lowercase();
-    let mut alike: Vec<_> = tree
-        .definitions()
-        .filter(|(_, definition)| {
-            definition.kind != Kind::Impl && definition.name.len().abs_diff(name.len()) <= name.len()
-        })
-        .map(|(key, definition)| (strsim::osa_distance(&definition.name.to_lowercase(), &name), key))
-        .filter(|(distance, _)| *distance <= name.len() / 3)
-        .collect();
+    let distance = |other: &str| {
+        let distance = (other.len().abs_diff(name.len()) <= name.len() / 3)
+            .then(|| strsim::osa_distance(&other.to_lowercase(), &name));
+        distance.filter(|&distance| distance <= name.len() / 3)
+    };
+    // Only the files that may define a similar word are parsed.
+    let words = parallel::map::<_, FxHashSet<&str>, _>("searching", progress, &tree.unparsed(), |seen, &file| {
+        let new = identifiers(&tree.sources[file].text).filter(|word| seen.insert(word));
+        new.filter_map(|word| Some((distance(word)?, word))).collect::<Vec<_>>()
+    });
+    let words: BTreeSet<_> = words.into_iter().flatten().collect();
+    let files = Wanted::definitions_of(words.iter().take(NEAR_NAMES_MAX).map(|(_, word)| *word)).files(tree, progress);
+    parse_first(tree, &files, parse_bytes_max(0), progress);
+
+    let definitions = tree.definitions().filter(|(_, definition)| definition.kind != Kind::Impl);
+    let mut alike: Vec<_> = definitions.filter_map(|(key, it)| Some((distance(&it.name)?, key))).collect();
     alike.sort_unstable();
     alike.into_iter().take(SUGGESTIONS_MAX).map(|(_, key)| tree.id(key)).collect()
-}
-
-/// A file that never writes a name neither defines it nor refers to it, so it need not be parsed.
-pub(super) fn parse_files_naming(tree: &mut Tree, names: &FxHashSet<String>, progress: &Progress) {
-    let files = tree.unparsed();
-    let is_needed = parallel::map("searching", progress, &files, |(), &file| {
-        identifiers(&tree.sources[file].text).any(|word| names.contains(word))
-    });
-    let needed: Vec<_> =
-        files.into_iter().zip(is_needed).filter_map(|(file, is_needed)| is_needed.then_some(file)).collect();
-    tree.parse(&needed, progress);
 }

@@ -1,62 +1,96 @@
 //! Packs a definition and those related to it.
 
+mod files;
 mod lookup;
 mod search;
+
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
 pub(crate) use lookup::find;
-use search::{Reached, search};
+pub(crate) use search::{Found, Reached, Start, Via, search};
 
 use crate::budget::Budget;
+use crate::limits::{NODES_DEFAULT, SYMBOL_PARSE_BYTES};
 use crate::pack::{Block, room_for_code};
 use crate::progress::Progress;
 use crate::tree::{Key, Tree};
 use crate::{Error, Filter, LeftOut, Node, Pack, Request};
 
-pub(crate) fn pack(tree: &mut Tree, roots: &[Key], request: &Request, progress: &Progress) -> Result<Pack, Error> {
+/// How much may be parsed in one search. Whoever asks for more nodes gets a wider search.
+fn parse_bytes_max(nodes_max: usize) -> usize {
+    (SYMBOL_PARSE_BYTES / NODES_DEFAULT).saturating_mul(nodes_max.max(NODES_DEFAULT))
+}
+
+/// `unsearched` are the files that may hold further roots.
+pub(crate) fn pack(
+    tree: &mut Tree,
+    roots: &[Key],
+    mut unsearched: BTreeSet<usize>,
+    request: &Request,
+    progress: &Progress,
+) -> Result<Pack, Error> {
     let languages: Vec<_> = roots.iter().filter_map(|root| tree.sources[root.file].language).collect();
     for &filter in &request.filters {
         if let Some(first) = languages.first().filter(|_| !languages.iter().any(|language| language.offers(filter))) {
             first.check_offers(filter)?;
         }
     }
-    let mut reached = search(tree, roots, request, progress);
+    let filters = if request.filters.is_empty() { Filter::all() } else { &request.filters };
+    let start = Start { roots, removed: &BTreeSet::new(), filters, nodes_max: request.nodes_max };
+    let Found { mut reached, unsearched: more } = search(tree, &start, request.depth, progress);
+    unsearched.extend(more);
     let beyond = reached.split_off(reached.len().min(request.nodes_max));
 
     let budget = Budget::of(request);
     // Room for saying what was left out is set aside only when something is.
-    let mut entries = choose(tree, &reached, budget);
-    if !beyond.is_empty() || entries.iter().any(|entry| !entry.is_whole) {
-        entries = choose(tree, &reached, room_for_code(budget));
+    let mut entries = choose(tree, Vec::new(), &reached, budget);
+    if !beyond.is_empty() || !unsearched.is_empty() || entries.iter().any(|entry| !entry.is_whole) {
+        entries = choose(tree, Vec::new(), &reached, room_for_code(budget));
     }
-    loop {
-        if let Some(pack) = write(tree, &entries, &beyond, budget) {
-            return Ok(pack);
-        }
-        let Some(last) = entries.iter().rposition(|entry| !entry.blocks.is_empty()) else { return Ok(Pack::default()) };
-        // Later nodes may have been shown as part of this one.
-        for entry in &mut entries[last..] {
-            (entry.blocks, entry.is_whole) = (Vec::new(), false);
-        }
-    }
+    Ok(write(tree, entries, &beyond, unsearched, budget))
 }
 
 /// What is shown of a node. One that lies within an earlier node is whole with no blocks of its own.
-struct Entry {
-    node: Reached,
-    blocks: Vec<Block>,
-    is_whole: bool,
+pub(crate) struct Entry {
+    /// `None` for edited lines outside any definition.
+    pub(crate) node: Option<Reached>,
+    /// All its lines.
+    pub(crate) place: Block,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) is_whole: bool,
 }
 
-fn choose(tree: &Tree, reached: &[Reached], room: Budget) -> Vec<Entry> {
-    let mut entries: Vec<_> = reached.iter().map(|&node| Entry { node, blocks: Vec::new(), is_whole: false }).collect();
-    let (mut left, mut shown) = (room, FxHashSet::default());
+impl Entry {
+    fn unshown(tree: &Tree, node: &Reached) -> Self {
+        let place = Block::new(node.key.file, tree.definition(node.key).lines.clone());
+        Self { node: Some(node.clone()), place, blocks: Vec::new(), is_whole: false }
+    }
+
+    pub(crate) fn text(&self, tree: &Tree) -> String {
+        self.blocks.iter().map(|block| block.text(tree)).collect()
+    }
+
+    fn lines(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.blocks.iter().flat_map(|block| block.lines.clone().map(|line| (block.file, line)))
+    }
+}
+
+/// Adds an entry for each node to those already chosen, which take their part of the room.
+pub(crate) fn choose(tree: &Tree, mut entries: Vec<Entry>, reached: &[Reached], room: Budget) -> Vec<Entry> {
+    let mut left = entries.iter().fold(room, |left, entry| left.after(&entry.text(tree)).unwrap_or(left));
+    let mut shown: FxHashSet<_> = entries.iter().flat_map(Entry::lines).collect();
+    let first = entries.len();
+    entries.extend(reached.iter().map(|node| Entry::unshown(tree, node)));
     // A very large neighbour waits for the second round, so that it does not crowd out many small ones.
     for is_first_round in [true, false] {
-        for entry in entries.iter_mut().filter(|entry| !entry.is_whole && entry.blocks.is_empty()) {
-            let is_root = entry.node.depth == 0;
-            let mut blocks = lines_not_shown(tree, &entry.node, &shown);
+        for (entry, node) in entries[first..].iter_mut().zip(reached) {
+            if entry.is_whole || !entry.blocks.is_empty() {
+                continue;
+            }
+            let is_root = node.depth == 0;
+            let mut blocks = lines_not_shown(tree, node, &shown);
             let text: String = blocks.iter().map(|block| block.text(tree)).collect();
             if is_first_round && !is_root && !room.share(4).fits(&text) {
                 continue;
@@ -64,7 +98,7 @@ fn choose(tree: &Tree, reached: &[Reached], room: Budget) -> Vec<Entry> {
             if let Some(after) = left.after(&text) {
                 (left, entry.is_whole) = (after, true);
             } else {
-                let signature_line = tree.definition(entry.node.key).signature_line;
+                let signature_line = tree.definition(node.key).signature_line;
                 let cut = blocks.first().filter(|_| is_root).and_then(|block| {
                     let lines = signature_line.clamp(block.lines.start, block.lines.end - 1)..block.lines.end;
                     Block { lines, ..block.clone() }.cut_to(left, 0, tree)
@@ -72,8 +106,8 @@ fn choose(tree: &Tree, reached: &[Reached], room: Budget) -> Vec<Entry> {
                 left = cut.as_ref().and_then(|cut| left.after(&cut.text(tree))).unwrap_or(left);
                 blocks = cut.into_iter().collect();
             }
-            shown.extend(blocks.iter().flat_map(|block| block.lines.clone().map(|line| (block.file, line))));
             entry.blocks = blocks;
+            shown.extend(entry.lines());
         }
     }
     entries
@@ -84,7 +118,7 @@ fn lines_not_shown(tree: &Tree, node: &Reached, shown: &FxHashSet<(usize, usize)
     let file = node.key.file;
     let lines: Vec<_> =
         tree.definition(node.key).lines.clone().filter(|&line| !shown.contains(&(file, line))).collect();
-    let label = node.via.map(|(filter, from)| format!("{} {}", relation(filter), tree.definition(from).id));
+    let label = node.via.as_ref().map(|Via { filter, name }| format!("{} {name}", relation(*filter)));
     lines
         .chunk_by(|line, next| line + 1 == *next)
         .map(|run| tree.sources[file].trimmed(run[0]..run[0] + run.len()))
@@ -105,22 +139,44 @@ fn relation(filter: Filter) -> &'static str {
     }
 }
 
-fn write(tree: &Tree, entries: &[Entry], beyond: &[Reached], budget: Budget) -> Option<Pack> {
-    let place = |node: &Reached| {
-        Block::new(node.key.file, tree.definition(node.key).lines.clone()).place(tree, Some(node.key.index))
+/// Drops entries from the end until the text fits, since only the whole has an exact cost.
+pub(crate) fn write(
+    tree: &Tree,
+    mut entries: Vec<Entry>,
+    beyond: &[Reached],
+    unsearched: BTreeSet<usize>,
+    budget: Budget,
+) -> Pack {
+    let beyond: Vec<_> = beyond.iter().map(|node| Entry::unshown(tree, node)).collect();
+    let unsearched_files = tree.unparsed().iter().filter(|file| unsearched.contains(file)).count();
+    loop {
+        let place = |entry: &Entry| entry.place.place(tree, entry.node.as_ref().map(|node| node.key.index));
+        let cut: Vec<_> = entries.iter().filter(|entry| !entry.is_whole).collect();
+        let left_out = LeftOut {
+            over_budget: cut.len(),
+            over_node_limit: beyond.len(),
+            unsearched_files,
+            next: cut.into_iter().chain(&beyond).map(place).collect(),
+        };
+        let blocks: Vec<_> = entries.iter().flat_map(|entry| entry.blocks.clone()).collect();
+        if let Some(pack) = Pack::write(tree, &blocks, left_out, budget) {
+            return Pack { nodes: nodes(tree, &entries), ..pack };
+        }
+        let Some(last) = entries.iter().rposition(|entry| !entry.blocks.is_empty()) else { return Pack::default() };
+        // Later nodes may have been shown as part of this one.
+        for entry in &mut entries[last..] {
+            (entry.blocks, entry.is_whole) = (Vec::new(), false);
+        }
+    }
+}
+
+/// A type that is edited in several places has several entries, and is one node.
+fn nodes(tree: &Tree, entries: &[Entry]) -> Vec<Node> {
+    let mut listed = FxHashSet::default();
+    let node = |entry: &Entry| {
+        let node = entry.node.as_ref().filter(|node| listed.insert(node.key))?;
+        let whole = entry.is_whole && entry.place.lines == tree.definition(node.key).lines;
+        Some(Node { id: tree.id(node.key), depth: node.depth, filter: node.via.as_ref().map(|via| via.filter), whole })
     };
-    let cut: Vec<_> = entries.iter().filter(|entry| !entry.is_whole).map(|entry| &entry.node).collect();
-    let left_out = LeftOut {
-        over_budget: cut.len(),
-        over_node_limit: beyond.len(),
-        next: cut.into_iter().chain(beyond).map(place).collect(),
-    };
-    let blocks: Vec<_> = entries.iter().flat_map(|entry| entry.blocks.clone()).collect();
-    let nodes = entries.iter().filter(|entry| entry.is_whole || !entry.blocks.is_empty()).map(|entry| Node {
-        id: tree.id(entry.node.key),
-        depth: entry.node.depth,
-        filter: entry.node.via.map(|(filter, _)| filter),
-        whole: entry.is_whole,
-    });
-    Some(Pack { nodes: nodes.collect(), ..Pack::write(tree, &blocks, left_out, budget)? })
+    entries.iter().filter(|entry| entry.is_whole || !entry.blocks.is_empty()).filter_map(node).collect()
 }

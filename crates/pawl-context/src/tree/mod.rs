@@ -50,6 +50,11 @@ impl Tree {
         &self.outlines[key.file].definitions[key.index]
     }
 
+    /// The definition around it.
+    pub(crate) fn parent(&self, key: Key) -> Option<Key> {
+        self.definition(key).parent.map(|index| Key { index, ..key })
+    }
+
     /// Those of the files parsed so far.
     pub(crate) fn definitions(&self) -> impl Iterator<Item = (Key, &Definition)> {
         self.outlines.iter().enumerate().flat_map(|(file, outline)| {

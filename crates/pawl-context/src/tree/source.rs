@@ -33,7 +33,7 @@ impl Source {
         }));
         let is_minified = text.len() > offsets.len() * MEAN_LINE_BYTES_MAX;
         let role = if is_minified { Role::Generated } else { Role::of(&path, &text) };
-        let language = Language::of(&path).filter(|_| !is_minified);
+        let language = Language::of(&path, &text).filter(|_| !is_minified);
         Some(Self { path, text, language, role, offsets })
     }
 

@@ -57,6 +57,7 @@ fn check_spans(pack: &Pack, source: &str) {
 const FRAGMENTS: &[&str] = &[
     "def f():", "class C(B):", "fn f() {", "impl T for C {", "function f() {", "func (c *C) f() {", "const g = () => {",
     "mod m {", "}", "f()", "self.g(x)", "C::f()", "import f", "use a::f;", "// f", "# f", "#[test]", "@f", "\"\"\"", "é日",
+    "int f() {", "int C::f() {", "class C {", "struct API C {", "template <class T>", "#define f 1", "c->f()", "TEST(f) {",
     "(", ")", "x = ", "\n", "\n", "\n", "\n\n", "\n    ", "\n    ", " ", ";",
 ];
 
@@ -66,7 +67,7 @@ proptest! {
     #[test]
     fn any_code_and_any_budget(
         fragments in prop::collection::vec(prop::sample::select(FRAGMENTS), 0..400),
-        path in prop::sample::select(&["a.rs", "a.py", "a.ts", "a.tsx", "a.js", "a.go", "a.txt"][..]),
+        path in prop::sample::select(&["a.rs", "a.py", "a.ts", "a.tsx", "a.js", "a.go", "a.java", "a.c", "a.cc", "a.cs", "a.txt"][..]),
         line in 0..90_usize,
         bytes_max in 1..1_500_usize,
     ) {

@@ -190,3 +190,22 @@ fn a_reference_stays_within_its_language_and_prefers_the_nearest_namesake() {
     ]);
     assert_eq!(project.related("run", Callees), ["one/b.py#save"]);
 }
+
+#[test]
+fn an_inherited_method_is_found_in_the_nearest_base_that_has_it() {
+    let shapes = "
+from base import Middle
+class Other:
+    def draw(self): pass
+    def size(self): pass
+class Square(Middle):
+    def draw(self):
+        super().draw()
+        self.size()
+    def old(self): super(Square, self).draw()
+";
+    let base = "class Top:\n    def draw(self): pass\n    def size(self): pass\nclass Middle(Top):\n    def draw(self): pass\n";
+    let project = Project::new(&[("shapes.py", shapes), ("base.py", base)]);
+    assert_eq!(project.related("Square.draw", Callees), ["base.py#Middle.draw", "base.py#Top.size"]);
+    assert_eq!(project.related("Square.old", Callees), ["base.py#Middle.draw"]);
+}

@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod budget;
+mod c_like;
+mod diff;
 mod files;
 mod languages;
 mod project;

@@ -94,9 +94,8 @@ fn code_comes_before_tests_documents_and_vendored_copies() {
 
 #[test]
 fn other_text_is_searched() {
-    let project =
-        Project::new(&[("a.py", &filler(9)), ("Tax.java", "int levy() { return 1; }\n"), ("a.md", "保存に失敗\n")]);
-    assert_eq!(paths(&project.ask("levy", 900)), ["Tax.java"]);
+    let project = Project::new(&[("a.py", &filler(9)), ("Tax.kt", "fun levy() = 1\n"), ("a.md", "保存に失敗\n")]);
+    assert_eq!(paths(&project.ask("levy", 900)), ["Tax.kt"]);
     assert_eq!(paths(&project.ask("なぜ失敗する", 900)), ["a.md"]);
 }
 
@@ -153,4 +152,49 @@ fn the_best_file_is_found_in_a_tree_too_large_to_parse() {
         project.write(&format!("a/{n}.txt"), &noise);
     }
     assert_eq!(paths(&project.ask("needle", 900)), ["z/last.py"]);
+}
+
+#[test]
+fn an_option_as_it_is_typed_beats_its_words() {
+    let words: String = (0..9).map(|n| format!("def other{n}(parser):\n    parser.add(dry, run)\n\n\n")).collect();
+    let project = Project::new(&[("a.py", &(words + "def options(parser):\n    parser.add('--dry-run')\n"))]);
+    let text = project.ask("Give --dry-run a short form", 220).text;
+    assert!(text.contains("'--dry-run'"), "{text}");
+}
+
+#[test]
+fn words_that_a_name_writes_as_one() {
+    let project = Project::new(&[("a.py", &amid_filler("def _showtotals_main():\n    return 7\n"))]);
+    shows(&project, "It does not show totals", "return 7");
+}
+
+#[test]
+fn a_helper_two_calls_away() {
+    let code = "def export_invoice(x):\n    return tidy(x)\n\ndef tidy(x):\n    return chop(x)\n";
+    let project =
+        Project::new(&[("a.py", &format!("from b import chop\n{code}")), ("b.py", "def chop(x): return x[1:]\n")]);
+    assert!(project.ask("export_invoice drops a character", 4_000).text.contains("x[1:]"));
+}
+
+#[test]
+fn code_is_shown_without_a_long_docstring_if_both_do_not_fit() {
+    let docstring = "    This goes on about nothing much.\n".repeat(30);
+    let code = format!("def settle(debt):\n    \"\"\"\n{docstring}    \"\"\"\n    return debt.rounded()\n");
+    let project = Project::new(&[("a.py", &code)]);
+    let text = project.ask("settle gives a rounded debt", 400).text;
+    assert!(text.contains("def settle(debt)") && text.contains("debt.rounded()") && !text.contains("much"), "{text}");
+    assert_eq!(project.ask("settle gives a rounded debt", 4_000).spans.len(), 1);
+}
+
+#[test]
+fn a_span_takes_in_a_gap_that_is_shorter_than_a_heading_and_the_blank_lines_after_it() {
+    let code = format!("def one(needle): pass\nGAP = 1\ndef two(needle): pass\n\n\n{}", filler(3));
+    let pack = Project::new(&[("a.py", &code)]).ask("needle", 900);
+    assert_eq!(pack.text, "== a.py:1-5\ndef one(needle): pass\nGAP = 1\ndef two(needle): pass\n\n\n");
+}
+
+#[test]
+fn the_place_of_a_first_import_comes_with_the_code() {
+    let project = Project::new(&[("a.py", &format!("\"\"\"Odds and ends.\"\"\"\n{}", amid_filler("def needle(): 1")))]);
+    assert!(project.ask("needle", 900).text.contains("Odds and ends"));
 }

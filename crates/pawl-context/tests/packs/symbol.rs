@@ -96,3 +96,35 @@ fn a_filter_must_make_sense() {
         assert!(pack(&request).unwrap_err().to_string().contains(says));
     }
 }
+
+#[test]
+fn a_common_name_is_searched_up_to_a_limit_that_grows_with_the_node_limit() {
+    let project = Project::new(&[
+        ("core/a.py", "def subs(): pass\n"),
+        ("tests/a.py", "from a import subs\ndef check(): subs()\n"),
+    ]);
+    let padding = format!("'''{}'''\n", format!("{}\n", "-".repeat(199)).repeat(4_500));
+    for n in 0..7 {
+        project.write(&format!("far/m{n}.py"), format!("from a import subs\ndef use(): subs()\n{padding}"));
+    }
+    let mut request = project.symbol("subs");
+    let cut = pack(&request).unwrap();
+    assert_eq!((cut.nodes.len(), cut.left_out.unsearched_files), (7, 2));
+    assert!(
+        cut.text.contains("def check") && cut.text.ends_with("== left out: 2 files not searched\n"),
+        "{}",
+        cut.text
+    );
+    request.nodes_max = 80;
+    let whole = pack(&request).unwrap();
+    assert_eq!((whole.nodes.len(), whole.left_out.unsearched_files), (9, 0));
+}
+
+#[test]
+fn an_id_that_no_file_writes_is_found() {
+    let project =
+        Project::new(&[("a.js", "it('adds one', () => {});\nrun();\n"), ("a.rs", "impl Load for Store {}\n")]);
+    for id in ["test_adds_one", "line-2", "Store+Load"] {
+        assert!(ids(&project.symbol(id))[0].ends_with(id));
+    }
+}

@@ -1,0 +1,129 @@
+//! Asks git which files have changed, and what they held. It only reads, and never uses the network.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::Error;
+use crate::limits::FILE_BYTES_MAX;
+
+/// A file that may differ from the base.
+pub(super) struct Change {
+    /// Relative to the root. The file may be gone.
+    pub(super) path: String,
+    /// The id of what it held, under whichever name. `None` if it is new.
+    pub(super) blob: Option<String>,
+}
+
+pub(super) struct Git<'a> {
+    pub(super) root: &'a Path,
+}
+
+impl Git<'_> {
+    /// What is committed, staged, edited or untracked beneath the root, since `HEAD` parted from `base`.
+    pub(super) fn changes(&self, base: &str) -> Result<Vec<Change>, Error> {
+        let start = self.start(base)?;
+        let listed = self.text(&["diff-index", "-z", "-M", "--relative", "--ignore-submodules", &start, "--"])?;
+        let (mut changes, mut fields) = (Vec::new(), listed.split('\0'));
+        // `:MODE MODE ID ID STATUS`, the path, and for a rename the new path.
+        while let Some([mode, _, blob, _, status]) =
+            fields.next().and_then(|head| <[_; 5]>::try_from(head.split(' ').collect::<Vec<_>>()).ok())
+        {
+            let path = fields.nth(usize::from(status.starts_with(['R', 'C']))).unwrap_or_default().to_owned();
+            changes.push(Change { path, blob: mode.starts_with(":100").then(|| blob.to_owned()) });
+        }
+        let untracked = self.text(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        changes.extend(untracked.split_terminator('\0').map(|path| Change { path: path.to_owned(), blob: None }));
+        // A file that was only taken out of the index is listed twice, first with what it held.
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        changes.dedup_by(|next, change| next.path == change.path);
+        Ok(changes)
+    }
+
+    /// The id of the commit or tree to compare with.
+    fn start(&self, base: &str) -> Result<String, Error> {
+        let commit = |name| {
+            self.answer(&["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")])
+        };
+        match commit(base)? {
+            Some(id) => self.answer(&["merge-base", &id, "HEAD"])?.ok_or_else(|| {
+                Error::Git(format!(
+                    "`{base}` and HEAD share no history; in a shallow clone, run `git fetch --unshallow`"
+                ))
+            }),
+            // Before the first commit, every file is new.
+            None if base == "HEAD" => Ok(self.text(&["hash-object", "-t", "tree", "--stdin"])?.trim().to_owned()),
+            None => {
+                Err(Error::Git(format!("git knows no commit `{base}`; name one branch, tag or commit, such as `main`")))
+            }
+        }
+    }
+
+    /// Hands over what each change's file held: nothing if it is new or was too large to pack.
+    pub(super) fn read_old(&self, changes: &[Change], mut visit: impl FnMut(&Change, &[u8])) -> Result<(), Error> {
+        let mut command = self.command(&["cat-file", "--batch"]);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(not_started)?;
+        let read = child.stdin.take().zip(child.stdout.take()).map_or(Ok(()), |(mut requests, replies)| {
+            let mut replies = BufReader::new(replies);
+            changes.iter().try_for_each(|change| {
+                let old = change.blob.as_ref().map_or(Ok(Vec::new()), |id| blob(id, &mut requests, &mut replies));
+                old.map(|old| visit(change, &old))
+            })
+        });
+        child.wait().and(read).map_err(|cause| {
+            Error::Git(format!(
+                "git cannot give a file as it was: {cause}; in a partial clone, run `git diff` on the base first"
+            ))
+        })
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        // A git hook exports these, and the repository that counts is the one around the root.
+        command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+        command.current_dir(self.root).env("GIT_NO_LAZY_FETCH", "1").args(["-c", "core.fsmonitor="]).args(arguments);
+        command
+    }
+
+    fn text(&self, arguments: &[&str]) -> Result<String, Error> {
+        self.answer(arguments)?
+            .ok_or_else(|| Error::Git(format!("`git {}` failed; run it to see why", arguments.join(" "))))
+    }
+
+    /// `None` if git says no, by exiting with 1.
+    fn answer(&self, arguments: &[&str]) -> Result<Option<String>, Error> {
+        let output = self.command(arguments).output().map_err(not_started)?;
+        match output.status.code() {
+            Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim_end_matches(['\r', '\n']).to_owned())),
+            Some(1) => Ok(None),
+            _ => {
+                let said = String::from_utf8_lossy(&output.stderr);
+                let said = said.lines().next().unwrap_or_default();
+                Err(Error::Git(format!(
+                    "a diff needs a git repository, and in `{}` git says: {said}",
+                    self.root.display()
+                )))
+            }
+        }
+    }
+}
+
+fn blob(id: &str, requests: &mut impl Write, replies: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    requests.write_all(format!("{id}\n").as_bytes())?;
+    // `ID blob SIZE`, the bytes, and a line end.
+    let (mut head, mut bytes) = (String::new(), Vec::new());
+    replies.read_line(&mut head)?;
+    let size = head.split_whitespace().nth(2).and_then(|size| size.parse::<u64>().ok());
+    let size = size.ok_or_else(|| io::Error::other(format!("{id} is missing")))?;
+    let mut reply = replies.take(size + 1);
+    if size <= FILE_BYTES_MAX as u64 {
+        reply.by_ref().take(size).read_to_end(&mut bytes)?;
+    }
+    io::copy(&mut reply, &mut io::sink())?;
+    Ok(bytes)
+}
+
+fn not_started(cause: io::Error) -> Error {
+    Error::Git(format!("cannot start git: {cause}; install it, or ask a question instead"))
+}
