@@ -48,6 +48,7 @@ pub(super) async fn allow(
         let why = "A person has to fill in a part of such a call, so no rule can let it run unasked.";
         return Err(Refusal::new(Reason::OpenSlots, why).into());
     }
+    engine.actions.check_approver(id, &super::invocation::user()).await?;
     let args = details.args.ok_or(Refusal::from(Reason::Pruned))?.to_json();
     let rule = NewRule::for_call(engine.policy(), &action.opened.tool, &args, when).map_err(Failure::Usage)?;
     let (added, now, ignored) = add_rule(&here.config()?, &rule).map_err(|error| {

@@ -145,6 +145,7 @@ pub(crate) fn action(report: &Report, whole: bool) -> String {
         ),
         (whole, "created", Some(time::local(action.periods.wall(action.created)))),
         (waiting, "expires", action.waits.as_ref().map(|waits| time::local(action.periods.wall(waits.expires)))),
+        (whole || waiting, "approvers", details.quorums.as_ref().map(pawl_core::Quorum::describe)),
         (whole || waiting, "approved by", (!action.approvers.is_empty()).then(|| action.approvers.join(", "))),
         (
             waiting,

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
-use pawl_config::{Config, Principal, Role};
+use pawl_config::{Access, Config, Role};
 use pawl_engine::Engine;
 use pawl_mcp::{Gateway, Upstream};
 use pawl_web::{Notifier, Reloaded, Served, Server, Sessions, Telemetry, local_token, own_user};
@@ -75,7 +75,7 @@ pub(crate) fn notifier(config: &Config, engine: &Engine) -> Result<Notifier, Fai
 
 async fn inbox(here: &Invocation, InboxArgs { listen, name, no_open }: InboxArgs) -> Result<Exit, Failure> {
     let config = here.config()?;
-    let visitor = Visitor { known_as: known_as(&config.principals()?, name)?, opens: !no_open };
+    let visitor = Visitor { known_as: known_as(&config.access()?, name)?, opens: !no_open };
     let Some(place) = ServerLock::find(&config).filter(|_| listen.listen.is_none()) else {
         return serve(here, &config, listen, Some(visitor)).await;
     };
@@ -89,8 +89,8 @@ async fn inbox(here: &Invocation, InboxArgs { listen, name, no_open }: InboxArgs
 }
 
 async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Option<Visitor>) -> Result<Exit, Failure> {
-    let (principals, _) = (config.principals()?, config.notifications()?);
-    let (public, open) = (public_url(config, listen.url)?, principals.is_empty());
+    let (access, _) = (config.access()?, config.notifications()?);
+    let (public, open) = (public_url(config, listen.url)?, access.is_open());
     let names = Vec::from_iter(public.as_deref().and_then(host_of).map(str::to_owned));
     let proxied = names.iter().any(|name| !is_loopback(name));
     if open && proxied {
@@ -100,10 +100,10 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
     }
     let mut signals = Signals::new()?;
     let wanted = listen.listen.unwrap_or(DEFAULT_ADDRESS);
-    let server = match Server::bind(wanted, principals.clone()).await {
+    let server = match Server::bind(wanted, access.clone()).await {
         // A person only wants the page, and another project's may have the usual port.
         Err(_) if visitor.is_some() && listen.listen.is_none() => {
-            Server::bind(SocketAddr::new(wanted.ip(), 0), principals).await
+            Server::bind(SocketAddr::new(wanted.ip(), 0), access).await
         }
         bound => bound,
     };
@@ -139,8 +139,8 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
     live.inbox_url = Some(place.url.clone());
     live.start_chores();
     let orderly = async {
-        let (engine, telemetry, user, term) = (&engine, &telemetry, &user(), &place.term);
-        let served = Served { engine, config, gateway, telemetry, user, term, names, reloads, add_rule };
+        let (engine, telemetry, user, term, url) = (&engine, &telemetry, &user(), &place.term, &place.url);
+        let served = Served { engine, config, gateway, telemetry, user, term, url, names, reloads, add_rule };
         let running = async {
             tokio::select! { _ = stopped => {}, never = live.run(&follower) => match never {} }
             live.stop_background();
@@ -167,8 +167,8 @@ struct Serving {
 
 impl Follower for Serving {
     fn check(&self, config: &Config) -> Result<(), String> {
-        match config.notifications().and(config.principals()).map_err(|error| error.to_string())? {
-            none if none.is_empty() && self.is_public => {
+        match config.notifications().and(config.access()).map_err(|error| error.to_string())? {
+            none if none.is_open() && self.is_public => {
                 Err("Without [principals], anybody who could reach this server could call tools.".into())
             }
             _ => Ok(()),
@@ -177,8 +177,8 @@ impl Follower for Serving {
 
     fn follow(&self, config: &Config, engine: &Engine, upstreams: &[Upstream]) {
         self.gateway.follow(config, engine, upstreams);
-        if let Ok(principals) = config.principals() {
-            _ = self.reloaded.send(Reloaded { engine: engine.clone(), config: config.clone(), principals });
+        if let Ok(access) = config.access() {
+            _ = self.reloaded.send(Reloaded { engine: engine.clone(), config: config.clone(), access });
         }
     }
 }
@@ -245,8 +245,8 @@ struct Visitor {
     opens: bool,
 }
 
-fn known_as(principals: &[Principal], name: Option<String>) -> Result<Option<(String, String)>, Failure> {
-    let people = || principals.iter().filter(|principal| principal.role != Role::Agent);
+fn known_as(access: &Access, name: Option<String>) -> Result<Option<(String, String)>, Failure> {
+    let people = || access.principals.iter().filter(|principal| principal.role != Role::Agent);
     let named = |name: &str| people().find(|principal| principal.name == name);
     let approvers: Vec<_> = people().filter(|principal| principal.role == Role::Approver).collect();
     let found = match name {
@@ -254,10 +254,13 @@ fn known_as(principals: &[Principal], name: Option<String>) -> Result<Option<(St
             let hint = pawl_core::did_you_mean(&name, people().map(|principal| principal.name.as_str()));
             Failure::usage(format!("No approver or auditor in pawl.toml is named `{name}`.{hint}"))
         })?),
-        None if principals.is_empty() => return Ok(Some((user(), String::new()))),
-        None => named(&user()).or(approvers.first().copied().filter(|_| approvers.len() == 1)),
+        None if access.is_open() => return Ok(Some((user(), String::new()))),
+        None => named(&user()).or(approvers.first().copied().filter(|_| approvers.len() == 1 && access.oidc.is_none())),
     };
-    Ok(found.map(|principal| (principal.name.clone(), principal.token.clone())))
+    // One who has no token signs in on the page.
+    Ok(found
+        .filter(|principal| !principal.token.is_empty())
+        .map(|principal| (principal.name.clone(), principal.token.clone())))
 }
 
 /// A visitor's session, which lasts until they next sign out.

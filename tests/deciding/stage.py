@@ -158,15 +158,21 @@ class Case(unittest.TestCase):
 
     def hook(self, command):
         """Whether a coding agent's command would be let through. It is never run."""
+        return self.hook_answer(command) is None
+
+    def hook_answer(self, command, **more):
         (self.folder / ".git").mkdir(exist_ok=True)
         call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": f"call{time.time_ns()}"}
-        return self.tell_hook(hook_event_name="PreToolUse", **call)
+        return self.tell_hook(hook_event_name="PreToolUse", **call, **more)
 
     def tell_hook(self, **event):
+        """Gives the hook's objection, if it has one."""
         event = {"session_id": "s", "cwd": str(self.folder), **event}
         options = {"cwd": self.folder, "env": self.env, "input": json.dumps(event), "timeout": TIMEOUT}
         done = subprocess.run([PAWL, "hook", "claude"], capture_output=True, text=True, check=False, **options)
-        return (done.returncode, done.stdout) == (0, "")
+        if (done.returncode, done.stdout) == (0, ""):
+            return None
+        return json.loads(done.stdout or "{}").get("hookSpecificOutput", {})
 
     def explain(self, command):
         return self.json("explain", "agent_shell", json.dumps({"command": command}))["decision"]

@@ -101,6 +101,12 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("Items of a page", "serve::page", vec![count(web::PAGE_ITEMS_MAX), count(web::PAGE_ITEMS_DEFAULT)]),
         ("Series of one metric", "serve::series", vec![count(web::SERIES_MAX)]),
         ("Spans", "crates/pawl-web/src/telemetry/exporter::a_full_queue_drops_spans", vec![count(web::SPANS_QUEUED_MAX)]),
+        ("A JWT's `sub`", "crates/pawl-web/src/sso/claims::a_name_that_is_too_long_is_not_taken",
+            vec![size(web::SUBJECT_BYTES_MAX), size(web::LABEL_BYTES_MAX)]),
+        ("A request from Slack", "tests/web/slack::a_request_is_bounded_in_size_and_age",
+            vec![size(web::SLACK_BODY_BYTES_MAX), time(web::SLACK_SKEW_MAX)]),
+        ("Arguments in a Slack", "tests/web/slack::only_arguments_that_fit_can_be_approved",
+            vec![count(web::SLACK_ARGUMENTS_CHARS_MAX)]),
 
         ("A tool's declaration", "programs::declaration", vec![size(program::DECLARATION_BYTES_MAX)]),
         ("Functions of one program", "programs::functions", vec![count(program::TOOLS_MAX)]),

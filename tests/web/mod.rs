@@ -8,5 +8,6 @@ mod principals;
 mod project;
 mod prune;
 mod rest;
+mod slack;
 mod story;
 mod users;

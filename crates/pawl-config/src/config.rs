@@ -13,8 +13,9 @@ use crate::document::{Document, Node};
 use crate::error::{ConfigError, Result};
 use crate::lock::Lock;
 use crate::names::children;
+use crate::notify::{self, Notification};
 use crate::offer::SourceOffer;
-use crate::people::{self, Notification, Principal};
+use crate::people::{self, Access, Principal};
 use crate::sources::{self, Sources};
 use crate::variables::{Resolver, Variables};
 use crate::{keys, path, policy, presets};
@@ -197,12 +198,13 @@ impl Config {
                 Assembled { setup, upstreams: Vec::new() }
             }
         };
-        people::principals(self.root(), &mut resolver)?;
-        let notified: BTreeSet<_> = people::notified(self, &mut resolver)?.into_iter().collect();
+        people::access(self.root(), &mut resolver)?;
+        let notified: BTreeSet<_> = notify::notified(self, &mut resolver)?.into_iter().collect();
         assembled.setup.policy = self.policy().clone();
         assembled.setup.programs = self.programs().to_vec();
         assembled.setup.env_values = resolver.values.into_iter().collect();
         assembled.setup.notify_on = notified.into_iter().collect();
+        assembled.setup.notify_updates = notify::takes_updates(self.root());
         Ok(assembled)
     }
 
@@ -234,8 +236,8 @@ impl Config {
         let mut resolver = self.resolver();
         self.journal(&mut resolver)?;
         sources::read(self, &mut resolver)?;
-        people::principals(self.root(), &mut resolver)?;
-        people::notified(self, &mut resolver)?;
+        people::access(self.root(), &mut resolver)?;
+        notify::notified(self, &mut resolver)?;
         Ok(resolver.missing)
     }
 
@@ -254,13 +256,20 @@ impl Config {
         resolver.complete().map(|()| principals)
     }
 
+    /// The same, with the other ways in. Their variables must be set too.
+    pub fn access(&self) -> Result<Access> {
+        let mut resolver = self.resolver();
+        let access = people::access(self.root(), &mut resolver)?;
+        resolver.complete().map(|()| access)
+    }
+
     pub fn has_notifications(&self) -> bool {
-        children(self.root(), "notify").into_iter().any(people::can_be_sent)
+        children(self.root(), "notify").into_iter().any(notify::can_be_sent)
     }
 
     /// Every `[[notify]]`, in the order written. Their variables must be set.
     pub fn notifications(&self) -> Result<Vec<Notification>> {
-        people::notifications(self, &mut self.resolver())
+        notify::notifications(self, &mut self.resolver())
     }
 
     pub(crate) fn root(&self) -> Node<'_> {

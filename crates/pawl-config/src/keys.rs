@@ -21,6 +21,8 @@ pub(crate) const TOP: &[&str] = &[
     "rules",
     "budgets",
     "principals",
+    "oidc",
+    "slack",
     "notify",
     "coding",
 ];
@@ -99,9 +101,14 @@ pub(crate) const BEFORE: &[&str] = &["call", "args", "keep"];
 pub(crate) const NAMED_BEFORE: &[&str] = &["call", "args", "each", "keep"];
 pub(crate) const UNDO: &[&str] = &["call", "args"];
 pub(crate) const PROBE: &[&str] = &["call", "args", "found", "quiet"];
-pub(crate) const RULE: &[&str] = &["tools", "when", "then", "why", "approvals"];
+pub(crate) const RULE: &[&str] = &["tools", "when", "then", "why", "approvals", "approvers"];
 pub(crate) const BUDGET: &[&str] = &["tools", "sum", "by", "max", "per", "then", "count_failed"];
-pub(crate) const PRINCIPAL: &[&str] = &["token", "role", "tools"];
-pub(crate) const NOTIFY: &[&str] = &["on", "http", "command", "desktop"];
+pub(crate) const PRINCIPAL: &[&str] = &["token", "second_token", "subject", "slack", "role", "groups", "tools"];
+pub(crate) const OIDC: &[&str] =
+    &["issuer", "client_id", "client_secret", "audience", "scopes", "group_claims", "name_claim", "session", "roles"];
+pub(crate) const ROLES: &[&str] = &["agent", "approver", "auditor"];
+pub(crate) const SLACK: &[&str] = &["token", "signing_secret", "api"];
+pub(crate) const NOTIFY_SLACK: &[&str] = &["channel", "webhook"];
+pub(crate) const NOTIFY: &[&str] = &["on", "http", "command", "desktop", "slack"];
 /// A word of a server's `command` that holds a variable.
 pub(crate) const WORD: &[&str] = &["expand"];

@@ -1,29 +1,53 @@
-//! Who may reach `pawl serve`, and who is told of actions.
+//! Who may reach `pawl serve`, and who may approve.
 
 use std::collections::HashMap;
 
-use pawl_core::{Globs, State, Template};
-use pawl_tools::Program;
-#[cfg(feature = "http")]
-use pawl_tools::Request;
+use pawl_core::approvers::Declared;
+use pawl_core::{Approver, Approvers, Globs, Rule, did_you_mean};
 use serde::Deserialize;
 
-use crate::config::Config;
 use crate::document::Node;
-use crate::error::Result;
+use crate::error::{ConfigError, Result};
+use crate::keys;
+use crate::oidc::{self, Oidc};
+use crate::slack::{self, SlackApp};
 use crate::variables::Resolver;
-use crate::{desktop, keys, sources};
 
-const NOTIFIED: &[&str] = &["action", "vars"];
+/// All the ways into `pawl serve`.
+#[derive(Clone, Default)]
+pub struct Access {
+    pub principals: Vec<Principal>,
+    pub oidc: Option<Oidc>,
+    pub slack: Option<SlackApp>,
+}
 
-/// One `[principals.NAME]` table, with its token resolved. It has no `Debug`, since it holds a secret.
+impl Access {
+    /// Nobody is declared, so the server is its own user's alone.
+    pub fn is_open(&self) -> bool {
+        self.principals.is_empty() && self.oidc.is_none()
+    }
+}
+
+/// One `[principals.NAME]` table, with its tokens resolved. It has no `Debug`, since it holds secrets.
 #[derive(Clone)]
 pub struct Principal {
     pub name: String,
+    /// Either is empty if it has none.
     pub token: String,
+    pub second_token: String,
+    /// Its `sub` at the identity provider.
+    pub subject: Option<String>,
+    /// Its member id in Slack.
+    pub slack: Option<String>,
     pub role: Role,
     /// All that an agent may call; `None` for every tool.
     pub tools: Option<Globs>,
+}
+
+impl Principal {
+    pub fn tokens(&self) -> impl Iterator<Item = &str> {
+        [&*self.token, &self.second_token].into_iter().filter(|token| !token.is_empty())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -44,108 +68,110 @@ impl Role {
     }
 }
 
-/// One `[[notify]]` table. Its expressions name `action` and `vars`.
-pub struct Notification {
-    pub on: Vec<State>,
-    pub channel: Channel,
-}
-
-/// How a notification is sent.
-#[allow(clippy::large_enum_variant, reason = "there are few, and they are made once")]
-pub enum Channel {
-    #[cfg(feature = "http")]
-    Http(Request),
-    Command(Program),
+pub(crate) fn access(root: Node<'_>, resolver: &mut Resolver<'_>) -> Result<Access> {
+    Ok(Access {
+        principals: principals(root, resolver)?,
+        oidc: root.get("oidc").map(|table| oidc::read(table, resolver)).transpose()?,
+        slack: root.get("slack").map(|table| slack::app(table, resolver)).transpose()?,
+    })
 }
 
 pub(crate) fn principals(root: Node<'_>, resolver: &mut Resolver<'_>) -> Result<Vec<Principal>> {
     let (mut principals, mut holders) = (Vec::new(), HashMap::new());
     for node in root.entries_of("principals")? {
-        let (written, missing) = (node.only(keys::PRINCIPAL)?.need("token")?, resolver.missing.len());
+        let mut token = |key: &str| {
+            let Some(written) = node.get(key) else { return Ok(String::new()) };
+            let (missing, token) = (resolver.missing.len(), resolver.text(written)?);
+            // Like a missing variable, a bad token matters only to a command that takes tokens.
+            if resolver.missing.len() > missing || (token.is_empty() && key == "second_token") {
+                return Ok(token);
+            } else if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+                let why = "A token is ASCII with no spaces, and not empty. Make one with `openssl rand -hex 24`.";
+                resolver.missing.push(written.error(why));
+            } else if let Some(other) = holders.insert(token.clone(), node.key()).filter(|other| *other != node.key()) {
+                let why = format!("`{}` has the same token as `{other}`. Give each principal its own.", node.key());
+                resolver.missing.push(written.error(why));
+            }
+            Ok::<_, ConfigError>(token)
+        };
+        if node.only(keys::PRINCIPAL)?.get("second_token").is_some()
+            || node.get("subject").or(node.get("slack")).is_none()
+        {
+            node.need("token")?;
+        }
         let principal = Principal {
             name: node.key().to_owned(),
-            token: resolver.text(written)?,
+            token: token("token")?,
+            second_token: token("second_token")?,
+            subject: node.optional("subject")?,
+            slack: node.optional("slack")?,
             role: node.required("role")?,
             tools: node.optional("tools")?,
         };
         if let Some(tools) = node.get("tools").filter(|_| principal.role != Role::Agent) {
             return Err(tools.error("`tools` needs role = \"agent\": no other role calls tools."));
         }
-        // Like a missing variable, a bad token matters only to a command that takes tokens.
-        if resolver.missing.len() == missing {
-            if principal.token.is_empty() || !principal.token.bytes().all(|byte| byte.is_ascii_graphic()) {
-                let why = "A token is ASCII with no spaces, and not empty. Make one with `openssl rand -hex 24`.";
-                resolver.missing.push(written.error(why));
-            } else if let Some(other) = holders.insert(principal.token.clone(), node.key()) {
-                let why = format!("`{}` has the same token as `{other}`. Give each principal its own.", node.key());
-                resolver.missing.push(written.error(why));
-            }
-        }
         principals.push(principal);
     }
     Ok(principals)
 }
 
-/// The names of the approvers, which need no token.
-pub(crate) fn approvers(root: Node<'_>) -> Result<Vec<String>> {
-    let mut names = Vec::new();
-    for node in root.entries_of("principals")? {
-        if node.only(keys::PRINCIPAL)?.required::<Role>("role")? == Role::Approver {
-            names.push(node.key().to_owned());
+/// Who may approve. This needs no variable, so that every process judges an approval alike.
+pub(crate) fn approvers(root: Node<'_>) -> Result<Approvers> {
+    let (tables, mut declared, mut holders) = (root.entries_of("principals")?, Vec::new(), HashMap::new());
+    for &node in &tables {
+        let is_approver = node.only(keys::PRINCIPAL)?.required::<Role>("role")? == Role::Approver;
+        if let Some(key) = node.get("groups").or(node.get("slack")).filter(|_| !is_approver) {
+            return Err(key.error(format!("`{}` needs role = \"approver\": no other role decides.", key.key())));
         }
-    }
-    Ok(names)
-}
-
-/// The states that anybody is told of. A notification that lacks a variable counts, for another process may have it.
-pub(crate) fn notified(config: &Config, resolver: &mut Resolver<'_>) -> Result<Vec<State>> {
-    let each = config.root().items_of("notify")?.into_iter().map(|node| {
-        let states = channel(node, config, resolver).and(states(node))?;
-        Ok(if can_be_sent(node) { states } else { Vec::new() })
-    });
-    Ok(each.collect::<Result<Vec<_>>>()?.concat())
-}
-
-pub(crate) fn notifications(config: &Config, resolver: &mut Resolver<'_>) -> Result<Vec<Notification>> {
-    let each = config.root().items_of("notify")?.into_iter().filter(|node| can_be_sent(*node));
-    each.map(|node| Ok(Notification { channel: channel(node, config, resolver)??, on: states(node)? })).collect()
-}
-
-pub(crate) fn can_be_sent(notify: Node<'_>) -> bool {
-    notify.get("desktop").is_none_or(|desktop| desktop.parse() == Ok(true) && desktop::is_available())
-}
-
-fn states(node: Node<'_>) -> Result<Vec<State>> {
-    let on: Vec<State> = node.required("on")?;
-    if on.is_empty() {
-        return Err(node.need("on")?.error("`on` is empty. Name some states, such as [\"proposed\", \"unknown\"]."));
-    }
-    Ok(on)
-}
-
-/// The inner error is a variable that it lacks.
-fn channel(node: Node<'_>, config: &Config, resolver: &mut Resolver<'_>) -> Result<Result<Channel>> {
-    let wrong = || node.error("A notification needs either `http` or `command`, or else `desktop = true`.");
-    let program = |at: Node<'_>, words: Vec<Template>, resolver: &mut Resolver<'_>| {
-        sources::build(at, config, resolver, |around| {
-            Program::unconfined(&words, NOTIFIED, around).map(Channel::Command)
-        })
-    };
-    match (node.only(keys::NOTIFY)?.get("http"), node.get("command")) {
-        (None, None) if node.optional::<bool>("desktop")?.is_some() => {
-            program(node, desktop::command().map_err(|error| node.error(error))?, resolver)
+        for (key, table) in [("subject", "oidc"), ("slack", "slack")] {
+            let Some(written) = node.get(key) else { continue };
+            let id: String = written.parse()?;
+            if root.get(table).is_none() {
+                return Err(written.error(format!("`{key}` needs the table [{table}].")));
+            } else if id.trim().is_empty() || id.contains("${") {
+                return Err(written.error(format!("`{key}` is an id, written out. It takes no variable.")));
+            } else if key == "slack" && !slack::is_member_id(&id) {
+                return Err(
+                    written.error("`slack` is a member id, such as U012AB3CDE. Copy it from the Slack profile.")
+                );
+            } else if let Some(other) = holders.insert((key, id), node.key()) {
+                return Err(written.error(format!("`{other}` has the same `{key}`. One person is one principal.")));
+            }
         }
-        _ if node.get("desktop").is_some() => Err(wrong()),
-        #[cfg(feature = "http")]
-        (Some(http), None) => {
-            let settings = http.parse()?;
-            sources::build(http, config, resolver, |around| {
-                Request::new(&settings, NOTIFIED, around).map(Channel::Http)
-            })
-        }
-        #[cfg(not(feature = "http"))]
-        (Some(http), None) => Err(sources::needs_feature(http, "http")),
-        (None, Some(command)) => program(command, command.parse()?, resolver),
-        _ => Err(wrong()),
+        let (subject, groups) = (node.optional("subject")?, node.optional("groups")?.unwrap_or_default());
+        declared.push(Declared { name: node.key().to_owned(), is_approver, subject, groups });
     }
+    let roles = root.get("oidc").map(|table| table.only(keys::OIDC)).transpose()?.and_then(|table| table.get("roles"));
+    let by_group = roles.map(|roles| roles.only(keys::ROLES)).transpose()?.and_then(|roles| roles.get("approver"));
+    let approvers = Approvers { declared, groups: by_group.map_or(Ok(Vec::new()), Node::parse)? };
+    let mut groups = tables.iter().filter_map(|node| node.get("groups")).chain(by_group).flat_map(Node::children);
+    match groups.find(|group| approvers.named().any(|it| Some(it.name.as_str()) == group.as_str())) {
+        Some(group) => Err(group.error("An approver has this group's name, so a rule could mean either. Rename one.")),
+        None => Ok(approvers),
+    }
+}
+
+/// That the rule at `node` asks for people who do not exist. Only the provider knows who is in its groups.
+pub(crate) fn warning(root: Node<'_>, node: Node<'_>, rule: &Rule, approvers: &Approvers) -> Option<ConfigError> {
+    if approvers.is_empty() {
+        return None;
+    }
+    let people = Vec::from_iter(approvers.named().map(|it| Approver::from(&it.name)));
+    let known =
+        || people.iter().flat_map(|who| approvers.answers_to(who)).chain(approvers.groups.iter().map(|it| &**it));
+    let is_known = |name: &&String| known().any(|known| known == *name);
+    if let Some(name) = rule.approvers.iter().find(|name| !is_known(name)) {
+        let hint = did_you_mean(name, known());
+        let why = format!("No approver or group in pawl.toml is named `{name}`.{hint}");
+        return node
+            .get("approvers")
+            .filter(|_| root.get("oidc").is_none() || !hint.is_empty())
+            .map(|it| it.error(why));
+    }
+    let is_named = |name: &&str| rule.approvers.is_empty() || rule.approvers.iter().any(|it| it == name);
+    let declared = people.iter().filter(|who| approvers.answers_to(who).iter().any(is_named)).count();
+    let why = format!("Only declared approvers count, and [principals] has {declared}, so this can never be met.");
+    let is_short = root.get("oidc").is_none() && declared < rule.approvals.map_or(1, u8::from).into();
+    node.get("approvals").filter(|_| is_short).map(|it| it.error(why))
 }

@@ -110,8 +110,11 @@ fn rule(node: Node<'_>, vars: &Json) -> Result<Rule> {
     let rule: Rule = node.only(keys::RULE)?.parse()?;
     some_tools(node, &rule.tools)?;
     check(node, "when", &rule.when, JUDGED, vars)?;
-    match node.get("approvals") {
-        Some(approvals) if rule.then != Then::Propose => Err(approvals.error("`approvals` needs then = \"propose\".")),
+    if let Some(approvers) = node.get("approvers").filter(|_| rule.approvers.is_empty()) {
+        return Err(approvers.error("`approvers` is empty, so nobody could approve. Name principals or groups."));
+    }
+    match node.get("approvals").or(node.get("approvers")) {
+        Some(key) if rule.then != Then::Propose => Err(key.error(format!("`{}` needs then = \"propose\".", key.key()))),
         _ => Ok(rule),
     }
 }

@@ -93,7 +93,10 @@ impl Config {
     /// Those of Pawl's own files that no command may read. `pawl.toml` is one only if a secret is written in it.
     pub(crate) fn secret_files(&self, own_files: &[PathBuf]) -> Vec<PathBuf> {
         let root = self.root();
-        let tokens = children(root, "principals").into_iter().filter_map(|principal| principal.get("token"));
+        let hooks = children(root, "notify").into_iter().filter_map(|notify| notify.get("slack"));
+        let tables = children(root, "principals").into_iter().chain(root.get("oidc")).chain(root.get("slack"));
+        let keys = ["token", "second_token", "client_secret", "signing_secret", "webhook"];
+        let tokens = tables.chain(hooks).flat_map(|table| keys.map(|key| table.get(key))).flatten();
         let has_password = |url: &Node<'_>| {
             let url = url.as_str().unwrap_or_default();
             url.contains("password=") || url.split_once('@').is_some_and(|(user, _)| user.matches(':').count() > 1)

@@ -71,6 +71,14 @@ pub(crate) fn is_http(url: &str) -> bool {
     url.split_once("://").is_some_and(|(scheme, _)| ["http", "https"].contains(&scheme.to_ascii_lowercase().as_str()))
 }
 
+/// Whether nobody on the network can read or change what is sent to `url`.
+pub(crate) fn is_private(url: &str) -> bool {
+    let is_port = |rest: &str| rest.strip_prefix(':').map_or(rest.is_empty(), |port| port.parse::<u16>().is_ok());
+    let authority = url.strip_prefix("http://").and_then(|rest| rest.split('/').next()).unwrap_or_default();
+    url.strip_prefix("https://").is_some_and(|rest| !rest.is_empty())
+        || ["localhost", "127.0.0.1", "[::1]"].iter().filter_map(|host| authority.strip_prefix(host)).any(is_port)
+}
+
 /// A part of a text that may name variables.
 enum Piece<'a> {
     Text(&'a str),
@@ -139,6 +147,25 @@ impl<'a> Resolver<'a> {
             return Err(node.error(format!("`{}` is empty. Give it a value, or remove it.", node.key())));
         }
         Ok(text)
+    }
+
+    /// As [`Self::filled`], for a setting that is never a secret, so that its value is masked nowhere.
+    pub(crate) fn public(&mut self, node: Node<'_>) -> Result<String> {
+        let mut apart = Resolver::new(self.variables);
+        let text = apart.filled(node)?;
+        self.missing.extend(apart.missing);
+        Ok(text)
+    }
+
+    /// Notes that the value of `node` cannot be used, unless that is only because a variable has been missed since
+    /// there were `missing`. One that is written out is an error at once.
+    pub(crate) fn reject(&mut self, node: Node<'_>, missing: usize, why: &str) -> Result<()> {
+        if node.as_str().is_some_and(|written| !written.contains("${")) {
+            return Err(node.error(why));
+        } else if self.missing.len() == missing {
+            self.missing.push(node.error(why));
+        }
+        Ok(())
     }
 
     /// Fills in `source`, which is written at `node`.

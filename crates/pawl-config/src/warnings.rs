@@ -55,7 +55,7 @@ impl Config {
         }
         for (node, rule) in children(root, "rules").into_iter().zip(&self.policy.rules) {
             warnings.extend(self.of_condition(node, "when", rule.when.as_ref(), &rule.tools, &names));
-            warnings.extend(node.get("approvals").and_then(|node| of_approvals(node, self.policy.approvers.len())));
+            warnings.extend(crate::people::warning(root, node, rule, &self.policy.approvers));
         }
         for (node, budget) in children(root, "budgets").into_iter().zip(&self.policy.budgets) {
             warnings.extend(self.of_condition(node, "sum", budget.sum.as_ref(), &budget.tools, &names));
@@ -109,11 +109,6 @@ impl Config {
             fields.iter().find_map(|field| undeclared(node, field, tool))
         })
     }
-}
-
-fn of_approvals(node: Node<'_>, declared: usize) -> Option<ConfigError> {
-    let why = format!("Only declared approvers count, and [principals] has {declared}, so this can never be met.");
-    (1..node.parse().ok()?).contains(&declared).then(|| node.error(why))
 }
 
 /// The tools that the patterns name. Each pattern is held only against the names that begin as it does.

@@ -1,5 +1,6 @@
 //! An action's state, which is nothing but its events folded by [`Action::apply`].
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -7,7 +8,8 @@ use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::OVERDUE_GRACE;
-use crate::{ActionId, Attempt, Charge, Digest, Event, Grantor, Json, Opened, Reason, Settler, Tier, Time, Waits};
+use crate::{Account, ActionId, Approver};
+use crate::{Attempt, Charge, Digest, Event, Grantor, Json, Opened, Reason, Settler, Tier, Time, Waits};
 
 /// Where an action is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -92,6 +94,9 @@ pub struct Action {
     pub waits: Option<Waits>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approvers: Vec<String>,
+    /// The accounts of those approvers who have one, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub accounts: BTreeMap<String, Account>,
     /// The process of its server ended while it waited.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub server_restarted: bool,
@@ -153,6 +158,7 @@ impl Action {
             reason,
             waits,
             approvers: Vec::new(),
+            accounts: BTreeMap::new(),
             server_restarted: false,
             started: attempt.is_some().then_some(at),
             attempt,
@@ -177,7 +183,8 @@ impl Action {
     /// Whether `event` can happen now. This is the whole state machine.
     pub fn accepts(&self, event: &Event) -> bool {
         match (self.state, event) {
-            (Proposed, Event::Approved { by }) => !self.approvers.contains(by),
+            (Proposed, Event::Approved { by, .. }) => !self.approvers.contains(by),
+            (Proposed | Approved, Event::ApprovalsVoided(names)) => names.iter().any(|it| self.approvers.contains(it)),
             (Proposed | Approved, Event::ApprovalsRaised(needed)) => {
                 self.waits.as_ref().is_some_and(|waits| waits.approvals < *needed)
             }
@@ -224,8 +231,9 @@ impl Action {
         self.payloads.extend(payload.map(|digest| PayloadRef(self.version, digest)));
         match event {
             Event::Granted { .. } | Event::Proposed { .. } => {}
-            Event::Approved { by } => {
+            Event::Approved { by, account } => {
                 self.approvers.push(by.clone());
+                self.accounts.extend(account.clone().map(|account| (by.clone(), account)));
                 self.decided_by = Some(by.clone());
                 if self.approvals_missing() == 0 {
                     self.enter(Approved, None, at);
@@ -233,6 +241,14 @@ impl Action {
             }
             Event::ApprovalsRaised(needed) => {
                 self.waits.iter_mut().for_each(|waits| waits.approvals = *needed);
+                if self.state == Approved {
+                    self.enter(Proposed, Some(Reason::ProposedByRule), at);
+                }
+            }
+            Event::ApprovalsVoided(names) => {
+                self.approvers.retain(|name| !names.contains(name));
+                self.accounts.retain(|name, _| !names.contains(name));
+                self.decided_by = self.approvers.last().cloned();
                 if self.state == Approved {
                     self.enter(Proposed, Some(Reason::ProposedByRule), at);
                 }
@@ -245,6 +261,7 @@ impl Action {
             Event::InputAsked(waits) => {
                 (self.started, self.attempt, self.waits) = (None, None, Some(waits.clone()));
                 self.approvers.clear();
+                self.accounts.clear();
                 self.enter(Proposed, Some(Reason::InputRequired), at);
             }
             Event::Resent { owner, deadline } => {
@@ -287,6 +304,12 @@ impl Action {
 
     fn enter(&mut self, state: State, reason: Option<Reason>, at: Time) {
         (self.state, self.reason, self.changed) = (state, reason, at);
+    }
+
+    /// Who has approved it.
+    pub fn approvals(&self) -> Vec<Approver> {
+        let approver = |name: &String| Approver { name: name.clone(), account: self.accounts.get(name).cloned() };
+        self.approvers.iter().map(approver).collect()
     }
 
     pub fn approvals_missing(&self) -> usize {

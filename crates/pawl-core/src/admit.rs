@@ -1,8 +1,8 @@
 //! Whether a call that has passed the rules becomes a new action, given the earlier actions that are like it.
 
-use crate::gate::{self, Decision};
+use crate::gate::Decision;
 use crate::identity::{Earlier, Match};
-use crate::{Action, ActionId, Binding, Grantor, Mode, Policy, Reason, Refusal, State};
+use crate::{Action, ActionId, Approver, Binding, Grantor, Mode, Needs, Policy, Reason, Refusal, State};
 
 /// All that bears on a call's admission.
 pub struct Facts<'a> {
@@ -116,7 +116,8 @@ pub fn drift(proposed: &Binding, now: &Binding, is_same_read: bool, has_same_pat
 }
 
 /// For the call into which `by` has edited the proposal `original`. That is not among the earlier actions.
-pub fn edit(facts: &Facts<'_>, original: &Action, by: &str) -> Admission {
+/// `needs` is whom the rules ask for, of both calls.
+pub fn edit(facts: &Facts<'_>, original: &Action, by: &Approver, needs: &Needs) -> Admission {
     let id = original.id();
     if original.started.is_some() || original.successor.is_some() {
         let why = format!("Action {id} has just become {}, so the edit was not made.", original.state);
@@ -131,7 +132,7 @@ pub fn edit(facts: &Facts<'_>, original: &Action, by: &str) -> Admission {
     };
     let was_shown = |at: usize| original.opened.earlier.as_ref() == Some(facts.earlier[at].action.id());
     let needed = if let Decision::Propose { approvals, .. } = facts.decision { *approvals } else { 1 };
-    let approvals = original.waits.as_ref().map_or(1, |waits| waits.approvals).max(needed);
+    let needs = needs.clone().and(original.waits.as_ref().map_or(1, |waits| waits.approvals).max(needed), &[]);
     let allowed = match facts.found {
         Match::Ask(at, reason) if reason != Reason::KeyReused && !was_shown(at) => {
             Err(same_as(Reason::Repeated, at, "To do it again, repeat that one."))
@@ -141,11 +142,11 @@ pub fn edit(facts: &Facts<'_>, original: &Action, by: &str) -> Admission {
         Match::Replay(at) | Match::Recent(at) => Err(same_as(Reason::Repeated, at, "To do it again, repeat that one.")),
         Match::KeyConflict(at) => Err(key_conflict(&facts.earlier[at].action)),
         Match::Join(at) => Err(same_as(Reason::Repeated, at, "Decide on that one, and deny this one.")),
-        Match::Ask(..) | Match::New => gate::check_approver(facts.policy, by, approvals),
+        Match::Ask(..) | Match::New => facts.policy.approvers.admit(by, &[], facts.caller, &needs),
     };
-    let why = Refusal::new(Reason::NeedsApproval, format!("{by} edited action {id} into it."));
-    let new = facts.new_action(Decision::Propose { why, approvals });
-    allowed.map_or_else(Admission::Refused, |()| {
+    let why = Refusal::new(Reason::NeedsApproval, format!("{} edited action {id} into it.", by.name));
+    allowed.map_or_else(Admission::Refused, |approvals| {
+        let new = facts.new_action(Decision::Propose { why, approvals: approvals.unwrap_or(needs.approvals) });
         Admission::New(NewAction { earlier: original.opened.earlier.clone(), is_observing: false, ..new })
     })
 }

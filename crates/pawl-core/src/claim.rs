@@ -2,19 +2,19 @@
 
 use crate::gate::{self, Decision};
 use crate::identity::Earlier;
-use crate::{Action, Binding, Mode, Opened, Policy, Reason, Refusal, Scope, State};
+use crate::{Action, Binding, Mode, Needs, Opened, Policy, Reason, Refusal, Scope, State};
 
 /// What a policy makes of an action that waits. It may be a newer policy than the one under which it was proposed.
 #[derive(Debug, PartialEq)]
 pub struct Review {
     pub denial: Option<Refusal>,
-    /// How many people its rules ask for.
-    pub approvals: u8,
+    /// Whom its rules ask for.
+    pub needs: Needs,
 }
 
 pub fn review(policy: &Policy, opened: &Opened, scope: &Scope<'_>) -> Review {
     if policy.mode == Mode::Observe {
-        return Review { denial: None, approvals: 1 };
+        return Review { denial: None, needs: Needs::default() };
     }
     let rules = policy.rules_for(&opened.tool);
     let hidden = policy.tools.get(&opened.tool).is_some_and(|tool| tool.hidden);
@@ -23,7 +23,8 @@ pub fn review(policy: &Policy, opened: &Opened, scope: &Scope<'_>) -> Review {
         Decision::Propose { approvals, .. } => approvals,
         _ => 1,
     };
-    Review { denial: gate::check_denials(&rules, scope).err().or(hidden), approvals }
+    let needs = Needs { approvals, quorums: gate::quorums(policy.mode, &rules, scope) };
+    Review { denial: gate::check_denials(&rules, scope).err().or(hidden), needs }
 }
 
 /// Refuses if the target is not as it was when the action was proposed.

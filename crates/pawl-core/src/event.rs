@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionId, Charge, Digest, Owner, Reason, State, Tier, Time};
+use crate::{Account, ActionId, Charge, Digest, Owner, Reason, State, Tier, Time};
 
 /// One step in an action's life.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,9 +22,13 @@ pub enum Event {
     /// One person approved. The action is `approved` once enough have.
     Approved {
         by: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        account: Option<Account>,
     },
-    /// A rule that is newer than the proposal asks for this many people.
+    /// The rules ask for this many people: one is newer than the proposal, or several name different approvers.
     ApprovalsRaised(u8),
+    /// The approvals of these people no longer count, since the settings have changed.
+    ApprovalsVoided(Vec<String>),
     /// The process of the server that it was proposed to has ended.
     ServerRestarted,
     /// An approved action was claimed.

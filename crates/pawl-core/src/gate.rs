@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::limits::{ARGUMENT_VALUES_MAX, SECRET_VALUES_MAX};
 use crate::{Amount, Budget, Charge, Definition, Excess, Grantor, Json, Mode, Policy, Raw, Reason, Refusal, Rule};
-use crate::{Digest, Expr, Key, Per, Scope, Then, Tier, run};
+use crate::{Digest, Expr, Key, Per, Quorum, Scope, Then, Tier, run};
 
 /// What the rules, the tier and the budgets make of a new action.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +78,18 @@ pub fn decide(mode: Mode, tier: Tier, rules: &[Rule], scope: &Scope<'_>) -> Deci
         let why = format!("The tool is {tier}, so it waits for a person.");
         Decision::Propose { why: Refusal::new(Reason::NeedsApproval, why), approvals: 1 }
     }
+}
+
+/// Whom the `propose` rules that match ask for, of those that say.
+pub fn quorums(mode: Mode, rules: &[Rule], scope: &Scope<'_>) -> Vec<Quorum> {
+    let naming = rules.iter().filter(|rule| mode != Mode::Observe && !rule.approvers.is_empty());
+    let matched = naming.flat_map(|rule| matching(std::slice::from_ref(rule), Then::Propose, scope));
+    let mut quorums = Vec::new();
+    for (rule, _) in matched {
+        let quorum = Quorum { approvals: rule.approvals.map_or(1, u8::from), from: rule.approvers.clone() };
+        quorums.extend((!quorums.contains(&quorum)).then_some(quorum));
+    }
+    quorums
 }
 
 /// Steps 3 and 5 for a tool whose source judges each call. `waits` is why the source would ask a person.
@@ -190,16 +202,4 @@ impl Decision {
             other => other.asking(also),
         }
     }
-}
-
-/// Where approvers are declared, no other name counts towards several approvals: it may be one of theirs at a shell.
-pub fn check_approver(policy: &Policy, by: &str, approvals: u8) -> Result<(), Refusal> {
-    if approvals < 2 || policy.approvers.is_empty() || policy.approvers.iter().any(|name| name == by) {
-        return Ok(());
-    }
-    let why = format!(
-        "It needs {approvals} of the approvers in pawl.toml, and `{by}` is not one. Approve it in the inbox, or give your \
-         principal that name."
-    );
-    Err(Refusal::new(Reason::NotAnApprover, why))
 }

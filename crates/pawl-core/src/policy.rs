@@ -9,7 +9,7 @@ use std::time::Duration;
 use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use crate::{Budget, Expr, ExprError, Json, Raw, Scope, Span, Template, limits};
+use crate::{Approvers, Budget, Expr, ExprError, Json, Raw, Scope, Span, Template, limits};
 
 /// All that the gate decides by.
 #[derive(Clone)]
@@ -24,8 +24,7 @@ pub struct Policy {
     pub tools: BTreeMap<String, Arc<ToolPolicy>>,
     pub rules: Vec<Rule>,
     pub budgets: Vec<Budget>,
-    /// The names of the principals that are approvers.
-    pub approvers: Vec<String>,
+    pub approvers: Approvers,
     pub limits: Limits,
     /// Whether a client on stdio that can ask its person is asked to.
     pub ask_in_client: bool,
@@ -73,7 +72,7 @@ impl Default for Policy {
             tools: BTreeMap::new(),
             rules: Vec::new(),
             budgets: Vec::new(),
-            approvers: Vec::new(),
+            approvers: Approvers::default(),
             limits: Limits::default(),
             ask_in_client: true,
             proposal_message: None,
@@ -385,13 +384,16 @@ pub struct Rule {
     pub why: Option<String>,
     /// How many different people must approve, for `Then::Propose`.
     pub approvals: Option<NonZeroU8>,
+    /// The principals and groups that those people must be among. Empty is every approver.
+    #[serde(default)]
+    pub approvers: Vec<String>,
 }
 
 impl Rule {
     /// Lets the calls of one tool run for which `when` holds.
     pub fn allowing(tool: &str, when: Expr) -> Self {
         let tools = Globs { patterns: [tool.to_owned()].into(), set: GlobSet::empty().into() };
-        Self { tools, when: Some(when), then: Then::Allow, why: None, approvals: None }
+        Self { tools, when: Some(when), then: Then::Allow, why: None, approvals: None, approvers: Vec::new() }
     }
 }
 

@@ -50,7 +50,7 @@ reasons! {
     DoneBefore "done_before" "The same call was done a short while ago, and cannot be undone.",
     SameAsAnotherCaller "same_as_another_caller" "Another caller has made the same call.",
     AddressChanged "address_changed" "The same call was made while the tool had another address.",
-    NotAnApprover "not_an_approver" "It needs several approvals, and only declared approvers count.",
+    NotAnApprover "not_an_approver" "This person's approval does not count for it.",
     DeniedByPerson "denied_by_person" "A person denied it.",
     Edited "edited" "A person edited it into a new action.",
     NobodyAnswered "nobody_answered" "It was not approved and run in time. It may be proposed again.",

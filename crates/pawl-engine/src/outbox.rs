@@ -6,8 +6,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use pawl_core::State;
 use pawl_core::limits::ROWS_PER_PAGE;
+use pawl_core::{ActionId, State};
+use serde::{Deserialize, Serialize};
 
 use crate::journal::{Journal, Notice, OUTBOX, Transaction, Work, decode, encode};
 use crate::store::StoreError;
@@ -15,6 +16,8 @@ use crate::store::StoreError;
 /// Then the receiver, and the time at which the notice is due.
 const QUEUED: &str = "outbox-queued/";
 const LEASED: &str = "outbox-leased/";
+/// Then the action, the place where its message is, and the version that it was sent for.
+const POSTED: &str = "outbox-posted/";
 
 /// Queues each notice for its receivers.
 #[derive(Clone)]
@@ -28,6 +31,28 @@ pub struct Receiver {
     /// The same in every process, and with no `/`.
     pub name: String,
     pub on: Vec<State>,
+    /// It is also told what becomes of those actions, so that it can change its messages.
+    pub takes_updates: bool,
+}
+
+impl Receiver {
+    /// Whether the notice calls for a new message.
+    pub fn is_news(&self, notice: &Notice) -> bool {
+        !notice.is_update && self.on.contains(&notice.state)
+    }
+}
+
+/// A message that was sent, and can be changed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Posted {
+    /// What it was sent for.
+    pub notice: Notice,
+    /// How its receiver finds it again.
+    pub address: Vec<String>,
+}
+
+fn posted_in(action: &ActionId, place: &str) -> String {
+    format!("{POSTED}{action}/{}/", pawl_core::Digest::of(&[place.as_bytes()]).to_name())
 }
 
 fn queue(kind: &str, receiver: &str) -> String {
@@ -72,7 +97,8 @@ impl Outbox {
         let take = move |journal: &mut Transaction<'_>| {
             for (key, notice) in notices(journal, OUTBOX, "~", ROWS_PER_PAGE)? {
                 journal.tables.put_item(&key, None)?;
-                for receiver in receivers.iter().filter(|receiver| receiver.on.contains(&notice.state)) {
+                for receiver in receivers.iter().filter(|receiver| receiver.takes_updates || receiver.is_news(&notice))
+                {
                     journal.put_notice(&queue(QUEUED, &receiver.name), notice.at, &notice)?;
                 }
             }
@@ -105,6 +131,21 @@ impl Outbox {
         self.write_outbox(release).await
     }
 
+    /// Records a message, so that any process can change it. `place` is where it went, such as a channel.
+    pub async fn keep_posted(&self, place: &str, posted: Posted) -> Result<(), StoreError> {
+        let key = format!("{}{:016x}", posted_in(&posted.notice.action, place), posted.notice.version);
+        self.write_outbox(move |journal: &mut Transaction<'_>| journal.put_record(&key, &posted)).await
+    }
+
+    /// The messages about an action in one place, oldest first.
+    pub async fn posted(&self, place: &str, action: &ActionId) -> Result<Vec<Posted>, StoreError> {
+        let folder = posted_in(action, place);
+        let list = move |journal: &mut Transaction<'_>| {
+            journal.items_in(&folder, ROWS_PER_PAGE)?.iter().map(|(_, text)| decode(text, "a message")).collect()
+        };
+        self.journal.read(list).await
+    }
+
     /// How many notices wait or are being sent, up to a few hundred of each.
     pub async fn notices_waiting(&self) -> Result<usize, StoreError> {
         let count = |journal: &mut Transaction<'_>| {
@@ -129,6 +170,11 @@ impl Outbox {
                     if is_due && !dry_run { journal.tables.put_item(key, None) } else { Ok(()) }
                 })?;
             }
+            journal.each_item(POSTED, &format!("{POSTED}~"), |journal, key, text| {
+                let Posted { notice, .. } = decode(text, "a message")?;
+                let is_due = !dry_run && chosen(&notice) && journal.action(&notice.action)?.state.is_settled();
+                if is_due { journal.tables.put_item(key, None) } else { Ok(()) }
+            })?;
             Ok(count)
         };
         if dry_run { self.journal.read(work).await } else { self.write_outbox(work).await }

@@ -15,6 +15,7 @@ pub(crate) struct Settings {
     pub(crate) meters: Vec<Digest>,
     pub(crate) owner: Owner,
     pub(crate) notify_on: Vec<State>,
+    pub(crate) notify_updates: bool,
     /// Masks values from the environment.
     pub(crate) masker: Masker,
     /// Those values.
@@ -31,16 +32,8 @@ impl Settings {
     ) -> Self {
         let key = keys.combined();
         let meters = policy.budgets.iter().map(|budget| budget.meter(&key, &policy.vars)).collect();
-        Self {
-            masker: Masker::for_env(env_values.iter().cloned()),
-            key,
-            keys,
-            policy,
-            meters,
-            owner,
-            notify_on,
-            env_values,
-        }
+        let masker = Masker::for_env(env_values.iter().cloned());
+        Self { masker, key, keys, policy, meters, owner, notify_on, notify_updates: false, env_values }
     }
 
     /// Masks the values from the environment, and the `secret` fields of a call to `tool`.

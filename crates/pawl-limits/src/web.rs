@@ -57,3 +57,33 @@ pub const EVIDENCE_DEPTH_MAX: usize = 16;
 
 /// How long the code lasts with which `pawl inbox` signs a browser in.
 pub const CODE_LIFE: Duration = Duration::from_secs(120);
+
+/// How long a single sign-on lasts, unless `oidc.session` says.
+pub const SESSION_LIFE_DEFAULT: Duration = Duration::from_secs(8 * 3600);
+/// How long a person may take at the identity provider.
+pub const SIGN_IN_WAIT: Duration = Duration::from_secs(15 * 60);
+/// How far the provider's clock may be from the server's.
+pub const JWT_LEEWAY: Duration = Duration::from_secs(10);
+/// OpenID Connect allows no longer one.
+pub const SUBJECT_BYTES_MAX: usize = 255;
+/// The claim that a person is shown by. Their subject stands in for a longer one.
+pub const LABEL_BYTES_MAX: usize = 128;
+/// So a key that the provider has withdrawn serves no longer than this.
+pub const KEYS_LIFE: Duration = Duration::from_secs(5 * 60);
+pub const KEYS_LIFE_IN_OUTAGE: Duration = Duration::from_secs(3600);
+/// How often the provider is tried again while its old keys still serve.
+pub const KEYS_RETRY: Duration = Duration::from_secs(30);
+pub const KEYS_FETCH_GAP: Duration = Duration::from_secs(1);
+pub const KEYS_WAIT: Duration = Duration::from_secs(10);
+
+/// How far the time of a request from Slack may be from the server's.
+pub const SLACK_SKEW_MAX: Duration = Duration::from_secs(5 * 60);
+/// A click comes with its whole message.
+pub const SLACK_BODY_BYTES_MAX: usize = 256 << 10;
+/// Slack shows an error after three seconds.
+pub const SLACK_ANSWER_WAIT: Duration = Duration::from_secs(2);
+/// A message that cannot show all the arguments has no Approve button.
+pub const SLACK_ARGUMENTS_CHARS_MAX: usize = 2500;
+pub const SLACK_LINE_CHARS_MAX: usize = 600;
+/// How often a message is rewritten for one notice, before that goes back in the queue.
+pub const SLACK_ROUNDS_MAX: usize = 4;

@@ -20,7 +20,7 @@ pub use gateway::Gateway;
 pub use http::{HostGuard, router};
 pub use stdio::{open_stdio, serve_stdio};
 #[cfg(feature = "http")]
-pub use upstream::{Login, Logout, SignedIn};
+pub use upstream::{Login, Logout, SignedIn, fetch};
 pub use upstream::{OAuth, Transport, Upstream};
 pub use wire::frame::Lines;
 pub use wire::message::Fault;

@@ -168,7 +168,7 @@ impl Session {
                     "abandon" => Resolution::Abandon,
                     _ => return Err(Problem::invalid("A `resolution` is \"done\", \"unsent\" or \"abandon\".")),
                 };
-                engine.actions.resolve(&self.find(&id).await?, &self.decider(by)?, resolution).await?
+                engine.actions.resolve(&self.find(&id).await?, self.approver(self.decider(by)?), resolution).await?
             }
             _ => self.decide(engine, message).await?,
         };
@@ -183,7 +183,7 @@ impl Session {
         }
         let (id, by) = (self.find(&id).await?, self.decider(by)?);
         Ok(match (message.method.as_str(), args) {
-            ("approve", args) => Box::pin(engine.actions.approve_saying(&id, &by, args, why)).await?,
+            ("approve", args) => Box::pin(engine.actions.approve_saying(&id, self.approver(by), args, why)).await?,
             (_, None) => engine.actions.deny(&id, &by, why).await?,
             (_, Some(_)) => return Err(Problem::invalid("Only `approve` takes `args`.")),
         })

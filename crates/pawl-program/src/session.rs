@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pawl_config::{Config, Role, SourceOffer};
-use pawl_core::{Raw, Reason, cut};
+use pawl_core::{Account, Approver, Raw, Reason, cut};
 use pawl_engine::{Caller, Context, Engine, Program, for_request};
 use pawl_mcp::Lines;
 use serde::Deserialize;
@@ -31,6 +31,8 @@ const PROGRAM: &str = "program";
 /// Somebody whom `pawl serve` has let in.
 pub struct Principal {
     pub role: Role,
+    /// Who the identity provider says they are.
+    pub account: Option<Account>,
     /// Asked at each call, since a principal's run changes with the day.
     pub caller: Box<dyn Fn() -> Caller + Send + Sync>,
 }
@@ -152,6 +154,11 @@ impl Session {
             Who::Principal(principal) => (principal.caller)(),
             Who::Owner { run, .. } => Caller::new(PROGRAM, named_run.map_or(run.clone(), |run| format!("run/{run}"))),
         }
+    }
+
+    pub(crate) fn approver(&self, name: String) -> Approver {
+        let account = if let Who::Principal(principal) = &self.who { principal.account.clone() } else { None };
+        Approver { name, account }
     }
 
     /// Who decides, unless the request says.

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Extension, Request, State};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use futures_util::StreamExt;
 use pawl_config::{Config, Role};
 use pawl_core::Raw;
 use pawl_engine::Engine;
@@ -21,7 +23,7 @@ use crate::principals::Principals;
 use crate::problem::{Problem, json};
 use crate::server::AddRule;
 use crate::telemetry::Metrics;
-use crate::{page, program, telemetry};
+use crate::{page, program, slack, sso, telemetry};
 
 /// Trusted Types with no policy make the browser refuse any markup that a script is handed as a string.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -76,6 +78,9 @@ pub(crate) fn router(app: Arc<App>, mcp: Router, guard: HostGuard) -> Router {
         .route(pawl_program::ROUTE, get(program::connect))
         .route("/page/session", post(sign_in))
         .route("/page/sign-out", post(sign_out))
+        .route("/page/single-sign-on", get(sso::offer).post(sso::begin))
+        .route("/page/single-sign-on/finish", post(sso::finish))
+        .route(slack::ROUTE, post(slack::receive))
         .route_layer(from_fn(refuse_other_sites))
         .merge(page::router())
         .fallback(not_found)
@@ -118,8 +123,16 @@ async fn admit_agent(
         }
     };
     who.require(&[Role::Agent])?;
+    let listens = request.method() == Method::GET
+        || request.headers().get("mcp-method").is_some_and(|method| method == "subscriptions/listen");
+    // A stream of news would otherwise outlast the token that opened it. A call's answer is never cut off.
+    let expired = (listens && who.until.is_some()).then(|| who.expired());
     request.extensions_mut().insert(who.caller());
-    Ok(next.run(request).await)
+    let response = next.run(request).await;
+    Ok(match expired {
+        Some(expired) => response.map(|body| Body::from_stream(body.into_data_stream().take_until(expired))),
+        None => response,
+    })
 }
 
 /// The page's own route, and no part of the API.
@@ -128,8 +141,7 @@ async fn sign_in(
     Extension(peer): Extension<Peer>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let (visit, sessions) = app.principals.sign_in(&headers, &peer)?;
-    let token = sessions.token(visit.sign_outs_now(&app.engine).await?);
+    let token = app.principals.session_for(&headers, &peer, &app.engine).await?;
     Ok(json(&Raw::of(&serde_json::json!({ "token": token }))))
 }
 
@@ -141,7 +153,7 @@ async fn sign_out(
 ) -> Result<Response, Problem> {
     let who = app.principals.identify(&headers, &peer)?.admit(&app.engine).await?;
     who.require(api::PEOPLE)?;
-    app.engine.journal.sign_out(&who.name).await?;
+    app.principals.sign_out(&who, &app.engine).await?;
     Ok(json(&Raw::of(&serde_json::json!({}))))
 }
 

@@ -13,7 +13,9 @@ mod problem;
 mod program;
 mod server;
 mod session;
+mod slack;
 mod socket_owner;
+mod sso;
 mod telemetry;
 
 use pawl_limits::web as limits;

@@ -14,7 +14,7 @@ use pawl_text::escape;
 use crate::limits::{
     NOTICE_FLUSH_WAIT, NOTICE_LEASE, NOTICE_POLL_INTERVAL, NOTICE_RETRY_MAX, NOTICE_TIMEOUT, NOTICE_TRIES_MAX,
 };
-use crate::warn;
+use crate::{slack, warn};
 
 /// Any number of processes may run one on the same store.
 pub struct Notifier {
@@ -32,8 +32,8 @@ impl Notifier {
             on.sort();
             // A receiver keeps its queue when its address is corrected, and when others are added after it.
             let (states, alike) = (on.iter().map(ToString::to_string), receivers.iter().filter(|other| other.on == on));
-            receivers
-                .push(Receiver { name: format!("{}-{}", states.collect::<Vec<_>>().join("-"), alike.count()), on });
+            let name = format!("{}-{}", states.collect::<Vec<_>>().join("-"), alike.count());
+            receivers.push(Receiver { name, on, takes_updates: matches!(channel, Channel::Slack { .. }) });
             channels.push(channel);
         }
         Self { engine, receivers: receivers.into(), channels, inbox_url: inbox_url.trim_end_matches('/').to_owned() }
@@ -63,7 +63,7 @@ impl Notifier {
             return Ok(false);
         };
         let mut retry = None;
-        if let Err(why) = self.send(&self.channels[at], &notice).await {
+        if let Err(why) = self.send(at, &notice).await {
             retry = retry_after(notice.tries);
             let what =
                 format!("[[notify]] number {} was not notified that {} is {}", at + 1, notice.action, notice.state);
@@ -77,12 +77,23 @@ impl Notifier {
         self.engine.outbox.return_notice(&self.receivers[at].name, notice, retry).await.map(|()| true)
     }
 
-    async fn send(&self, channel: &Channel, notice: &Notice) -> Result<(), String> {
-        let action = self.action(notice).await.map_err(|error| error.to_string())?;
-        let scope = Scope::default().with("action", &action);
-        let outcome = match channel {
-            Channel::Http(request) => request.send(&scope, NOTICE_TIMEOUT).await,
-            Channel::Command(program) => program.run(&scope, NOTICE_TIMEOUT).await,
+    async fn send(&self, at: usize, notice: &Notice) -> Result<(), String> {
+        let (engine, url) = (&self.engine, self.url_of(notice));
+        let action = async || self.action(notice).await.map_err(|error| error.to_string());
+        let outcome = match &self.channels[at] {
+            Channel::Http(request) => {
+                request.send(&Scope::default().with("action", &action().await?), NOTICE_TIMEOUT).await
+            }
+            Channel::Command(program) => {
+                program.run(&Scope::default().with("action", &action().await?), NOTICE_TIMEOUT).await
+            }
+            Channel::Slack { api, channel } => {
+                let is_news = self.receivers[at].is_news(notice);
+                return Box::pin(slack::deliver(engine, (api, channel), notice, is_news, &url)).await;
+            }
+            Channel::SlackWebhook(hook) => {
+                return Box::pin(slack::deliver_to_webhook(engine, hook, notice, &url)).await;
+            }
         };
         match outcome {
             Outcome::Done(_) => Ok(()),
@@ -90,6 +101,10 @@ impl Notifier {
             Outcome::Failed(answer) | Outcome::Rejected(answer) => Err(result::text(&answer)),
             Outcome::Unsent(why) | Outcome::Unknown(why) => Err(why),
         }
+    }
+
+    fn url_of(&self, notice: &Notice) -> String {
+        format!("{}/#/actions/{}", self.inbox_url, notice.action)
     }
 
     /// The action as commands print it, in the state that is being told of.
@@ -100,7 +115,7 @@ impl Notifier {
             ("state_now", report.action.state.to_string().into()),
             ("ask", escape(&report.ask()).into()),
             ("why", escape(&report.why().unwrap_or_default()).into()),
-            ("url", format!("{}/#/actions/{}", self.inbox_url, notice.action).into()),
+            ("url", self.url_of(notice).into()),
             ("notice", format!("{}-{}", notice.action, notice.version).into()),
         ]);
         let shown = Raw::of(&report).to_json();

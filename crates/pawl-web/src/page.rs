@@ -23,6 +23,7 @@ const FILES: &[(&str, &str)] = files![
     "api/json.js",
     "api/request.js",
     "api/session.js",
+    "api/single-sign-on.js",
     "api/status.js",
     "frame.js",
     "icon.svg",
@@ -80,6 +81,8 @@ pub(crate) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
             Some("js") => (format!("/page/{name}"), "text/javascript; charset=utf-8"),
             _ => (format!("/page/{name}"), "text/plain; charset=utf-8"),
         };
-        router.route(&path, get(async move || ([(CONTENT_TYPE, kind)], text)))
+        let file = get(async move || ([(CONTENT_TYPE, kind)], text));
+        let router = if path == "/" { router.route(crate::sso::RETURN_PATH, file.clone()) } else { router };
+        router.route(&path, file)
     })
 }

@@ -2,32 +2,60 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
-use pawl_config::{Principal, Role};
-use pawl_core::{Digest, Globs, Key, Time};
+use pawl_config::{Access, Principal, Role, SlackApp};
+use pawl_core::{Account, Approver, Digest, Globs, Key, Time};
 use pawl_engine::{Caller, Engine, Report, format_time};
 use subtle::ConstantTimeEq;
 use tokio::time::Instant;
 
-use crate::limits::{GUESS_WINDOW, GUESSERS_MAX, GUESSES_MAX, LONG_TOKEN_BYTES_MIN};
+use crate::limits::{GUESS_WINDOW, GUESSERS_MAX, GUESSES_MAX, JWT_LEEWAY, LONG_TOKEN_BYTES_MIN};
 use crate::peer::{Origin, Peer};
 use crate::problem::Problem;
 use crate::session::{Sessions, UsedCodes, local_token, now};
+use crate::sso::SingleSignOn;
 
 /// A principal, without its token.
 #[derive(Clone)]
 pub(crate) struct Identity {
     pub(crate) name: String,
     pub(crate) role: Role,
-    tools: Option<Globs>,
+    pub(crate) tools: Option<Globs>,
     /// It is the server's own user, where there are no principals.
     pub(crate) anonymous: bool,
+    /// It has groups only if the provider has just said so.
+    pub(crate) account: Option<Account>,
+    /// When what it has shown runs out.
+    pub(crate) until: Option<Duration>,
 }
 
 impl Identity {
+    pub(crate) fn new(name: impl Into<String>, role: Role) -> Self {
+        Self { name: name.into(), role, tools: None, anonymous: false, account: None, until: None }
+    }
+
+    fn of(principal: &Principal) -> Self {
+        let account = principal.subject.clone().map(|subject| Account { subject, groups: Vec::new() });
+        Self { tools: principal.tools.clone(), account, ..Self::new(&principal.name, principal.role) }
+    }
+
+    pub(crate) fn subject(&self) -> Option<&String> {
+        self.account.as_ref().map(|account| &account.subject)
+    }
+
+    pub(crate) fn approver(&self) -> Approver {
+        Approver { name: self.name.clone(), account: self.account.clone() }
+    }
+
+    /// Waits until what it has shown runs out, which may be never.
+    pub(crate) fn expired(&self) -> impl Future<Output = ()> + Send + use<> {
+        tokio::time::sleep(self.until.map_or(Duration::MAX, |until| until.saturating_sub(now()) + JWT_LEEWAY))
+    }
+
     /// Its calls of one day, by UTC, are one run.
     pub(crate) fn caller(&self) -> Caller {
         let run = pawl_core::run::of_day(&self.name, &format!("{:.10}", format_time(Time(0) + now())));
@@ -58,6 +86,34 @@ impl Identity {
     }
 }
 
+/// What a request has shown. Whether it serves may take the store or the identity provider to say.
+pub(crate) enum Proof {
+    Own(Credential),
+    Provider { sso: Arc<SingleSignOn>, token: String, peer: Peer },
+}
+
+impl Proof {
+    pub(crate) async fn admit(self, engine: &Engine) -> Result<Identity, Problem> {
+        match self {
+            Self::Own(credential @ Credential { sign_outs: None, .. }) => Ok(credential.who),
+            Self::Own(credential) => credential.sign_outs_now(engine).await.map(|_| credential.who),
+            Self::Provider { sso, token, peer } => Box::pin(sso.admit(&token, engine)).await.inspect(|_| peer.settle()),
+        }
+    }
+
+    /// A program's connection lasts, so it must not rest on a session, which can be signed out.
+    pub(crate) async fn for_program(self, engine: &Engine) -> Result<Identity, Problem> {
+        let is_session = match &self {
+            Self::Own(credential) => credential.sign_outs.is_some(),
+            Self::Provider { token, .. } => SingleSignOn::is_session(token),
+        };
+        if is_session {
+            return Err(unauthorized("That token is an inbox session's. A program needs a principal's own token."));
+        }
+        self.admit(engine).await
+    }
+}
+
 /// Somebody who has shown a token or a code. If it is a session's, only the store can say whether that has ended.
 pub(crate) struct Credential {
     who: Identity,
@@ -66,23 +122,8 @@ pub(crate) struct Credential {
 }
 
 impl Credential {
-    pub(crate) async fn admit(self, engine: &Engine) -> Result<Identity, Problem> {
-        if self.sign_outs.is_some() {
-            self.sign_outs_now(engine).await?;
-        }
-        Ok(self.who)
-    }
-
-    /// A program's connection lasts, so it must not rest on a session, which can be signed out.
-    pub(crate) fn for_program(self) -> Result<Identity, Problem> {
-        match self.sign_outs {
-            None => Ok(self.who),
-            Some(_) => Err(unauthorized("That token is an inbox session's. A program needs a principal's own token.")),
-        }
-    }
-
     /// Fails if the session has ended.
-    pub(crate) async fn sign_outs_now(&self, engine: &Engine) -> Result<u64, Problem> {
+    async fn sign_outs_now(&self, engine: &Engine) -> Result<u64, Problem> {
         let now = engine.journal.sign_outs(&self.who.name).await?;
         if self.sign_outs.is_some_and(|then| then != now) {
             return Err(unauthorized("This session has ended, because you signed out. Sign in again."));
@@ -91,6 +132,7 @@ impl Credential {
     }
 }
 
+/// A principal with one of its tokens.
 struct KnownPrincipal {
     who: Identity,
     /// The digest of its own token, which hides even the token's length.
@@ -112,12 +154,27 @@ impl KnownPrincipal {
 /// Everybody who may reach the server.
 pub(crate) struct Principals {
     known: Vec<KnownPrincipal>,
+    pub(crate) sso: Option<Arc<SingleSignOn>>,
+    pub(crate) slack: Option<SlackApp>,
+    /// By their member id.
+    slack_users: HashMap<String, Identity>,
     spent: Arc<Mutex<UsedCodes>>,
     /// No principals are declared.
     pub(crate) open: bool,
     /// The user that the server runs as, if the system can tell whose a connection is.
     own_user: Option<u32>,
     wrong_tokens: Arc<Mutex<WrongTokens>>,
+}
+
+/// What stays the same about a server, whatever its settings.
+pub(crate) struct Place<'a> {
+    pub(crate) key: &'a Key,
+    /// Sessions are valid at the servers that share it.
+    pub(crate) term: &'a str,
+    pub(crate) url: &'a str,
+    /// The OS user's name.
+    pub(crate) user: &'a str,
+    pub(crate) own_user: Option<u32>,
 }
 
 /// Wrong short tokens in the present window, by where they came from. Past `GUESSERS_MAX` origins, the rest count as one.
@@ -151,24 +208,31 @@ impl WrongTokens {
 }
 
 impl Principals {
-    /// Where none are declared, the OS user `user` is an approver who has a session and no token.
-    pub(crate) fn new(mut declared: Vec<Principal>, key: &Key, term: &str, user: &str, own_user: Option<u32>) -> Self {
-        let (open, mut known) = (declared.is_empty(), Vec::new());
+    /// Where none are declared, the OS user is an approver who has a session and no token. In the place of `old`, a code
+    /// that was used stays used, and guesses stay counted.
+    pub(crate) fn new(access: Access, place: &Place<'_>, old: Option<&Self>) -> Self {
+        let (&Place { key, term, url, user, own_user }, open) = (place, access.is_open());
+        let Access { principals, oidc, slack } = access;
+        let tokens = principals.iter().flat_map(|it| it.tokens().map(move |token| (Identity::of(it), token)));
+        let mut known = Vec::from_iter(tokens.map(|(who, token)| KnownPrincipal::new(who, token, key, term)));
         if open {
-            declared.push(Principal { name: user.into(), token: String::new(), role: Role::Approver, tools: None });
-        }
-        for Principal { name, token, role, tools } in declared {
-            known.push(KnownPrincipal::new(Identity { name, role, tools, anonymous: false }, &token, key, term));
+            known.push(KnownPrincipal::new(Identity::new(user, Role::Approver), "", key, term));
         }
         if open && own_user.is_none() {
             known.push(KnownPrincipal::new(local_agent(), &local_token(key), key, term));
         }
-        Self { known, spent: Arc::default(), open, own_user, wrong_tokens: Mutex::new(WrongTokens::new()).into() }
-    }
-
-    /// The same in the place of `old`. A code that was used stays used, and guesses stay counted.
-    pub(crate) fn after(self, old: &Self) -> Self {
-        Self { spent: old.spent.clone(), wrong_tokens: old.wrong_tokens.clone(), ..self }
+        let accounts = principals.iter().filter(|it| it.subject.is_some()).map(Identity::of).collect();
+        let earlier = old.and_then(|old| old.sso.as_deref());
+        Self {
+            known,
+            sso: oidc.map(|oidc| SingleSignOn::new(oidc, accounts, key, url, earlier).into()),
+            slack,
+            slack_users: principals.iter().filter_map(|it| Some((it.slack.clone()?, Identity::of(it)))).collect(),
+            spent: old.map(|old| old.spent.clone()).unwrap_or_default(),
+            open,
+            own_user,
+            wrong_tokens: old.map_or_else(|| Mutex::new(WrongTokens::new()).into(), |old| old.wrong_tokens.clone()),
+        }
     }
 
     /// The agents that `new` does not let in with the same token.
@@ -195,9 +259,9 @@ impl Principals {
         is_own.then(local_agent).inspect(|_| peer.settle())
     }
 
-    pub(crate) fn identify(&self, headers: &HeaderMap, peer: &Peer) -> Result<Credential, Problem> {
+    pub(crate) fn identify(&self, headers: &HeaderMap, peer: &Peer) -> Result<Proof, Problem> {
         if !headers.contains_key(AUTHORIZATION) && self.open {
-            return self.anonymous(peer).map(|who| Credential { who, sign_outs: None }).ok_or_else(|| {
+            return self.anonymous(peer).map(|who| Proof::Own(Credential { who, sign_outs: None })).ok_or_else(|| {
                 unauthorized(
                     "This system cannot tell which user is calling. Send `Authorization: Bearer TOKEN`, with the token \
                      in the server's .pawl/token.",
@@ -205,11 +269,53 @@ impl Principals {
             });
         }
         let token = bearer(headers)?;
-        Ok(self.principal_of(token, peer)?.credential(token))
+        match (self.principal_of(token, peer), &self.sso) {
+            (Err(_), Some(sso)) if token.len() >= LONG_TOKEN_BYTES_MIN && SingleSignOn::takes(token) => {
+                Ok(Proof::Provider { sso: sso.clone(), token: token.to_owned(), peer: peer.clone() })
+            }
+            (known, _) => Ok(Proof::Own(known?.credential(token))),
+        }
+    }
+
+    /// The approver whom Slack knows as `id`.
+    pub(crate) async fn slack_user(&self, id: &str, engine: &Engine) -> Result<Identity, Problem> {
+        let mut who = self.slack_users.get(id).cloned().ok_or_else(|| {
+            unauthorized(&format!(
+                "Pawl does not know you in Slack, so nothing was decided. Use the inbox, or have slack = {id:?} added \
+                 to your principal in pawl.toml."
+            ))
+        })?;
+        if let Some((sso, subject)) = self.sso.as_ref().zip(who.subject()) {
+            who.account = sso.recent_account(subject, engine).await?.or(who.account);
+        }
+        Ok(who)
+    }
+
+    /// The session's token for what the page has shown. A single sign-on is not made to last any longer.
+    pub(crate) async fn session_for(
+        &self,
+        headers: &HeaderMap,
+        peer: &Peer,
+        engine: &Engine,
+    ) -> Result<String, Problem> {
+        let given = bearer(headers)?;
+        if SingleSignOn::is_session(given) && self.sso.is_some() {
+            return self.identify(headers, peer)?.admit(engine).await.map(|_| given.to_owned());
+        }
+        let (visit, sessions) = self.sign_in(headers, peer)?;
+        Ok(sessions.token(visit.sign_outs_now(engine).await?))
+    }
+
+    /// Ends a person's sessions, however they began.
+    pub(crate) async fn sign_out(&self, who: &Identity, engine: &Engine) -> Result<(), Problem> {
+        if let Some((sso, subject)) = self.sso.as_ref().zip(who.subject()) {
+            engine.journal.sign_out(&sso.person(subject).to_string()).await?;
+        }
+        Ok(engine.journal.sign_out(&who.name).await?)
     }
 
     /// Who has shown a token or a code, and what makes their sessions.
-    pub(crate) fn sign_in(&self, headers: &HeaderMap, peer: &Peer) -> Result<(Credential, &Sessions), Problem> {
+    fn sign_in(&self, headers: &HeaderMap, peer: &Peer) -> Result<(Credential, &Sessions), Problem> {
         let given = bearer(headers)?;
         // An agent could seal codes for its own session without end, and each that is spent is remembered.
         let mut people = self.known.iter().filter(|known| known.who.role != Role::Agent);
@@ -247,7 +353,7 @@ impl Principals {
 }
 
 fn local_agent() -> Identity {
-    Identity { name: "agent".into(), role: Role::Agent, tools: None, anonymous: true }
+    Identity { anonymous: true, ..Identity::new("agent", Role::Agent) }
 }
 
 fn bearer(headers: &HeaderMap) -> Result<&str, Problem> {
@@ -261,7 +367,7 @@ fn bearer(headers: &HeaderMap) -> Result<&str, Problem> {
     token.map(|(_, token)| token.trim()).ok_or_else(|| unauthorized("`Authorization` must be `Bearer TOKEN`."))
 }
 
-fn unauthorized(why: &str) -> Problem {
+pub(crate) fn unauthorized(why: &str) -> Problem {
     Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", why)
 }
 
@@ -279,8 +385,13 @@ mod tests {
     }
 
     fn one(role: Role) -> Principals {
-        let declared = Principal { name: "a".into(), token: "t".into(), role, tools: None };
-        Principals::new(vec![declared], &Key::new(b"key"), "term", "", Some(1))
+        let (name, token, second_token) = ("a".into(), "t".into(), String::new());
+        declaring(vec![Principal { name, token, second_token, subject: None, slack: None, role, tools: None }], Some(1))
+    }
+
+    fn declaring(principals: Vec<Principal>, own_user: Option<u32>) -> Principals {
+        let place = Place { key: &Key::new(b"key"), term: "term", url: "", user: "ana", own_user };
+        Principals::new(Access { principals, ..Access::default() }, &place, None)
     }
 
     #[test]
@@ -305,9 +416,10 @@ mod tests {
             (None, None, &bearing("wrong"), false),
             (None, None, &token, true),
         ] {
-            let (principals, peer) = (Principals::new(Vec::new(), &key, "term", "ana", own), user(theirs));
+            let (principals, peer) = (declaring(Vec::new(), own), user(theirs));
             let visit = principals.check_user(&peer).and_then(|()| principals.identify(headers, &peer));
-            assert_eq!(visit.ok().map(|visit| visit.who.role), passes.then_some(Role::Agent), "{own:?} {theirs:?}");
+            let role = if let Ok(Proof::Own(visit)) = visit { Some(visit.who.role) } else { None };
+            assert_eq!(role, passes.then_some(Role::Agent), "{own:?} {theirs:?}");
         }
     }
 

@@ -26,6 +26,10 @@ impl Problem {
         Self { status, state: "refused", reason, why: why.into() }
     }
 
+    pub(crate) fn why(&self) -> &str {
+        &self.why
+    }
+
     pub(crate) fn busy(why: impl Into<String>) -> Self {
         Self::new(StatusCode::TOO_MANY_REQUESTS, Reason::Busy.code(), why)
     }

@@ -18,7 +18,7 @@ pub(crate) async fn connect(
     Extension(peer): Extension<Peer>,
     mut request: Request,
 ) -> Result<Response, Problem> {
-    let who = app.principals.identify(request.headers(), &peer)?.for_program()?;
+    let who = app.principals.identify(request.headers(), &peer)?.for_program(&app.engine).await?;
     if !request
         .headers()
         .get(UPGRADE)
@@ -33,11 +33,14 @@ pub(crate) async fn connect(
     let upgrade = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {
         let Ok(socket) = upgrade.await else { return };
-        let principal = pawl_program::Principal { role: who.role, caller: Box::new(move || who.caller()) };
+        let (role, account, expired) = (who.role, who.account.clone(), who.expired());
+        let principal = pawl_program::Principal { role, account, caller: Box::new(move || who.caller()) };
         // After a reload it connects again, and so meets the new principals and policy.
         let mut replaced = app.replaced.subscribe();
-        let closing =
-            async { _ = app.unless_closing(async { _ = replaced.wait_for(|replaced| *replaced).await }).await };
+        let outdated = async {
+            tokio::select! { _ = replaced.wait_for(|replaced| *replaced) => {}, () = expired => {} }
+        };
+        let closing = async { _ = app.unless_closing(outdated).await };
         let (engine, config) = (app.engine.clone(), app.config.clone());
         pawl_program::serve_principal(engine, config, principal, TokioIo::new(socket), closing).await;
         drop(place);

@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use pawl_config::{AddedRule, Config, ConfigError, NewRule, Principal};
+use pawl_config::{Access, AddedRule, Config, ConfigError, NewRule};
 use pawl_core::limits::POLL_INTERVAL;
 use pawl_engine::Engine;
 use pawl_mcp::{Gateway, HostGuard};
@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::app::{App, router};
 use crate::limits::LINGER;
-use crate::principals::Principals;
+use crate::principals::{Place, Principals};
 use crate::telemetry::Telemetry;
 use crate::{connections, warn};
 
@@ -21,7 +21,7 @@ use crate::{connections, warn};
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
-    principals: Vec<Principal>,
+    access: Access,
 }
 
 /// What a server serves.
@@ -34,6 +34,8 @@ pub struct Served<'a> {
     pub user: &'a str,
     /// Sessions are valid at the servers that share it.
     pub term: &'a str,
+    /// Where people reach it.
+    pub url: &'a str,
     /// The host names under which a proxy in front serves Pawl.
     pub names: Vec<String>,
     pub reloads: mpsc::UnboundedReceiver<Reloaded>,
@@ -44,7 +46,7 @@ pub struct Served<'a> {
 pub struct Reloaded {
     pub engine: Engine,
     pub config: Config,
-    pub principals: Vec<Principal>,
+    pub access: Access,
 }
 
 /// Adds a rule to the file of these settings. It gives them as they then are, and why the rule does not count, if so.
@@ -52,14 +54,14 @@ pub type AddRule = fn(&Config, &NewRule) -> Result<(AddedRule, Config, Option<St
 
 impl Server {
     /// Without principals, it refuses any address but loopback.
-    pub async fn bind(address: SocketAddr, principals: Vec<Principal>) -> io::Result<Self> {
-        if principals.is_empty() && !address.ip().is_loopback() {
+    pub async fn bind(address: SocketAddr, access: Access) -> io::Result<Self> {
+        if access.is_open() && !address.ip().is_loopback() {
             let why =
                 "anybody who could reach it could call tools. Add [principals] to pawl.toml, or listen on 127.0.0.1";
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, why));
         }
         let listener = TcpListener::bind(address).await?;
-        Ok(Self { address: listener.local_addr()?, listener, principals })
+        Ok(Self { address: listener.local_addr()?, listener, access })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -68,10 +70,10 @@ impl Server {
 
     /// Serves until `stop`. Then it takes no new request, and returns once no action of its own is in flight.
     pub async fn serve(self, served: Served<'_>, stop: impl Future<Output = ()>) {
-        let Served { engine, config, gateway, telemetry, user, term, names, mut reloads, add_rule } = served;
-        let know = |declared| Principals::new(declared, engine.journal.key(), term, user, crate::own_user());
+        let Served { engine, config, gateway, telemetry, user, term, url, names, mut reloads, add_rule } = served;
+        let place = Place { key: engine.journal.key(), term, url, user, own_user: crate::own_user() };
         let mut app = Arc::new(App {
-            principals: know(self.principals),
+            principals: Principals::new(self.access, &place, None),
             add_rule,
             engine: engine.clone(),
             config: config.clone(),
@@ -86,9 +88,9 @@ impl Server {
         let routes = watch::Sender::new(router(app.clone(), mcp.clone(), guard.clone()));
         let mut serving = tokio::spawn(connections::serve(self.listener, routes.subscribe(), app.closing.subscribe()));
         let reloading = async {
-            while let Some(Reloaded { engine, config, principals }) = reloads.recv().await {
+            while let Some(Reloaded { engine, config, access }) = reloads.recv().await {
                 let new = Arc::new(App {
-                    principals: know(principals).after(&app.principals),
+                    principals: Principals::new(access, &place, Some(&app.principals)),
                     add_rule,
                     engine,
                     config,

@@ -42,11 +42,11 @@ impl Sessions {
         Some(Claim { end, sign_outs: parts.next()?.parse().ok()?, user: parts.next()?.parse().ok() })
     }
 
-    fn seal(&self, purpose: &str, text: &str) -> String {
+    pub(crate) fn seal(&self, purpose: &str, text: &str) -> String {
         format!("{text}.{}", Key::new(&self.0.0).digest(purpose, &[text.as_bytes()]))
     }
 
-    fn unseal<'a>(&self, purpose: &str, sealed: &'a str) -> Option<&'a str> {
+    pub(crate) fn unseal<'a>(&self, purpose: &str, sealed: &'a str) -> Option<&'a str> {
         let (text, _) = sealed.rsplit_once('.')?;
         bool::from(self.seal(purpose, text).as_bytes().ct_eq(sealed.as_bytes())).then_some(text)
     }

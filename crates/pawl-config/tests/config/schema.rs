@@ -30,6 +30,10 @@ const TABLES: &[(&str, &str)] = &[
     ("definitions.budget", "budgets = [{ zzz = 1 }]"),
     ("definitions.principal", "principals.a.zzz = 1"),
     ("definitions.notify", "notify = [{ zzz = 1 }]"),
+    ("definitions.notify.properties.slack", "notify = [{ slack.zzz = 1 }]"),
+    ("definitions.oidc", "oidc.zzz = 1"),
+    ("definitions.oidc.properties.roles", "oidc.roles.zzz = 1"),
+    ("definitions.slack", "slack.zzz = 1"),
     #[cfg(feature = "http")]
     ("definitions.oauth", "servers.a = { url = 'https://a.example', oauth.zzz = 1 }"),
     #[cfg(feature = "http")]

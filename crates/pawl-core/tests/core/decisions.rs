@@ -93,7 +93,8 @@ fn an_edit_is_a_proposal_unless_it_doubles_another_action() {
         (action("first", Done), Match::New, "refused wrong_state"),
     ] {
         for mode in [Mode::Enforce, Mode::Observe] {
-            assert_eq!(verdict(mode, found, Done, |facts| admit::edit(facts, &original, "ana")), expected, "{found:?}");
+            let edit = |facts: &Facts<'_>| admit::edit(facts, &original, &"ana".into(), &Default::default());
+            assert_eq!(verdict(mode, found, Done, edit), expected, "{found:?}");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The core's decisions, as examples and as properties. Every property runs from one fixed seed.
 #![cfg(test)]
 
+mod approvers;
 mod clock;
 mod cost;
 mod decisions;

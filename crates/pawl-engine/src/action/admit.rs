@@ -2,7 +2,9 @@
 
 use pawl_core::admit::{self, Admission, Facts, NewAction};
 use pawl_core::gate::{Decision, Draw};
-use pawl_core::{Action, ActionId, Digest, Event, Grantor, Masker, Opened, Refusal, ServerProcess, State, Waits};
+use pawl_core::{
+    Action, ActionId, Approver, Digest, Event, Grantor, Masker, Needs, Opened, Refusal, ServerProcess, State, Waits,
+};
 
 use super::Actions;
 use super::execute::Outgoing;
@@ -23,7 +25,7 @@ pub(crate) enum Origin {
     Edit {
         original: Box<Action>,
         was: Box<Details>,
-        by: String,
+        by: Approver,
         note: Option<String>,
     },
 }
@@ -152,12 +154,17 @@ impl Intent {
             Decision::Refuse(refusal) => return Ok(Next::Refuse(refusal)),
             Decision::Grant(grantor) => return Ok(Next::Start(Entry::New(opened, grantor, payload(details)?.into()))),
             // A person who has to be shown an earlier action is asked where that can be done.
-            Decision::Propose { why, approvals: 1 } if self.can_ask && opened.earlier.is_none() => {
+            // Nor can a prompt tell who answers it.
+            Decision::Propose { why, approvals: 1 }
+                if self.can_ask && opened.earlier.is_none() && details.quorums.is_none() =>
+            {
                 let payload = payload(Details { waits: Some(why.why), ..details })?;
                 return Ok(Next::Start(Entry::New(opened, Grantor::Prompt, payload.into())));
             }
             Decision::Propose { why, approvals } => (why, approvals),
         };
+        let needs = self.needs(journal);
+        details.quorums = Some(needs.quorums.clone()).filter(|quorums| !quorums.is_empty());
         let payload = payload(Details { waits: Some(why.why), ..details })?;
         let mut waits =
             Waits { approvals, expires: journal.now + settings.policy.proposal_ttl, proposer: settings.owner.clone() };
@@ -173,10 +180,22 @@ impl Intent {
         // An edit replaces its proposal, and the editor approves it.
         if let Origin::Edit { original, by, note, .. } = &self.origin {
             let (mut original, successor) = (journal.action(original.id())?, action.id().clone());
-            journal.apply(&mut original, &Event::Superseded { successor, by: by.clone() }, None)?;
-            journal.try_apply(&mut action, &Event::Approved { by: by.clone() }, Details::noting(note.clone()))?;
+            journal.apply(&mut original, &Event::Superseded { successor, by: by.name.clone() }, None)?;
+            let approved = settings.policy.approvers.identify(by, &needs).approval();
+            journal.try_apply(&mut action, &approved, Details::noting(note.clone()))?;
         }
         Ok(Next::Answer(Admitted::New(Box::new(Report::new(action, payload.shown)))))
+    }
+
+    /// Whom the rules ask for. An edit is no way round those whom its proposal needed.
+    fn needs(&self, journal: &Transaction<'_>) -> Needs {
+        let inherited = match &self.origin {
+            Origin::Edit { original, was, .. } => {
+                was.needs_before_edit(original, &journal.settings.policy, journal.clock.wall())
+            }
+            Origin::Call | Origin::Repeat(_) => Needs::default(),
+        };
+        inherited.and(1, self.details.quorums.as_deref().unwrap_or_default())
     }
 
     /// Gathers the facts, and asks the core.
@@ -212,7 +231,7 @@ impl Intent {
                 if let Some(reason) = admit::drift(&proposed, &self.opened.binding, same_read, same_paths) {
                     journal.try_apply(&mut original, &Event::Closed { state: State::Stale, reason, by: None }, None)?;
                 }
-                admit::edit(&facts, &original, by)
+                admit::edit(&facts, &original, by, &self.needs(journal))
             }
         })
     }

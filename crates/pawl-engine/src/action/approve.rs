@@ -3,8 +3,8 @@
 //! The process that proposed an action is the one that runs it, and during a rolling deploy that process has the older
 //! policy. So the rules and budgets are held against the action here too, by the process that takes the approval.
 
-use pawl_core::gate::{self, Decision, Draw};
-use pawl_core::{Action, ActionId, Amount, Event, Excess, Grantor, Masker, Mode, Reason, Refusal, State, claim};
+use pawl_core::gate::{Decision, Draw};
+use pawl_core::{Action, ActionId, Amount, Approver, Event, Excess, Grantor, Masker, Mode, Reason, Refusal, State};
 
 use super::Actions;
 use super::live_policies::has_other_budgets;
@@ -15,15 +15,25 @@ use crate::store::{Listing, StoreError};
 
 impl Actions {
     /// Adds the approval of `by`, or makes the action stale. An action that no longer waits is left as it is.
-    pub(crate) async fn add_approval(&self, seen: &Action, by: &str, note: Option<String>) -> Result<(), Error> {
+    pub(crate) async fn add_approval(&self, seen: &Action, by: &Approver, note: Option<String>) -> Result<(), Error> {
         self.record_approval(seen, by, Words::Note(note)).await
     }
 
-    /// The same, with the answers to its tool's question.
+    /// Refuses somebody whose approval of a proposal would be refused, and records nothing.
+    pub async fn check_approver(&self, id: &ActionId, by: impl Into<Approver>) -> Result<(), Error> {
+        let ((action, details), policy) = (self.journal.with_secrets(id).await?, self.journal.policy());
+        if action.state == State::Proposed {
+            let needs = details.review(&action, policy, self.gate.now_for(&action.opened.tool).await).needs;
+            policy.approvers.admit(&by.into(), &action.approvals(), &action.opened.caller, &needs)?;
+        }
+        Ok(())
+    }
+
+    /// The same as [`Self::add_approval`], with the answers to its tool's question.
     pub(super) async fn add_answers(
         &self,
         seen: &Action,
-        by: &str,
+        by: &Approver,
         details: Details,
         masker: &Masker,
     ) -> Result<(), Error> {
@@ -31,9 +41,9 @@ impl Actions {
         self.record_approval(seen, by, Words::Answers(Box::new(payload), seen.version)).await
     }
 
-    async fn record_approval(&self, seen: &Action, by: &str, words: Words) -> Result<(), Error> {
+    async fn record_approval(&self, seen: &Action, by: &Approver, words: Words) -> Result<(), Error> {
         self.journal.count_new_budgets().await;
-        let (id, by) = (seen.id().clone(), by.to_owned());
+        let (id, by) = (seen.id().clone(), by.clone());
         Ok(self.journal.write(Vec::new(), move |journal| record_approval(journal, &id, &by, &words)).await??)
     }
 }
@@ -48,7 +58,7 @@ enum Words {
 fn record_approval(
     journal: &mut Transaction<'_>,
     id: &ActionId,
-    by: &str,
+    by: &Approver,
     words: &Words,
 ) -> Result<Result<(), Refusal>, StoreError> {
     let mut action = journal.current(id)?;
@@ -64,8 +74,7 @@ fn record_approval(
     if is_outdated {
         return Ok(Err(Refusal::new(Reason::WrongState, "It has just changed. Look at it again before you answer.")));
     }
-    let scope = details.scope_at(&action, policy, journal.clock.wall());
-    let review = claim::review(policy, &action.opened, &scope);
+    let review = details.review(&action, policy, journal.clock.wall());
     let denial = match review.denial {
         None => over_budget(journal, &action)?,
         denial => denial,
@@ -76,12 +85,17 @@ fn record_approval(
         let stale = Event::Closed { state: State::Stale, reason, by: None };
         return journal.try_apply(&mut action, &stale, Some(Details::saying(why))).map(|_| Ok(()));
     }
-    journal.try_apply(&mut action, &Event::ApprovalsRaised(review.approvals), None)?;
-    let needed = action.waits.as_ref().filter(|_| action.state == State::Proposed).map_or(1, |waits| waits.approvals);
-    if let Err(refusal) = gate::check_approver(&journal.settings.policy, by, needed) {
-        return Ok(Err(refusal));
+    for event in policy.approvers.corrections(&action, &review.needs) {
+        journal.try_apply(&mut action, &event, None)?;
     }
-    let approved = Event::Approved { by: by.to_owned() };
+    if action.state != State::Proposed {
+        return Ok(Ok(()));
+    }
+    match policy.approvers.admit(by, &action.approvals(), &action.opened.caller, &review.needs) {
+        Ok(Some(needed)) => journal.try_apply(&mut action, &Event::ApprovalsRaised(needed), None)?,
+        repeated_or_refused => return Ok(repeated_or_refused.map(drop)),
+    };
+    let approved = policy.approvers.identify(by, &review.needs).approval();
     match words {
         Words::Note(note) => journal.try_apply(&mut action, &approved, Details::noting(note.clone())).map(|_| Ok(())),
         Words::Answers(payload, _) => journal.apply(&mut action, &approved, Some(payload)).map(Ok),

@@ -76,10 +76,12 @@ impl Actions {
             return Ok(None);
         }
         let (policy, now) = (self.journal.policy(), self.gate.now_for(&action.opened.tool).await);
-        let review = claim::review(policy, &action.opened, &details.scope_at(&action, policy, now));
-        let raised = Event::ApprovalsRaised(review.approvals);
-        if action.accepts(&raised) {
-            return self.journal.try_apply(id, raised, None, fence).await.map(|_| None);
+        let corrections = policy.approvers.corrections(&action, &details.review(&action, policy, now).needs);
+        if !corrections.is_empty() {
+            for event in corrections {
+                self.journal.try_apply(id, event, None, fence).await?;
+            }
+            return Ok(None);
         }
         let refusal = match self.try_claim(&action, details, fence, executor).await {
             Err(Error::Refused(refusal)) => refusal,

@@ -1,7 +1,7 @@
 //! What people decide: approve, edit, deny, repeat and resolve.
 
 use pawl_core::limits::EDITS_IN_A_ROW_MAX;
-use pawl_core::{Action, ActionId, Event, Json, MASK, Raw, Reason, Refusal, Settler, State, gate};
+use pawl_core::{Action, ActionId, Approver, Event, Json, MASK, Raw, Reason, Refusal, Settler, State, gate};
 
 use super::Actions;
 use super::admit::Origin;
@@ -28,7 +28,7 @@ fn wrong_state(action: &Action, wanted: &str) -> Error {
 impl Actions {
     /// Approves a proposal and, once it has enough approvals, waits for its outcome. With `edit`, those arguments run
     /// in its place. It may be asked again. An action that no longer waits is reported as it is.
-    pub async fn approve(&self, id: &ActionId, by: &str, edit: Option<Raw>) -> Result<Report, Error> {
+    pub async fn approve(&self, id: &ActionId, by: impl Into<Approver>, edit: Option<Raw>) -> Result<Report, Error> {
         self.approve_saying(id, by, edit, None).await
     }
 
@@ -36,14 +36,15 @@ impl Actions {
     pub async fn approve_saying(
         &self,
         id: &ActionId,
-        by: &str,
+        by: impl Into<Approver>,
         edit: Option<Raw>,
         note: Option<String>,
     ) -> Result<Report, Error> {
+        let by = &by.into();
         let (action, details) = self.journal.with_secrets(id).await?;
         let id = match edit {
             Some(args) if action.state == State::Superseded => {
-                self.same_edit(&action, &details, by, &args).await?.unwrap_or_else(|| id.clone())
+                self.same_edit(&action, &details, &by.name, &args).await?.unwrap_or_else(|| id.clone())
             }
             _ if !action.state.is_waiting() && (edit.is_none() || action.started.is_none()) => id.clone(),
             Some(_) if !action.state.is_waiting() => return Err(wrong_state(&action, "one that waits can be edited")),
@@ -107,7 +108,7 @@ impl Actions {
         &self,
         original: Action,
         mut was: Details,
-        by: &str,
+        by: &Approver,
         args: &Raw,
         note: Option<String>,
     ) -> Result<ActionId, Error> {
@@ -135,7 +136,7 @@ impl Actions {
             was.snapshot = None;
         }
         let (masker, origin) =
-            (call.masker.clone(), Origin::Edit { original: original.into(), was: was.into(), by: by.to_owned(), note });
+            (call.masker.clone(), Origin::Edit { original: original.into(), was: was.into(), by: by.clone(), note });
         let report = Box::pin(this.change(call, origin)).await.map_err(|error| masked_error(error, &masker))?;
         Ok(report.action.opened.id)
     }
@@ -187,8 +188,18 @@ impl Actions {
         }
     }
 
-    /// Settles an unknown action as a person says.
-    pub async fn resolve(&self, id: &ActionId, by: &str, resolution: Resolution) -> Result<Report, Error> {
+    /// Settles an unknown action as a person says. That may let it be sent again, so they must be one who could approve it.
+    pub async fn resolve(
+        &self,
+        id: &ActionId,
+        by: impl Into<Approver>,
+        resolution: Resolution,
+    ) -> Result<Report, Error> {
+        let (by, (action, details)) = (by.into(), self.journal.with_secrets(id).await?);
+        if action.state == State::Unknown {
+            self.journal.policy().approvers.check_named(&by, details.quorums.as_deref().unwrap_or_default())?;
+        }
+        let by = by.name;
         let state = match resolution {
             Resolution::Done => State::Done,
             Resolution::Unsent => State::Unsent,
@@ -197,7 +208,7 @@ impl Actions {
         let event = Event::Settled {
             state,
             reason: Some(Reason::ResolvedByPerson),
-            by: Settler::Person(by.to_owned()),
+            by: Settler::Person(by.clone()),
             files: None,
         };
         match self.journal.try_apply(id, event, Some(format!("{by} settled it as {state}.")), None).await? {

@@ -1,6 +1,6 @@
 //! A person answers what a tool asked for before it would act. The action then runs as any approved one does.
 
-use pawl_core::{Action, Json, Raw, Reason, Refusal, Schema, gate};
+use pawl_core::{Action, Approver, Json, Raw, Reason, Refusal, Schema, gate};
 
 use super::Actions;
 use crate::error::{Error, masked};
@@ -12,7 +12,7 @@ impl Actions {
         &self,
         action: &Action,
         was: &Details,
-        by: &str,
+        by: &Approver,
         given: &Raw,
         note: Option<String>,
     ) -> Result<(), Error> {

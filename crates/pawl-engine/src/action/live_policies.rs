@@ -51,7 +51,8 @@ impl Actions {
         let mut tools: BTreeMap<_, _> = policy.tools.iter().collect();
         tools.retain(|name, _| !functions.contains(name));
         let rules = policy.rules.iter().map(|rule| {
-            (rule.tools.patterns(), rule.when.as_ref().map(|when| when.source()), rule.then as u8, rule.approvals)
+            let when = rule.when.as_ref().map(|when| when.source());
+            (rule.tools.patterns(), when, rule.then as u8, rule.approvals, &rule.approvers)
         });
         let parts = [
             ("mode", digest(settings, &(policy.mode as u8))),

@@ -35,6 +35,7 @@ impl Engine {
             env_values,
             pins,
             notify_on,
+            notify_updates,
             confirm,
             seed,
             ..
@@ -63,8 +64,9 @@ impl Engine {
         }
         let expected = marker.as_deref().filter(|marker| on_loss != OnLoss::Accept && marker.expects_journal());
         let store = connect(store, Owner(names.next()), &folder, is_brief, expected, &mut own_files).await?;
-        let settings = |keys: Keyring, policy: Policy| {
-            Settings::new(keys, policy, store.owner(), notify_on.clone(), env_values.clone())
+        let settings = |keys: Keyring, policy: Policy| Settings {
+            notify_updates,
+            ..Settings::new(keys, policy, store.owner(), notify_on.clone(), env_values.clone())
         };
         let (reporter, counted) = Default::default();
         let keyless = Journal {

@@ -22,6 +22,7 @@ impl Engine {
     /// Takes all of `setup` but its store, key and folders. It closes no source: that is for whoever knows which are gone.
     pub async fn reload(&self, setup: Setup) -> Self {
         let (old, code_files) = (self.newest(), CodeFiles::new(&setup.programs));
+        let notify_updates = setup.notify_updates;
         let Setup { policy, sources, leave_out, own_files, env_values, pins, notify_on, confirm, .. } = setup;
         let was = &old.journal.settings;
         // A secret that was rotated, and the files of the store that is open, stay as much Pawl's own as they were.
@@ -29,6 +30,7 @@ impl Engine {
         let own_files = BTreeSet::from_iter(own_files.into_iter().chain(old.own_files().iter().cloned()));
         let settings =
             Settings::new(was.keys.clone(), policy, was.owner.clone(), notify_on, Vec::from_iter(env_values));
+        let settings = Settings { notify_updates, ..settings };
         let journal = Journal { settings: Arc::new(settings), counted: Arc::default(), ..Journal::clone(&old.journal) };
         let disk = Disk::clone(&old.retention.disk).leaving_out(&leave_out);
         let own_files = OwnFiles::new(&disk.folder, own_files);

@@ -34,6 +34,8 @@ pub struct Setup {
     pub pins: Option<BTreeMap<String, Digest>>,
     /// An action that enters one of these states is queued in the outbox, in the same transaction.
     pub notify_on: Vec<State>,
+    /// So is what becomes of it afterwards, for receivers that keep their messages up to date.
+    pub notify_updates: bool,
     /// Holds the policy against what the sources offer. No call to a source passes until it has succeeded for that one.
     pub confirm: Option<Confirm>,
     /// Makes ids repeatable, for simulation. Two engines must never share one.
@@ -75,6 +77,7 @@ impl Setup {
             env_values: Vec::new(),
             pins: None,
             notify_on: Vec::new(),
+            notify_updates: false,
             confirm: None,
             seed: None,
         }

@@ -203,6 +203,9 @@ impl Transaction<'_> {
         action.apply(event, self.now, digest).map_err(illegal)?;
         action.periods.clone_from(&self.clock.periods);
         self.index_snapshot(action, payload.map_or(&[], |payload| &payload.saved))?;
+        if earlier.state == action.state && matches!(event, Event::Approved { .. } | Event::ApprovalsVoided(_)) {
+            self.enqueue_update(action)?;
+        }
         self.derive(Some(earlier), action)
     }
 
@@ -218,7 +221,9 @@ impl Transaction<'_> {
         // An edit that needs only its editor is approved in this very transaction, and asks nobody.
         let asks_nobody = state.is_none() && action.opened.edits.is_some() && action.approvals_missing() == 1;
         if self.settings.notify_on.contains(&action.state) && !asks_nobody {
-            self.enqueue_notice(action)?;
+            self.enqueue_notice(action, false)?;
+        } else {
+            self.enqueue_update(action)?;
         }
         self.follow_step(action)
     }

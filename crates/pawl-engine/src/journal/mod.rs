@@ -17,6 +17,7 @@ mod policy;
 mod programs;
 mod refusals;
 mod sessions;
+mod sign_ins;
 mod sign_outs;
 mod snapshots;
 mod spending;

@@ -44,6 +44,7 @@ impl Payload {
             why: words(&details.why),
             observed: words(&details.observed),
             rule: details.rule.clone(),
+            quorums: details.quorums.clone(),
             note: words(&details.note),
             delay: words(&details.delay),
             slots: details.slots.clone(),

@@ -20,6 +20,9 @@ pub struct Notice {
     /// Tells it from the action's other notices.
     pub version: u64,
     pub at: Time,
+    /// It is only for bringing earlier messages about the action up to date.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_update: bool,
     /// How often it has been taken for sending.
     #[serde(default)]
     pub tries: u32,
@@ -44,10 +47,16 @@ pub(crate) fn awaited_scope(key: &Key, id: &ActionId) -> Digest {
 }
 
 impl Transaction<'_> {
-    pub(crate) fn enqueue_notice(&mut self, action: &Action) -> Result<(), StoreError> {
+    pub(crate) fn enqueue_notice(&mut self, action: &Action, is_update: bool) -> Result<(), StoreError> {
         let (id, state, version) = (action.id().clone(), action.state, action.version);
-        let notice = Notice { action: id, state, version, at: self.now, tries: 0, lease: None };
+        let notice = Notice { action: id, state, version, at: self.now, is_update, tries: 0, lease: None };
         self.put_notice(OUTBOX, self.now, &notice)
+    }
+
+    /// For an action that a message may have been sent about. One that ran unasked and was answered costs nothing.
+    pub(crate) fn enqueue_update(&mut self, action: &Action) -> Result<(), StoreError> {
+        let may_have_message = action.version > if action.waits.is_some() { 1 } else { 2 };
+        if self.settings.notify_updates && may_have_message { self.enqueue_notice(action, true) } else { Ok(()) }
     }
 
     pub(crate) fn put_notice(&mut self, prefix: &str, due: Time, notice: &Notice) -> Result<(), StoreError> {

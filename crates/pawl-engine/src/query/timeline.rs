@@ -71,7 +71,7 @@ fn describe(event: &Event, details: &Details, by_caller: bool, add: &mut Add<'_>
             let text = if *reason == Reason::ProposedByRule { with_rule(text, details) } else { text };
             add("proposed", None, text, opened.earlier.as_ref());
         }
-        Event::Approved { by } => {
+        Event::Approved { by, .. } => {
             let answers = details.answers.as_ref().map(|it| format!(" with the input {it}")).unwrap_or_default();
             let note = details.note.as_ref().map_or(".".into(), |note| format!(": {note}"));
             add("approved", Some(by), format!("Approved{answers}{note}"), None);
@@ -80,7 +80,11 @@ fn describe(event: &Event, details: &Details, by_caller: bool, add: &mut Add<'_>
             add("input_required", None, details.waits.clone().unwrap_or(Reason::InputRequired.sentence().into()), None);
         }
         Event::ApprovalsRaised(needed) => {
-            add("approvals_raised", None, format!("A newer rule asks for {needed} approvals."), None);
+            add("approvals_raised", None, format!("The rules now ask for {needed} approvals."), None);
+        }
+        Event::ApprovalsVoided(names) => {
+            let text = format!("The approval of {} no longer counts under the settings.", names.join(" and of "));
+            add("approvals_voided", None, text, None);
         }
         Event::ServerRestarted => add("server_restarted", None, Reason::ServerRestarted.sentence().into(), None),
         Event::Delayed => add("delayed", None, details.delay.clone().unwrap_or("It could not run yet.".into()), None),

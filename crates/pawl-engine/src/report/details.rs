@@ -1,6 +1,6 @@
 //! An action's payloads: all that it holds of arguments, results and people's words.
 
-use pawl_core::{Action, Json, Labels, Opened, Policy, Raw, Scope, Time, ToolPolicy};
+use pawl_core::{Action, Json, Labels, Needs, Opened, Policy, Quorum, Raw, Scope, Time, ToolPolicy, claim, gate};
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::{Change, Manifest, Snapshot};
@@ -44,6 +44,8 @@ details! {
     pub observed: String,
     /// The rule that let it run, made it wait or, under `observe`, would have stopped it.
     pub rule: String,
+    /// Whom the rules asked for when it was proposed, if they said.
+    pub quorums: Vec<Quorum>,
     /// An approver's reason.
     pub note: String,
     /// Why it has not run, while it is approved.
@@ -143,6 +145,24 @@ impl Details {
         let [args, before] = [&self.args, &self.before].map(|raw| raw.as_ref().map(Raw::to_json));
         let scope = Scope::of_call(None, &opened.caller, &policy.vars).with_action(&opened.id);
         scope.in_run(&opened.run, &self.labels()).with_owned("args", args).with_owned("before", before)
+    }
+
+    /// What `policy` makes of the action, which never needs less than it did when it was proposed.
+    pub(crate) fn review(&self, action: &Action, policy: &Policy, now: impl Into<Option<Time>>) -> claim::Review {
+        let mut review = claim::review(policy, &action.opened, &self.scope_at(action, policy, now));
+        let approvals = action.waits.as_ref().map_or(1, |waits| waits.approvals);
+        review.needs = review.needs.and(approvals, self.quorums.as_deref().unwrap_or_default());
+        review
+    }
+
+    /// Whom a proposal needs before it is edited. A rule that waits for an open slot is left to the edit.
+    pub(crate) fn needs_before_edit(&self, action: &Action, policy: &Policy, now: Time) -> Needs {
+        let slots = self.slots.as_ref().map(Raw::to_json).unwrap_or_default();
+        let open = Vec::from_iter(slots.members().iter().map(|(name, _)| name.clone()));
+        let (rules, scope) = (policy.rules_for(&action.opened.tool), self.scope_at(action, policy, now));
+        let quorums = gate::quorums(policy.mode, &gate::rules_before_slots(&rules, &open, &scope), &scope);
+        let approvals = quorums.iter().map(|quorum| quorum.approvals).max().unwrap_or(1);
+        Needs { approvals, quorums }.and(1, self.quorums.as_deref().unwrap_or_default())
     }
 
     /// Its tool's settings, as the case that it matches has them.

@@ -8,7 +8,7 @@ pub use self::details::Details;
 pub use self::reply::Reply;
 pub use self::tool_result::Wording;
 
-use pawl_core::{Action, ActionId, Json, Raw, Reason, Refusal, State, Tier, Time, cut, result};
+use pawl_core::{Action, ActionId, Json, Quorum, Raw, Reason, Refusal, State, Tier, Time, cut, result};
 use serde::{Serialize, Serializer};
 
 /// How the reason for a proposal goes on when some of its files could not be saved.
@@ -130,6 +130,9 @@ struct Shown<'a> {
     expires: Option<String>,
     approvers: &'a [String],
     approvals_missing: usize,
+    /// Whom the rules ask for, if they say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    needs: &'a Option<Vec<Quorum>>,
     slots: &'a Option<Raw>,
     /// What a person gave when its tool asked for input.
     input: &'a Option<Raw>,
@@ -188,6 +191,7 @@ impl Serialize for Report {
                 .map(|waits| format_time(action.periods.wall(waits.expires))),
             approvers: &action.approvers,
             approvals_missing: if action.state == State::Proposed { action.approvals_missing() } else { 0 },
+            needs: &details.quorums,
             slots: &details.slots,
             input: &details.answers,
             before: &details.before,

@@ -63,7 +63,7 @@ fn config(bytes: &[u8]) -> bool {
         let config = Config::parse(path, document.text().to_owned(), BTreeMap::new())?;
         let (policy, principals) = (config.policy(), config.principals()?);
         assert!(policy.limits.depth_max <= pawl_core::limits::DEPTH_CEILING);
-        assert!(principals.iter().all(|principal| !principal.token.is_empty()));
+        assert!(principals.iter().all(|it| !it.token.is_empty() || it.subject.is_some() || it.slack.is_some()));
         let tokens: Vec<_> = principals.into_iter().map(|principal| principal.token).collect();
         Ok((serde_json::to_string(&policy.tools).unwrap(), policy.rules.len(), config.vars().canonical(), tokens))
     };

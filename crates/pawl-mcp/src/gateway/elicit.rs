@@ -20,13 +20,14 @@ use crate::wire::object::Object;
 use crate::wire::protocol::Generation;
 
 impl Session {
-    /// Whether this is the one time to ask about it. A form cannot fill slots, or gather several approvals.
+    /// Whether this is the one time to ask about it. A form cannot fill slots, or reach anybody but the caller.
     pub(super) fn may_ask(&self, report: &Report, exchange: &Exchange) -> bool {
         let action = &report.action;
         self.transport == ClientTransport::Stdio
             && action.state == State::Proposed
             && action.waits.as_ref().is_some_and(|waits| waits.approvals == 1)
             && report.details.slots.is_none()
+            && report.details.quorums.is_none()
             && has_forms(&exchange.capabilities())
             && self.gateway.engine().policy().ask_in_client
             && self.gateway.0.asked.lock().insert(action.id().clone())

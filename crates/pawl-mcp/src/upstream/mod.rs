@@ -39,7 +39,7 @@ use tokio::time::{Instant, timeout};
 pub(crate) use handshake::Offer;
 pub(crate) use listing::{endless_paging_error, next_cursor};
 #[cfg(feature = "http")]
-pub use oauth::{Login, Logout, SignedIn};
+pub use oauth::{Login, Logout, SignedIn, fetch};
 pub(crate) use server::{SoleClient, warn};
 pub(crate) use subscriptions::Subscription;
 pub use transport::{OAuth, Transport};

@@ -1,5 +1,6 @@
 // One action, with all that a person needs to decide on it. The outcome of a decision appears where its button was.
 
+import { mayDecide, me } from "../api/session.js";
 import { h } from "../ui/h.js";
 import { held } from "../ui/hold.js";
 import { button, isolated, link, problem, sentence } from "../ui/parts.js";
@@ -66,11 +67,19 @@ function header(action, checkbox) {
   return h("header", checkbox, h("div", h("h2", name), about), mark);
 }
 
+/** @param {NonNullable<Action["needs"]>} needs */
+function whoApproves(needs) {
+  const each = needs.map(({ approvals, from }) => `${approvals > 1 ? `${approvals} of ` : ""}${from.join(" or ")}`);
+  const isOthers = mayDecide() && !needs.some(({ from }) => from.some((name) => me().approves_as.includes(name)));
+  return h("span", "Approvers: ", isolated(each.join(", and ")), isOthers && h("strong", " (not you)"));
+}
+
 /** @param {Action} action */
-function facts({ state, approvers, approvals_missing, expires, decided_by, changed }) {
+function facts({ state, needs, approvers, approvals_missing, expires, decided_by, changed }) {
   const needed = approvers.length + approvals_missing;
   return h(
     "p.about",
+    state === "proposed" && needs && whoApproves(needs),
     state === "proposed" && needed > 1 && h("span", `${approvers.length} of ${needed} approvals`),
     approvers.length > 0 && h("span", "Approved by ", isolated(approvers.join(", "))),
     decided_by && !approvers.includes(decided_by) && h("span", "Decided by ", isolated(decided_by)),

@@ -14,7 +14,7 @@ export const mayDecide = () => me().role === "approver";
  * @template T
  * @param {(stored: Storage) => T} access
  */
-function storage(access) {
+export function storage(access) {
   try {
     return access(localStorage);
   } catch {

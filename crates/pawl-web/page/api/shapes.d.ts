@@ -7,6 +7,7 @@ interface JsonObject extends Map<string, Json> {}
 interface Me {
   name: string;
   role: "agent" | "approver" | "auditor";
+  approves_as: string[];
   mode: "enforce" | "propose" | "observe";
   probed: string[];
   idempotent: string[];
@@ -34,6 +35,7 @@ interface Action {
   changed: string;
   expires: string | null;
   approvers: string[];
+  needs?: { approvals: number; from: string[] }[];
   approvals_missing: number;
   slots: JsonObject | null;
   input: JsonObject | null;

@@ -1,15 +1,20 @@
-// Asks for a token.
+// Offers single sign-on, and asks for a token.
 
 import { signIn } from "../api/session.js";
+import { beginSingleSignOn, hasSingleSignOn } from "../api/single-sign-on.js";
 import { h } from "../ui/h.js";
-import { problem } from "../ui/parts.js";
+import { button, problem } from "../ui/parts.js";
 import { useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
 
 /** @param {{ ended?: string }} props `ended` says why nobody is signed in. */
 export function SignInView({ ended }) {
   const [error, setError] = useState(/** @type {unknown} */ (null));
   const token = useRef(/** @type {HTMLInputElement | null} */ (null));
-  useLayoutEffect(() => token.current?.focus(), []);
+  const [isOffered, setOffered] = useState(false);
+  useLayoutEffect(() => {
+    token.current?.focus();
+    hasSingleSignOn().then(setOffered, () => {});
+  }, []);
   /** @param {Event} event */
   function onSubmit(event) {
     event.preventDefault();
@@ -20,9 +25,12 @@ export function SignInView({ ended }) {
     "form.card.sign-in",
     { onSubmit },
     h("h1", "Sign in"),
-    h("p.muted", "Run ", h("code", "pawl inbox"), " beside pawl.toml to come here signed in, or give your token."),
+    isOffered && button("Continue with single sign-on", () => beginSingleSignOn().catch(setError), { kind: "primary" }),
+    isOffered
+      ? h("p.muted", "Or give your token, if you have one.")
+      : h("p.muted", "Run ", h("code", "pawl inbox"), " beside pawl.toml to come here signed in, or give your token."),
     h("label.field", h("span", "Token"), input),
     Boolean(error ?? ended) && problem(error ?? ended),
-    h("button.primary", "Sign in"),
+    h(isOffered ? "button" : "button.primary", "Sign in"),
   );
 }

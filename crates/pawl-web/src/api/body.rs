@@ -8,7 +8,7 @@ use crate::limits::{BODIES_HELD_MAX, HEAD_BYTES_MAX};
 use crate::problem::Problem;
 
 /// `bodies` counts those of all the requests that have not been answered, so keep the reservation until then.
-pub(super) async fn read(
+pub(crate) async fn read(
     bodies: &BodyLimiter,
     body: Body,
     bytes_max: usize,
@@ -17,7 +17,7 @@ pub(super) async fn read(
     let limits = BodyLimits { bytes_max, bodies_max: BODIES_HELD_MAX, exempt_bytes: HEAD_BYTES_MAX };
     bodies.read(body, limits).await.map_err(|error| match error {
         BodyError::TooLarge => {
-            let why = format!("The body is over {bytes_max} bytes, which `limits.message_bytes_max` sets.");
+            let why = format!("The body is over {bytes_max} bytes. For the API, `limits.message_bytes_max` sets that.");
             Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", why)
         }
         BodyError::TooSlow => {

@@ -48,7 +48,7 @@ pub(super) async fn approve(Asked { app, who, id, body, .. }: Asked<Nothing, App
     check_length(body.why.as_deref())?;
     decide(async move {
         let id = app.engine.journal.find(&id, None).await?;
-        app.engine.actions.approve_saying(&id, &who.name, body.args, body.why).await
+        app.engine.actions.approve_saying(&id, who.approver(), body.args, body.why).await
     })
     .await
 }
@@ -99,7 +99,7 @@ pub(super) async fn resolve(Asked { app, who, id, body, .. }: Asked<Nothing, Set
         _ => return Err(Problem::invalid("Set exactly one of `done`, `unsent` and `abandon` to true.")),
     };
     decide(async move {
-        app.engine.actions.resolve(&app.engine.journal.find(&id, None).await?, &who.name, resolution).await
+        app.engine.actions.resolve(&app.engine.journal.find(&id, None).await?, who.approver(), resolution).await
     })
     .await
 }

@@ -18,6 +18,7 @@ use axum::http::Method;
 use axum::routing::get;
 use pawl_config::Role::{self, Agent, Approver, Auditor};
 
+pub(crate) use self::body::read as read_body;
 pub(crate) use self::overview::StatusCache;
 use self::route::Route;
 use crate::app::App;

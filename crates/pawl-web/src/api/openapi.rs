@@ -19,7 +19,7 @@ const PROBLEMS: [(&str, &str); 10] = [
     ("413", "The body is too large."),
     ("422", "The arguments or names are not valid."),
     ("429", "There are too many connections, large requests or wrong tokens. Try again later."),
-    ("503", "The store cannot be used."),
+    ("503", "The store or the identity provider cannot be used."),
 ];
 
 pub(super) fn document(routes: &[Route]) -> Raw {

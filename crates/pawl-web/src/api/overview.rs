@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use pawl_config::Role;
 use pawl_core::{Excess, Mode, ToolPolicy};
 use pawl_engine::query::{Balance, Revision, Spending};
 use pawl_engine::{Engine, StoreError, format_time};
@@ -19,6 +20,10 @@ pub(super) struct Me {
     name: String,
     #[schemars(extend("enum" = ["agent", "approver", "auditor"]))]
     role: &'static str,
+    /// Its `sub` at the identity provider.
+    subject: Option<String>,
+    /// The name and the groups by which a rule's `approvers` can mean it.
+    approves_as: Vec<String>,
     #[schemars(with = "String", extend("enum" = ["enforce", "propose", "observe"]))]
     mode: Mode,
     /// The tools that have a probe. It is empty for an agent.
@@ -37,7 +42,11 @@ pub(super) async fn me(Asked { app, who, .. }: Asked) -> Answered<Me> {
         let tools = policy.tools.iter().filter(|(_, tool)| who.confined().is_none() && tool.with_cases().any(has));
         tools.map(|(name, _)| name.clone()).collect()
     };
+    let approver = who.approver();
+    let approves_as = policy.approvers.answers_to(&approver).into_iter().filter(|_| who.role == Role::Approver);
     let me = Me {
+        subject: who.subject().cloned(),
+        approves_as: approves_as.map(str::to_owned).collect(),
         name: who.name.clone(),
         role: who.role.name(),
         mode: policy.mode,

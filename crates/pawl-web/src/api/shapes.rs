@@ -66,6 +66,9 @@ pub(super) struct Action {
     expires: Option<String>,
     approvers: Vec<String>,
     approvals_missing: u8,
+    /// Whom its rules asked for when it was proposed. It is left out if none of them has `approvers`.
+    #[schemars(default, skip_serializing_if = "Vec::is_empty")]
+    needs: Vec<Quorum>,
     /// The arguments that a person must fill, each with its schema.
     slots: Option<BTreeMap<String, Value>>,
     /// What a person gave when its tool asked for input.
@@ -104,6 +107,13 @@ pub(super) struct Action {
     /// It is true if the process of its server ended while it waited, and is otherwise left out.
     #[schemars(default, skip_serializing_if = "std::ops::Not::not")]
     server_restarted: bool,
+}
+
+/// So many different people, each with one of these names or in one of these groups.
+#[derive(JsonSchema)]
+struct Quorum {
+    approvals: u8,
+    from: Vec<String>,
 }
 
 #[derive(JsonSchema)]

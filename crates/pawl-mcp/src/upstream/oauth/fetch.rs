@@ -13,7 +13,7 @@ use crate::limits::{OAUTH_BYTES_MAX, OAUTH_WAIT, REDIRECTS_MAX};
 use crate::wire::headers::JSON;
 
 /// An address that `server` has led Pawl to. It must be encrypted, and a server elsewhere cannot name this machine.
-pub(super) fn checked(url: &str, server: &Url) -> Result<Url, String> {
+pub fn checked(url: &str, server: &Url) -> Result<Url, String> {
     let is_local = |url: &Url| url.host_str().is_some_and(is_loopback);
     let parsed = Url::parse(url).map_err(|_| format!("{:?} is not a URL", cut(url)))?;
     match (parsed.scheme(), is_local(&parsed)) {
@@ -23,12 +23,12 @@ pub(super) fn checked(url: &str, server: &Url) -> Result<Url, String> {
     }
 }
 
-pub(super) fn request(method: Method, url: &Url) -> Result<RequestBuilder, String> {
+pub fn request(method: Method, url: &Url) -> Result<RequestBuilder, String> {
     let client = pawl_http::client(url, Versions::Http1And2)?.timeout(OAUTH_WAIT).build().map_err(cause)?;
     Ok(client.request(method, url.clone()).header(ACCEPT, JSON))
 }
 
-pub(super) async fn send(request: RequestBuilder) -> Result<HttpResponse, String> {
+pub async fn send(request: RequestBuilder) -> Result<HttpResponse, String> {
     let (client, request) = request.build_split();
     let request = request.map_err(cause)?;
     let origin = request.url().origin().ascii_serialization();
@@ -46,7 +46,7 @@ pub(super) async fn send(request: RequestBuilder) -> Result<HttpResponse, String
 }
 
 /// The first of these addresses that has such a document. An outage is no reason to take a later one.
-pub(super) async fn first_document<T: DeserializeOwned>(urls: Vec<Url>) -> Result<Option<T>, String> {
+pub async fn first_document<T: DeserializeOwned>(urls: Vec<Url>) -> Result<Option<T>, String> {
     for mut url in urls {
         for _ in 0..=REDIRECTS_MAX {
             let response = send(request(Method::GET, &url)?).await?;
@@ -68,7 +68,7 @@ pub(super) async fn first_document<T: DeserializeOwned>(urls: Vec<Url>) -> Resul
 }
 
 /// Carries the `oauth2` crate's requests.
-pub(super) struct Carrier;
+pub struct Carrier;
 
 impl AsyncHttpClient<'_> for Carrier {
     type Error = std::io::Error;

@@ -4,7 +4,7 @@ mod callback;
 mod challenge;
 mod credentials;
 mod discovery;
-mod fetch;
+pub mod fetch;
 mod login;
 mod registration;
 mod tokens;
