@@ -6,11 +6,11 @@ use std::sync::Arc;
 use pawl_agent::{Environment, Observer, Roles, Start};
 use pawl_config::Config;
 use pawl_core::{ActionId, Raw};
-use pawl_engine::{Engine, Listing, Program, Selection, UndoOptions, Undos};
+use pawl_engine::{Caller, Engine, Listing, Program, Selection, UndoOptions, Undos};
 use serde::Serialize;
 use tokio::task::JoinSet;
 
-use super::{Action, Agent, Builder, Error, Resolution, Running, Undo};
+use super::{Action, Agent, Builder, Error, PROGRAM, Resolution, Running, Undo};
 
 /// The gate, the journal and the tools. Clones share them. It needs a Tokio runtime.
 #[derive(Clone)]
@@ -107,9 +107,10 @@ impl Pawl {
         shown(self.engine().actions.deny(&self.find(id).await?, by, Some(why.to_owned())).await)
     }
 
-    /// Takes back a proposal that is no longer wanted, which makes it stale. It is an error if it has started.
+    /// Takes back a proposal of its own that is no longer wanted, which makes it stale. It is an error if it has started.
     pub async fn withdraw(&self, id: &str) -> Result<Action, Error> {
-        shown(self.engine().actions.withdraw_or_refuse(&self.find(id).await?).await)
+        let own = self.engine().journal.find(id, Some(&Caller::new(PROGRAM, ""))).await.map_err(Error::engine)?;
+        shown(self.engine().actions.withdraw_or_refuse(&own).await)
     }
 
     /// Settles an unknown action on a person's word.

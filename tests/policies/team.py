@@ -52,6 +52,7 @@ class Recipient(BaseHTTPRequestHandler):
     def do_POST(self):
         case, args = self.server.case, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         case.sent.append(args)
+        case.is_down |= case.goes_down
         if args.get("id") in case.records and (case.status == 200 or case.acts_anyway):
             case.records[args["id"]]["n"] = args.get("n")
         self.answer(case.status, {"receipt": len(case.sent)})
@@ -64,6 +65,7 @@ class Team(Case):
     def setUp(self):
         super().setUp()
         self.sent, self.records, self.status, self.acts_anyway, self.is_down = [], {}, 200, False, False
+        self.goes_down = False
         self.recipient = ThreadingHTTPServer(("127.0.0.1", 0), Recipient)
         self.recipient.case = self
         threading.Thread(target=self.recipient.serve_forever, args=[0.02], daemon=True).start()

@@ -24,8 +24,8 @@ class Runs(Team):
         self.assertEqual([args["n"] for args in self.sent], [1, 2, 4, -1])
         self.assertIn("1 to 512 bytes", self.pay({}, headers={"Pawl-Run": ""})["why"])
 
-    def test_a_trace_names_the_run_and_starts_no_new_budget(self):
-        self.serve(UNDO, PER_RUN.replace("max = 1", "max = 4"))
+    def test_a_trace_names_the_run_and_has_a_budget_of_its_own(self):
+        self.serve(UNDO, PER_RUN)
         self.pay({"n": 1}, headers={"traceparent": trace("1")})
         self.mcp("pay", {"n": 2}, meta={"traceparent": trace("2")})
         self.mcp("pay", {"n": 3}, traceparent=trace("3"))
@@ -33,7 +33,12 @@ class Runs(Team):
         self.pay({"n": 5}, headers={"traceparent": trace("5"), "Pawl-Run": "header"})
         runs = [action["run"] for action in reversed(self.json("list"))]
         self.assertEqual(runs, [*(f"trace-{digit * 32}" for digit in "123"), "named", "header"])
-        self.assertEqual(self.pay({"n": 6}, headers={"traceparent": trace("6")})["reason"], "over_budget")
+        self.assertEqual(self.pay({"n": 6}, headers={"traceparent": trace("1")})["reason"], "over_budget")
+        self.assertEqual([args["n"] for args in self.sent], [1, 2, 3, 4, 5])
+
+    def test_a_key_cannot_name_the_run_which_a_retry_may_not_share(self):
+        self.configure("key = 'run + args.id'")
+        self.assertIn("`run`", self.pawl("check", code=2))
 
     def test_a_budget_by_run_follows_any_name(self):
         self.serve("", PER_RUN.replace('per = "run"', 'by = "run"\nper = "1d"'))

@@ -50,6 +50,10 @@ def swap(order, payment, **swaps):
     return {"order": order, "payment": payment, "swaps": [{"old": old, "new": new} for old, new in swaps.items()]}
 
 
+def twice(args):
+    return args | {"swaps": args["swaps"] * 2}
+
+
 class Retail(Example):
     def test_the_policy(self):
         self.open("retail")
@@ -77,6 +81,8 @@ class Retail(Example):
                 ("c1", "change_payment", {"order": "o1", "payment": "gift"}, "does not cover the order"),
                 ("c1", "return_items", {"order": "o1", "items": ["mug_blue"], "payment": "card"}, "Only delivered"),
                 ("c1", "return_items", {"order": "o2", "items": ["desk_oak"], "payment": "card"}, "not in the order"),
+                ("c1", "return_items", {"order": "o2", "items": ["mug_blue"] * 2, "payment": "card"}, "named twice"),
+                ("c1", "exchange_items", twice(swap("o2", "card", **both)), "swapped twice"),
                 ("c1", "return_items", {"order": "o2", "items": ["mug_blue"], "payment": "old_card"}, "goes back"),
                 ("c1", "return_items", {"order": "o2", "items": ["mug_blue"], "payment": "gift"}, RUNS),
                 ("c1", "return_items", {"order": "o3", "items": ["desk_oak"], "payment": "card"}, WAITS),

@@ -196,3 +196,19 @@ class Record(Team):
         self.assertEqual([(it["id"], it["now"]) for it in changed], [(done, "deny"), (None, "allow")])
         for run, decision in [("one", "deny"), ("two", "allow")]:
             self.assertEqual(self.json("explain", "pay", "--label=customer=a", "--run", run)["decision"], decision)
+
+
+class Others(Team):
+    def test_the_header_confines_every_route_and_only_its_caller_withdraws(self):
+        self.serve()
+        a, b = ({"Pawl-Labels": json.dumps(labels)} for labels in (A, B))
+        action = self.pay({"id": "a"}, headers=a)
+        path = f"/api/v1/actions/{action['id']}"
+        self.assertEqual([len(self.http("/api/v1/actions", None, **labels)) for labels in (a, b)], [1, 0])
+        self.assertEqual(self.http(path, None, **b)["reason"], "unknown_action")
+        self.assertEqual(self.http(f"{path}/withdraw", {}, **b)["reason"], "unknown_action")
+        self.assertIn("Pawl-Labels", self.http(f"/api/v1/evidence?run={action['run']}", None, **b)["why"])
+        self.assertIn("Pawl-Labels", self.http("/api/v1/program", None, Upgrade="pawl", **b)["why"])
+        with Pawl(config=self.file) as program, self.assertRaisesRegex(Exception, "No action has the id"):
+            program.withdraw(action["id"])
+        self.assertEqual(self.http(f"{path}/withdraw", {}, **a)["state"], "stale")

@@ -172,6 +172,13 @@ class Failures(Team):
         self.acts_anyway = True
         self.assertEqual(self.tries("b", 402, 200), ["failed", "refused"])
 
+    def test_a_failure_counts_if_its_target_cannot_be_read_afterwards(self):
+        self.records["a"], self.goes_down = {"n": 0}, True
+        self.serve("""before = { call = "get", args = "{'id': args.id}" }""", FREE + once())
+        self.assertEqual(self.tries("a", 402), ["failed"])
+        self.is_down = self.goes_down = False
+        self.assertEqual((self.tries("a", 200), len(self.sent)), (["refused"], 1))
+
     def test_another_budget_still_counts_it(self):
         self.serve("", FREE + once() + once("").replace("max = 1", "max = 2"))
         self.assertEqual(self.tries("a", 402, 402, 200), ["failed", "failed", "refused"])

@@ -15,6 +15,8 @@ const CALL: &[&str] = &["args", "caller", "vars"];
 const KEPT: &[&str] = &["args", "vars", "result"];
 const ASKED: &[&str] = &["args", "caller", "vars", "run", "labels"];
 const READ: &[&str] = &["args", "caller", "vars", "run", "labels", "before"];
+/// A call that is sent again may have another `run`, and must still have the same key.
+const KEYED: &[&str] = &["args", "caller", "vars", "labels", "before"];
 pub(crate) const JUDGED: &[&str] = &["args", "caller", "vars", "run", "labels", "before", "now", "called_at"];
 const RESULT: &[&str] = &["args", "caller", "vars", "action", "result"];
 const ACTION: &[&str] = &["args", "caller", "vars", "run", "labels", "before", "action"];
@@ -228,7 +230,7 @@ fn overlay_part(node: Node<'_>, base: ToolPolicy, vars: &Json, is_part: bool) ->
         tier: node.optional("tier")?.or(base.tier),
         hidden: node.optional("hidden")?.unwrap_or(base.hidden),
         ask: ask.or(base.ask),
-        key: read.expr(node, "key", READ)?.or(base.key),
+        key: read.expr(node, "key", KEYED)?.or(base.key),
         ignore: node.optional("ignore")?.unwrap_or(base.ignore),
         secret: node.optional("secret")?.unwrap_or(base.secret),
         repeat: node.optional("repeat")?.or(base.repeat),

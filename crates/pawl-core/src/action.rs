@@ -321,21 +321,24 @@ impl Action {
         self.opened.caller == caller
     }
 
-    /// How a message that `caller` may read names it. Its id is its idempotency key, so no other caller is given that.
-    pub fn name_for(&self, caller: &str) -> String {
-        if self.is_callers(caller) { format!("action {}", self.id()) } else { "another caller's action".into() }
+    /// How a message names it that `caller` reads, under these labels. Its id is its idempotency key, so no other
+    /// caller is given that.
+    pub fn name_for(&self, caller: &str, labels: Option<Digest>) -> String {
+        match self.is_callers(caller) && self.opened.labels == labels {
+            true => format!("action {}", self.id()),
+            false => "another caller's action".into(),
+        }
     }
 
-    /// Whether it failed, and nothing that Pawl saw says that it changed something all the same. `states` are what its
-    /// `before` read before and after it. Pruning loses those, and Pawl learns too late what a call did that its
-    /// caller executes.
+    /// Whether it failed, and all that Pawl can look at is as it was. `states` are what its `before` read before and
+    /// after it. A look that is missing shows nothing, and Pawl learns too late what a call did that its caller executes.
     pub fn was_declined(&self, states: Option<(&Json, &Json)>) -> bool {
         let binding = &self.opened.binding;
+        let is_same = states.is_some_and(|(before, after)| before.canonical() == after.canonical());
         self.state == Failed
             && !binding.by_caller
-            && (binding.before.is_none() || !self.payloads.is_empty())
-            && self.files_after.is_none_or(|after| Some(after) == binding.files)
-            && states.is_none_or(|(before, after)| before.canonical() == after.canonical())
+            && self.files_after == binding.files
+            && (binding.before.is_none() || is_same)
     }
 
     /// What it holds of the budgets. Only `unsent`, and [`Event::Refunded`], give anything back.

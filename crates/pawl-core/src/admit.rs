@@ -96,9 +96,11 @@ pub fn repeat(facts: &Facts<'_>, repeated: &Action, repeat: Option<(Action, bool
             refuse(format!("It was repeated as {} while the tool had another address. Repeat that one.", repeat.id()))
         }
         (Some((repeat, _)), _) => Admission::Earlier(repeat.into()),
-        (None, Some(open)) => {
-            refuse(format!("It cannot be repeated while {} is {}.", open.name_for(facts.caller), open.state))
-        }
+        (None, Some(open)) => refuse(format!(
+            "It cannot be repeated while {} is {}.",
+            open.name_for(facts.caller, repeated.opened.labels),
+            open.state
+        )),
         // Otherwise an agent could get round a person's denial by asking again.
         (None, None) if repeated.state == State::Denied => {
             let why = Refusal::new(Reason::DeniedByPerson, "A person denied the action that it repeats.");

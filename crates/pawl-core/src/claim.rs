@@ -53,7 +53,10 @@ pub fn obstacle(action: &Action, others: &[Earlier]) -> Option<Refusal> {
             }
             _ => return None,
         };
-        Some(Refusal::new(reason, format!("The same call, {}, {words}.", other.name_for(&opened.caller))))
+        Some(Refusal::new(
+            reason,
+            format!("The same call, {}, {words}.", other.name_for(&opened.caller, opened.labels)),
+        ))
     })
 }
 

@@ -155,7 +155,10 @@ impl Session {
                 return Ok(self.tell(engine.journal.wait_while(&id, State::is_pending, patience).await?));
             }
             "action" => engine.journal.report(&self.find(&message.params::<Named>()?.id).await?).await?,
-            "withdraw" => engine.actions.withdraw(&self.find(&message.params::<Named>()?.id).await?, None).await?,
+            "withdraw" => {
+                let id = engine.journal.find(&message.params::<Named>()?.id, Some(&self.caller(None))).await?;
+                engine.actions.withdraw(&id, None).await?
+            }
             "probe" => {
                 let id = self.find(&message.params::<Named>()?.id).await?;
                 Box::pin(engine.actions.inquire(&id, &self.decider(None)?)).await?

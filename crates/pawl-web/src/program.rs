@@ -27,6 +27,9 @@ pub(crate) async fn connect(
         let why = "This route needs `Upgrade: pawl`. A proxy in front of Pawl must pass upgrades, as for WebSockets.";
         return Err(Problem::new(StatusCode::UPGRADE_REQUIRED, "invalid_request", why));
     }
+    if request.headers().contains_key("pawl-labels") {
+        return Err(Problem::invalid("A program gives labels with each call, so Pawl-Labels cannot confine it."));
+    }
     let place = app.programs.clone().try_acquire_owned().map_err(|_| {
         Problem::busy(format!("{} programs are connected, which is the most that Pawl takes.", programs_max()))
     })?;

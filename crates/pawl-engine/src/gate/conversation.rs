@@ -18,7 +18,16 @@ fn invalid(why: impl Into<String>) -> Refusal {
     Refusal::new(Reason::InvalidArguments, why)
 }
 
+/// What `per = "run"` counts over. No principal can spend another's budget by naming its run.
+fn connection(run: &str, caller: &Caller) -> String {
+    format!("{run} ({})", caller.name)
+}
+
 impl Conversation {
+    pub fn labels(&self) -> Option<&Labels> {
+        self.labels.as_ref()
+    }
+
     /// Reads `Pawl-Run`, `Pawl-Labels` and `traceparent` among headers whose names are in lower case.
     pub fn from_headers<'a>(headers: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Result<Self, Refusal> {
         let mut found = Self::default();
@@ -60,19 +69,20 @@ impl Conversation {
             (fixed, own) => fixed.or(own).unwrap_or_default(),
         };
         if let Some(run) = &self.run {
-            // No principal can spend another's budget by naming its run.
-            caller.connection = format!("{run} ({})", caller.name);
+            caller.connection = connection(run, &caller);
         }
         Ok(caller)
     }
 
-    /// Names the call's run, unless it has one. A trace serves only where the run would be a whole day. It is not what
-    /// `per = "run"` counts over: some tracers begin a trace for every call, and no budget would then ever be reached.
+    /// Names the call's run, unless it has one. A trace serves only where the conversation would be a whole day.
     #[must_use]
-    pub fn place(&self, call: Call) -> Call {
+    pub fn place(&self, mut call: Call) -> Call {
         let trace = call.context.trace.as_ref().or(self.trace.as_ref());
         let trace = trace.filter(|_| run::is_of_day(&call.caller.connection, &call.caller.name));
         let traced = trace.map(|trace| format!("trace-{}", hex::encode(trace.trace_id)));
+        if let Some(run) = &traced {
+            call.caller.connection = connection(run, &call.caller);
+        }
         Call { run: call.run.or_else(|| self.run.clone()).or(traced), ..call }
     }
 }

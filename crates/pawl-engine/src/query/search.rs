@@ -19,6 +19,8 @@ pub struct Search {
     pub tool: Option<String>,
     /// Only the actions that this principal sent.
     pub caller: Option<String>,
+    /// Only the actions that have just these.
+    pub labels: Option<pawl_core::Labels>,
     /// They are sought in what is shown of the action, and so not in its secrets.
     pub words: Words,
 }
@@ -34,13 +36,15 @@ pub struct RunCount {
 impl Query {
     /// At most `limit` actions, newest first.
     pub async fn search_actions(&self, search: Search, limit: usize) -> Result<Page<Report>, StoreError> {
-        let Search { listing, tool, caller, words } = search;
+        let Search { listing, tool, caller, labels, words } = search;
+        let labels = labels.map(|labels| labels.digest(self.journal.key()));
         if listing.before.is_none() {
             self.journal.sweep().await?;
         }
         let pick = move |journal: &mut Transaction<'_>, action: Action| {
             if tool.as_ref().is_some_and(|tool| *tool != action.opened.tool)
                 || caller.as_ref().is_some_and(|caller| !action.is_callers(caller))
+                || labels.is_some_and(|labels| labels != action.opened.labels)
             {
                 return Ok(None);
             }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use pawl_core::{Json, Raw, Refusal, State};
-use pawl_engine::{Call, Conversation, Reply};
+use pawl_engine::{Call, Reply};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::route::{Answer, Answered, Asked, Nothing};
+use super::route::{Answer, Answered, Asked, Nothing, conversation};
 use super::shapes;
 use crate::limits::ANSWER_WAIT_S_MAX;
 use crate::problem::Problem;
@@ -34,8 +34,7 @@ pub(super) async fn call(Asked { app, who, body, headers, .. }: Asked<Nothing, C
     let args = body.args.unwrap_or_else(|| Raw::from(&Json::object([])));
     let context = crate::telemetry::context(&headers);
     let invalid = |refusal: Refusal| Problem::invalid(refusal.why);
-    let headers = headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
-    let conversation = Conversation::from_headers(headers).map_err(invalid)?;
+    let conversation = conversation(&headers)?;
     let caller = conversation.caller(who.caller(), body.labels.as_ref().map(Raw::get)).map_err(invalid)?;
     let call = conversation.place(Call { key: body.key, run: body.run, context, ..Call::new(body.call, args, caller) });
     let mut reply = Box::pin(app.engine.actions.call(call.clone())).await;

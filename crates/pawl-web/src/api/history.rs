@@ -36,7 +36,7 @@ pub(super) struct Filter {
     cursor: Option<String>,
 }
 
-pub(super) async fn actions(Asked { app, who, query, .. }: Asked<Filter>) -> Answered<Vec<shapes::Action>> {
+pub(super) async fn actions(Asked { app, who, query, labels, .. }: Asked<Filter>) -> Answered<Vec<shapes::Action>> {
     let engine = &app.engine;
     let until = parse_time(engine, "until", query.until).await?.map(|until| (until, ActionId(String::new())));
     let listing = Listing {
@@ -48,7 +48,8 @@ pub(super) async fn actions(Asked { app, who, query, .. }: Asked<Filter>) -> Ans
     if who.confined().zip(query.caller.as_ref()).is_some_and(|(own, wanted)| own != *wanted) {
         return Ok(Answer::like(&[(); 0]));
     }
-    let search = Search { listing, tool: query.tool, caller: who.confined().or(query.caller), words: words(query.q)? };
+    let search =
+        Search { listing, tool: query.tool, caller: who.confined().or(query.caller), labels, words: words(query.q)? };
     let mut page = engine.query.search_actions(search, limit(query.limit)?).await?;
     page.items.iter_mut().for_each(|report| who.withhold(report));
     Ok(Answer::like(&page.items).followed_by(cursor(engine, page.next)))
@@ -102,15 +103,25 @@ pub(super) struct OfRun {
     run: String,
 }
 
-pub(super) async fn evidence_by_query(Asked { app, who, query, .. }: Asked<OfRun>) -> Answered<shapes::Evidence> {
-    signed(&app, &who, query.run).await
+pub(super) async fn evidence_by_query(
+    Asked { app, who, query, labels, .. }: Asked<OfRun>,
+) -> Answered<shapes::Evidence> {
+    signed(&app, &who, query.run, labels).await
 }
 
-pub(super) async fn evidence(Asked { app, who, id, .. }: Asked) -> Answered<shapes::Evidence> {
-    signed(&app, &who, id).await
+pub(super) async fn evidence(Asked { app, who, id, labels, .. }: Asked) -> Answered<shapes::Evidence> {
+    signed(&app, &who, id, labels).await
 }
 
-async fn signed(app: &App, who: &Identity, run: String) -> Answered<shapes::Evidence> {
+async fn signed(
+    app: &App,
+    who: &Identity,
+    run: String,
+    labels: Option<pawl_core::Labels>,
+) -> Answered<shapes::Evidence> {
+    if labels.is_some() {
+        return Err(Problem::invalid("A run's evidence covers all its labels, so it is not given with Pawl-Labels."));
+    }
     let evidence = app.engine.audit.evidence(Extent::Run(run_name(run)?), who.confined()).await?;
     let mut text = String::new();
     let signed = crate::evidence::sign(app.engine.journal.key(), evidence, |piece| {

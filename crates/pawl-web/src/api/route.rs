@@ -10,7 +10,8 @@ use axum::http::{HeaderMap, HeaderValue, Method, Uri};
 use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, on};
 use pawl_config::Role;
-use pawl_core::{Raw, cut};
+use pawl_core::{Labels, Raw, cut};
+use pawl_engine::{Caller, Conversation};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,8 @@ pub(super) struct Asked<Q = Nothing, B = Nothing> {
     pub(super) query: Q,
     pub(super) body: B,
     pub(super) headers: HeaderMap,
+    /// What `Pawl-Labels` confines an agent to. An `id` is then of an action that has them.
+    pub(super) labels: Option<Labels>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -91,12 +94,16 @@ impl Route {
             let (mut parts, body) = request.into_parts();
             let who = app.principals.identify(&parts.headers, &peer)?.admit(&app.engine).await?;
             who.require(roles)?;
-            let id = if path.contains("{id}") { id(&mut parts).await? } else { String::new() };
+            let mut id = if path.contains("{id}") { id(&mut parts).await? } else { String::new() };
+            let labels = if who.confined().is_some() { conversation(&parts.headers)?.labels().cloned() } else { None };
+            if let Some(labels) = labels.clone().filter(|_| path.starts_with("/actions/{id}")) {
+                id = app.engine.journal.find_for_model(&id, &Caller { labels, ..who.caller() }).await?.0;
+            }
             let query = query(&parts.uri)?;
             let (bytes, _held) =
                 super::body::read(&app.bodies, body, app.engine.policy().limits.message_bytes_max).await?;
             let body = parse(bytes)?;
-            let answer = handle(Asked { app, who, id, query, body, headers: parts.headers }).await?;
+            let answer = handle(Asked { app, who, id, query, body, headers: parts.headers, labels }).await?;
             Ok::<_, Problem>(respond(&answer.value, answer.next, &parts.uri))
         };
         let handler = on(if method == Method::GET { MethodFilter::GET } else { MethodFilter::POST }, handler);
@@ -107,6 +114,11 @@ impl Route {
     pub(super) fn named(self, name: &'static str, summary: &'static str) -> Self {
         Self { name, summary, ..self }
     }
+}
+
+pub(super) fn conversation(headers: &HeaderMap) -> Result<Conversation, Problem> {
+    Conversation::from_headers(headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())))
+        .map_err(|refusal| Problem::invalid(refusal.why))
 }
 
 async fn id(parts: &mut Parts) -> Result<String, Problem> {
