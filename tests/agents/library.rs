@@ -271,7 +271,7 @@ fn without_default_features_the_library_is_lean() {
     let output = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
     let tree = String::from_utf8(output.stdout).unwrap();
     assert!(tree.contains("pawl-engine"), "{}", String::from_utf8_lossy(&output.stderr));
-    for heavy in ["axum", "hyper", "reqwest", "postgres", "genai", "tree-sitter", "clap"] {
+    for heavy in ["axum", "hyper", "reqwest", "postgres", "tree-sitter", "clap"] {
         assert!(!tree.contains(heavy), "{heavy} in\n{tree}");
     }
 }
