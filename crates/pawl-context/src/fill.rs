@@ -38,6 +38,14 @@ fn choose(tree: &Tree, ranked: &[Ranked], blocks: &[Block], room: Budget) -> Vec
             choice.blocks.push(cut);
         }
     }
+    // The line that failed is shown even if its piece is too large for a small budget.
+    if let Some((piece, block)) = ranked.iter().zip(blocks).find(|(piece, _)| piece.is_failure)
+        && !room.share(2).fits(&block.text(tree))
+        && !choice.lines.contains(&(piece.file, piece.focus))
+        && let Some(cut) = block.cut_to(choice.left.share(2), piece.focus, tree)
+    {
+        choice.take(&cut);
+    }
     let mut misfits = 0;
     for block in blocks {
         misfits = if choice.take(block) { 0 } else { misfits + 1 };

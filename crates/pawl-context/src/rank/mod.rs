@@ -49,6 +49,8 @@ pub(crate) struct Ranked {
     /// The line to keep if it must be cut.
     pub(crate) focus: usize,
     pub(crate) chance: f64,
+    /// Whether the innermost stack frame, or a compiler's first error, is at the focus.
+    pub(crate) is_failure: bool,
 }
 
 /// The pieces of the files that match best, in the order of the tree.
@@ -107,7 +109,8 @@ pub(crate) fn rank(tree: &mut Tree, question: &str, weights: &[f64], progress: &
     }
     let ranked = |at: usize| {
         let Piece { file, lines, whole, definition, .. } = pieces[at].clone();
-        Ranked { file, lines, whole, definition, focus: focuses[at], chance: chances[at] }
+        let is_failure = signs[at][Sign::Frame] >= 1.0;
+        Ranked { file, lines, whole, definition, focus: focuses[at], chance: chances[at], is_failure }
     };
     order.into_iter().map(ranked).collect()
 }
