@@ -176,9 +176,9 @@ impl AgentBuilder {
         self.with(|parts| parts.ceilings.tokens = tokens)
     }
 
-    /// The most tokens of one reply.
+    /// The most tokens of one reply. Without it, the limit is 4,096, and 32,768 once a reply has been cut off.
     pub fn max_reply_tokens(self, tokens: u32) -> Self {
-        self.with(|parts| parts.ceilings.reply_tokens = tokens)
+        self.with(|parts| parts.ceilings.reply_tokens = Some(tokens))
     }
 
     /// The most time that a run may work for. Waiting for a person does not count.

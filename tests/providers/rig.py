@@ -73,6 +73,8 @@ class Provider(HTTPServer):
             case.addCleanup(case.assertEqual, self.faults, [])
 
     def answer(self, path, text):
+        if path == "/api/show" and self.context is None:
+            return 404, {"error": "not found"}
         if path == "/api/show":
             return 200, {"model_info": {"general.architecture": "llama", "llama.context_length": self.context}}
         body = json.loads(text)

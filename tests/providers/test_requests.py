@@ -136,7 +136,7 @@ class Refusals(Case):
 
 
 class Context(Case):
-    def ask(self, tokens, context, words=2000, refuses=True):
+    def ask(self, tokens, context, words=2000, refuses=True, **reason):
         """Ollama finds so many tokens in the prompt. An old version does not refuse one that is too long, but cuts it."""
 
         def reply(body):
@@ -147,7 +147,7 @@ class Context(Case):
 
         self.begin()
         provider = Provider(self, reply, context=context)
-        run = self.run_agent(OLLAMA, provider, prompt="word " * words, shape="text")
+        run = self.run_agent(OLLAMA, provider, prompt="word " * words, shape="text", **reason)
         return run, [body["options"]["num_ctx"] for body in provider.asked]
 
     def test_the_context_suits_the_prompt_and_the_model(self):
@@ -165,3 +165,25 @@ class Context(Case):
             run, contexts = self.ask(20_000, 12_000, refuses=refuses)
             self.assertEqual((run["reason"], run["result"], contexts), ("model_unavailable", None, [8192, 12_000]))
             self.assertIn("context has 12000", run["why"])
+
+    def test_replies_that_are_discarded_count_and_end_the_asking(self):
+        run, _ = self.ask(20_000, 131072, refuses=False)
+        self.assertEqual(run["tokens"], {"input": 8192 + 16384 + 20_000, "output": 60})
+        run, contexts = self.ask(20_000, 131072, refuses=False, max_tokens=8000)
+        self.assertEqual((run["reason"], run["tokens"]["input"], contexts), ("token_ceiling", 8192, [8192]))
+
+    def counted(self, prompt, count, context):
+        self.begin()
+        provider = Provider(self, OLLAMA.reply("Read.") | {"prompt_eval_count": count}, context=context)
+        return self.run_agent(OLLAMA, provider, prompt=prompt, shape="text")
+
+    def test_a_low_count_is_a_cut_only_if_no_tokenizer_could_give_it(self):
+        russian = "Пожалуйста, проанализируйте следующие документы и подготовьте заключение. " * 560
+        self.assert_result(self.counted(russian, 10_360, 32768), "Read.")
+        self.assertEqual(self.counted(russian, 2000, 32768)["reason"], "model_unavailable")
+
+    def test_without_the_maximum_a_low_count_at_a_power_of_two_is_a_cut(self):
+        prompt = "Sum up these words. " * 2500
+        for count in (4095, 4096, 4097):
+            self.assertIn("cannot read the whole prompt", self.counted(prompt, count, None)["why"])
+        self.assert_result(self.counted(prompt, 12_000, None), "Read.")

@@ -65,6 +65,25 @@ class Schemas(Case):
             more = {"anthropic": {"tree", "free_form", "table"}, "gemini": {"tree"}, "ollama": {"tree"}}
             self.assertEqual(unheld, {"bare", "any_list"} | more.get(api.name, set()), api.name)
 
+    @each_api(CHAT, OLLAMA)
+    def test_a_reference_is_followed_however_it_is_written(self, api):
+        targets = {
+            "encoded": ("#/$defs/Page%3CUser%3E", {}),
+            "anchor": ("#page", {"$anchor": "page"}),
+            "absolute": ("https://shop.invalid/page", {"$id": "https://shop.invalid/page"}),
+            "relative": ("page#top", {"$id": "https://shop.invalid/page", "$anchor": "top"}),
+        }
+        root = {"type": "object", "$id": "https://shop.invalid/root"}
+        schemas = {
+            name: root | {"$ref": ref, "$defs": {"Page<User>": fields(id=TEXT) | marks}}
+            for name, (ref, marks) in targets.items()
+        }
+        self.begin(**schemas)
+        provider = Provider(self, api.reply("Hi."))
+        self.assert_result(self.run_agent(api, provider), "Hi.")
+        sent = {name: schema["properties"] for name, schema in api.tools(provider.asked[0]).items()}
+        self.assertEqual(sent, {name: {"id": TEXT} for name in targets})
+
     @each_api(ANTHROPIC, OLLAMA)
     def test_the_model_is_told_of_a_bound_that_its_provider_does_not_take(self, api):
         provider = Provider(self, api.reply('{"score": 3}'))

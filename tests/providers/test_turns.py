@@ -162,3 +162,23 @@ class Turns(Case):
         self.assert_result(self.run_agent(api, provider), "Seen.")
         self.assertEqual(self.calls(), [("look", json.loads(exact, parse_float=str))])
         self.assertIn("0.99999999999999999999", provider.texts[1])
+
+    @each_api(GEMINI, OLLAMA)
+    def test_a_rounded_number_is_refused_however_it_is_spelled(self, api):
+        rounded = ["1.234567890123462e18", "1.2345678901234619e+18", "1234567890123461888", "0.10000000000000001"]
+        first = json.dumps(api.reply(calls=[("look", {"id": f"@{number}@"}) for number in [*rounded, "0.1"]]))
+        provider = Provider(self, first.replace('"@', "").replace('@"', "").encode(), api.reply("Seen."))
+        self.assert_result(self.run_agent(api, provider), "Seen.")
+        self.assertEqual(self.calls(), [("look", {"id": "0.1"})])
+        self.assertEqual(provider.texts[1].count("may have been rounded"), len(rounded))
+
+    def test_an_unfinished_call_in_a_completed_response_does_not_run(self):
+        first = RESPONSES.reply(calls=[LOOK])
+        first["output"][-1]["status"] = "incomplete"
+        self.assert_result(self.run_agent(RESPONSES, Provider(self, first, RESPONSES.reply("Sorry."))), "Sorry.")
+        self.assertEqual(self.calls(), [])
+
+    @each_api()
+    def test_no_call_runs_of_a_reply_that_stopped_at_the_limit(self, api):
+        run = self.run_agent(api, Provider(self, api.reply(calls=[LOOK])), max_reply_tokens=20, max_rounds=1)
+        self.assertEqual((run["reason"], self.calls()), ("round_ceiling", []))

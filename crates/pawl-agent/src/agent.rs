@@ -9,7 +9,7 @@ use pawl_core::{CallPlan, Digest, Expr, Globs, Json, Schema, Scope, Template};
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{ID_BYTES_MAX, PROPOSALS_DEFAULT};
-use crate::limits::{REPLY_TOKENS_DEFAULT, ROUNDS_DEFAULT, TIME_DEFAULT, TOKENS_DEFAULT};
+use crate::limits::{ROUNDS_DEFAULT, TIME_DEFAULT, TOKENS_DEFAULT};
 use crate::{Model, Plan, Role};
 
 pub type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
@@ -192,13 +192,14 @@ impl Verdict {
 pub struct Ceilings {
     pub rounds: u32,
     pub tokens: u64,
-    pub reply_tokens: u32,
+    /// Without one, the limit rises when a reply is cut off.
+    pub reply_tokens: Option<u32>,
     pub time: Duration,
 }
 
 impl Default for Ceilings {
     fn default() -> Self {
-        Self { rounds: ROUNDS_DEFAULT, tokens: TOKENS_DEFAULT, reply_tokens: REPLY_TOKENS_DEFAULT, time: TIME_DEFAULT }
+        Self { rounds: ROUNDS_DEFAULT, tokens: TOKENS_DEFAULT, reply_tokens: None, time: TIME_DEFAULT }
     }
 }
 
@@ -209,7 +210,7 @@ impl Ceilings {
             Shape::Once if !has_schema => Err("The shape `once` gives a typed verdict, so it needs a schema."),
             Shape::Text if has_schema => Err("The shape `text` gives prose. For a result with a schema, use `once`."),
             Shape::Pair if self.rounds < 2 => Err("A pair needs two rounds at least: a draft and a review."),
-            _ if self.rounds == 0 || self.tokens == 0 || self.reply_tokens == 0 || self.time.is_zero() => {
+            _ if self.rounds == 0 || self.tokens == 0 || self.reply_tokens == Some(0) || self.time.is_zero() => {
                 Err("The limits on rounds, tokens and time must be above zero.")
             }
             _ => Ok(()),

@@ -5,6 +5,8 @@ use std::time::Duration;
 pub const ROUNDS_DEFAULT: u32 = 8;
 pub const TOKENS_DEFAULT: u64 = 500_000;
 pub const REPLY_TOKENS_DEFAULT: u32 = 4096;
+/// Takes the default's place once a reply has been cut off, since some models think at length.
+pub const REPLY_TOKENS_RAISED: u32 = 32_768;
 pub const TIME_DEFAULT: Duration = Duration::from_secs(600);
 pub const PROPOSALS_DEFAULT: usize = 10;
 
@@ -58,6 +60,8 @@ pub mod provider {
     /// The contexts that Ollama is asked for, unless the model's own maximum is known.
     pub const CONTEXT_TOKENS_MIN: u64 = 8192;
     pub const CONTEXT_TOKENS_MAX: u64 = 1 << 20;
+    /// The shortest context that a model is taken to have, when Ollama does not say.
+    pub const MODEL_CONTEXT_TOKENS_MIN: u64 = 2048;
     /// A prompt that fits any model, so that its maximum need not be looked up.
     pub const SHORT_PROMPT_TOKENS: u64 = 1024;
 }

@@ -120,7 +120,7 @@ fn ceilings(reason: Node<'_>) -> Result<Ceilings> {
     Ok(Ceilings {
         rounds: reason.optional("max_rounds")?.map_or(default.rounds, NonZeroU32::get),
         tokens: reason.optional("max_tokens")?.map_or(default.tokens, NonZeroU64::get),
-        reply_tokens: reason.optional("max_reply_tokens")?.map_or(default.reply_tokens, NonZeroU32::get),
+        reply_tokens: reason.optional("max_reply_tokens")?.map(NonZeroU32::get),
         time: reason.optional("max_time")?.map_or(default.time, |Span(time)| time),
     })
 }

@@ -108,7 +108,8 @@ impl Machine<'_> {
         if let Some((reason, fault)) = unusable(&turn.reply) {
             let in_a_row = self.turns.iter().rev().take_while(|turn| unusable(&turn.reply).is_some()).count();
             return Err(if in_a_row < UNUSABLE_REPLIES_MAX {
-                send_back(false, format!("Your reply was {fault}. Give your whole result, briefly."))
+                let briefly = if self.is_limit_raised(reasoner) { "" } else { ", briefly" };
+                send_back(false, format!("Your reply was {fault}. Give your whole result{briefly}."))
             } else {
                 Step::Fail(Ending::error(reason, format!("The model's reply was {fault}, again.{}", advice(reason))))
             });

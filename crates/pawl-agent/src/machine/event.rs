@@ -6,7 +6,7 @@ use std::time::Duration;
 use pawl_core::{ActionId, Raw, Reason, Refusal, State};
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Ending, Plan, Reply, Request, Role};
+use crate::{Call, Ending, Plan, Reply, Request, Role, Tokens};
 
 /// What the loop does next.
 #[derive(Debug, PartialEq)]
@@ -69,6 +69,10 @@ pub(crate) enum Event {
         role: Role,
         #[serde(with = "crate::model::stored")]
         reply: Reply,
+    },
+    /// The provider counted these for attempts that gave no reply.
+    Discarded {
+        tokens: Tokens,
     },
     /// The model or a verifier was still at work when the run's time ran out.
     TimedOut,

@@ -91,6 +91,7 @@ impl<'a> Machine<'a> {
                     _ => self.turns.push(Turn { reply, reviews: Vec::new(), objection: None, verified: false }),
                 }
             }
+            Event::Discarded { tokens } => self.tokens = self.tokens.plus(tokens),
             Event::TimedOut => {}
             Event::SentBack(objection) => _ = last.map(|turn| turn.objection = Some(objection)),
             Event::Verified => _ = last.map(|turn| turn.verified = true),

@@ -4,7 +4,9 @@ use pawl_core::{Json, Template};
 use serde_json::{Value, json};
 
 use super::{Answer, CallPosition, Machine, wording};
-use crate::{Message, Reasoner, Reply, Request, Role, Shape, ToolSpec};
+use crate::limits::{REPLY_TOKENS_DEFAULT, REPLY_TOKENS_RAISED};
+use crate::model::Budget;
+use crate::{Message, Reasoner, Reply, Request, Role, Shape, Stop, ToolSpec};
 
 const WORKER: &str = include_str!("../prompts/worker.md");
 const TOOLS: &str = include_str!("../prompts/tools.md");
@@ -28,7 +30,9 @@ impl Machine<'_> {
             description: tool.description.clone(),
             schema: value(&tool.schema),
         });
-        let tokens_left = reasoner.ceilings.tokens.saturating_sub(self.tokens.total());
+        let budget = Budget::new(reasoner.ceilings.tokens.saturating_sub(self.tokens.total()));
+        let is_limit_raised = self.is_limit_raised(reasoner);
+        let default = if is_limit_raised { REPLY_TOKENS_RAISED } else { REPLY_TOKENS_DEFAULT };
         Ok(Request {
             role,
             system,
@@ -36,8 +40,16 @@ impl Machine<'_> {
             tools: tools.collect(),
             // A model that is held to a schema cannot call tools.
             schema: schema.filter(|_| !calls_tools),
-            max_tokens: reasoner.ceilings.reply_tokens.min(tokens_left.try_into().unwrap_or(u32::MAX)),
+            max_tokens: budget.cap(reasoner.ceilings.reply_tokens.unwrap_or(default)),
+            is_limit_raised,
+            budget,
         })
+    }
+
+    /// A high limit from the start would cost a local model memory, and a hosted one its rate limit.
+    pub(super) fn is_limit_raised(&self, reasoner: &Reasoner) -> bool {
+        let mut replies = self.turns.iter().flat_map(|turn| std::iter::once(&turn.reply).chain(&turn.reviews));
+        reasoner.ceilings.reply_tokens.is_none() && replies.any(|reply| reply.stop == Stop::CutOff)
     }
 
     /// The rendered prompt, and then the task and whatever was gathered, unless it names them itself.

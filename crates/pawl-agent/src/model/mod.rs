@@ -1,6 +1,7 @@
 //! What Pawl asks of a model, and what it gets back. `pawl::model` exports these types as they are, so
 //! all that is public here is promised.
 
+mod budget;
 #[cfg(feature = "models")]
 mod provider;
 #[cfg(feature = "models")]
@@ -16,6 +17,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use budget::Budget;
 #[cfg(feature = "models")]
 pub use provider::Provider;
 pub use scripted::Scripted;
@@ -73,6 +75,9 @@ pub struct Request {
     pub schema: Option<Value>,
     /// The most tokens that the reply may have.
     pub max_tokens: u32,
+    /// Pawl has raised `max_tokens` by itself, so it may be lowered for a provider that refuses it.
+    pub(crate) is_limit_raised: bool,
+    pub(crate) budget: Budget,
 }
 
 /// One message of a conversation.

@@ -165,7 +165,18 @@ impl Session<'_> {
         let event = match (need, &self.agent.reasoner) {
             (Need::Note(event), _) => event,
             (Need::Ask { request, time_left }, Some(reasoner)) => {
-                tokio::time::timeout(time_left, self.ask(reasoner, &request)).await.unwrap_or(Ok(Event::TimedOut))?
+                let asked = tokio::time::timeout(time_left, self.ask(reasoner, &request)).await;
+                let tokens = request.budget.discarded();
+                if tokens.total() > 0 {
+                    let event = Event::Discarded { tokens };
+                    self.stream.step(&event, Duration::ZERO, &self.machine).await?;
+                    self.apply_event(event, Duration::ZERO);
+                }
+                match asked {
+                    // The loop ends the run at its ceiling.
+                    Ok(Err(_)) if request.budget.is_spent() => return Ok(()),
+                    asked => asked.unwrap_or(Ok(Event::TimedOut))?,
+                }
             }
             (Need::Verify { time_left }, Some(reasoner)) => {
                 tokio::time::timeout(time_left, self.verify(reasoner)).await.unwrap_or(Event::TimedOut)

@@ -80,7 +80,7 @@ impl Session<'_> {
                     (answer.action().map(|acted| acted.id.to_string()), why.map(|why| self.masker.text(&why)));
                 Notice::Called { tool, args: args.to_string(), state: state_of(answer), id, why }
             }
-            Event::TimedOut | Event::Verified | Event::Planned(_) => return,
+            Event::Discarded { .. } | Event::TimedOut | Event::Verified | Event::Planned(_) => return,
         });
     }
 

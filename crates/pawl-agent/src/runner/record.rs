@@ -78,6 +78,7 @@ impl<'a> Stream<'a> {
                     (machine.tool(&call.tool).map(|tool| &tool.name), answer.action().map(|acted| &acted.id));
                 ("called", json!({"tool": tool, "state": state_of(answer), "id": id}))
             }
+            Event::Discarded { tokens } => ("discarded", json!({"tokens": tokens})),
             Event::TimedOut => ("timed_out", json!({})),
             Event::SentBack(_) => ("sent_back", json!({})),
             Event::Verified => ("verified", json!({})),

@@ -10,6 +10,15 @@ use crate::limits::provider::{BACKOFF, ERROR_BYTES_MAX, REPLY_BYTES_MAX, RETRY_A
 use crate::quote::shorten;
 
 const SHORTEN: &str = "Shorten the prompt or the tools' results, or use a model with a longer context.";
+/// How the reasons end that providers give for a reply that went wrong.
+const FAULTS: [&str; 6] = [
+    "error",
+    "insufficient_system_resource",
+    "malformed_function_call",
+    "malformed_response",
+    "too_many_tool_calls",
+    "unexpected_tool_call",
+];
 
 /// One attempt that gave no reply.
 pub(super) enum Failure {
@@ -17,9 +26,13 @@ pub(super) enum Failure {
         status: StatusCode,
         body: Value,
         retry_after: Option<Duration>,
+        /// Its name may have any word in it, such as `thinking`, and so is no part of a complaint.
+        model: String,
     },
     Unreachable(String),
     Broken(String),
+    /// An error of no known kind, in an answer of HTTP 200.
+    Reported(String),
     Malformed(String),
     TooLarge,
     /// The prompt did not fit a context of so many tokens.
@@ -35,31 +48,71 @@ impl Failure {
     pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let body = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body.trim()));
         let retry_after = retry_after(headers, SystemTime::now()).or_else(|| retry_delay(&body));
-        Self::Status { status, body, retry_after }
+        Self::Status { status, body, retry_after, model: String::new() }
+    }
+
+    /// Names the model that was asked.
+    pub(super) fn about(mut self, name: &str) -> Self {
+        if let Self::Status { model, .. } = &mut self {
+            *model = name.to_lowercase();
+        }
+        self
+    }
+
+    /// A reply that a fault ended, and that no higher limit would mend.
+    pub(super) fn of_ending(body: &str) -> Option<Self> {
+        let body: Value = serde_json::from_str(body).ok()?;
+        let (choice, candidate) = (&body["choices"][0], &body["candidates"][0]);
+        let reason = choice["finish_reason"].as_str().or(candidate["finishReason"].as_str()).unwrap_or_default();
+        let is_fault = FAULTS.iter().any(|fault| reason.to_lowercase().ends_with(fault));
+        if choice["error"].is_object() || is_fault && !choice["error"].is_null() {
+            Some(Self::of_error(choice.clone(), Self::Broken))
+        } else if is_fault && !body["error"].is_null() {
+            Some(Self::of_error(body, Self::Broken))
+        } else {
+            let more = candidate["finishMessage"].as_str().map(|more| format!(" ({more})")).unwrap_or_default();
+            is_fault.then(|| Self::Broken(format!("the reason given is {reason}{more}")))
+        }
     }
 
     /// An answer of HTTP 200 that holds no reply. Gateways and the Responses API report passing faults in that way.
     pub(super) fn of_body(body: &str) -> Self {
         let body: Value = serde_json::from_str(body).unwrap_or_default();
+        let kind = if body["status"] == "failed" { Self::Reported } else { Self::Malformed };
+        Self::of_error(body, kind)
+    }
+
+    /// Goes by the code of the `error` in `body`, if it has a known one.
+    fn of_error(body: Value, otherwise: fn(String) -> Self) -> Self {
         let status = match &body["error"]["code"] {
             code if code == "rate_limit_exceeded" => Some(StatusCode::TOO_MANY_REQUESTS),
             code if code == "server_error" => Some(StatusCode::INTERNAL_SERVER_ERROR),
             code => code.as_u64().and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok()),
         };
         match status {
-            Some(status) => Self::Status { status, body, retry_after: None },
-            None => Self::Malformed(message(&body)),
+            Some(status) => Self::Status { status, body, retry_after: None, model: String::new() },
+            None => otherwise(message(&body)),
         }
     }
 
     /// In lower case, what a server says against the request itself. Local servers give 500 for some of those faults.
     pub(super) fn complaint(&self) -> Option<String> {
         match self {
-            Self::Status { status, body, .. } if matches!(status.as_u16(), 400 | 404 | 413 | 422 | 500) => {
-                Some(message(body).to_lowercase())
+            Self::Status { status, retry_after: Some(_), .. } if status.is_server_error() => None,
+            Self::Status { status, body, model, .. }
+                if matches!(status.as_u16(), 400 | 402 | 404 | 413 | 422 | 500) =>
+            {
+                // A gateway may name the model without its maker or its tag.
+                let short = model.rsplit('/').next().unwrap_or_default();
+                let names = [model.as_str(), short, short.split(':').next().unwrap_or_default()];
+                Some(names.into_iter().fold(message(body).to_lowercase(), |said, name| without(&said, name)))
             }
             _ => None,
         }
+    }
+
+    pub(super) fn is_server_error(&self) -> bool {
+        matches!(self, Self::Status { status, .. } if status.is_server_error())
     }
 
     /// Whether the server says that the prompt does not fit the model's context.
@@ -94,7 +147,7 @@ impl Failure {
         let quoted = |text: &str| shorten(text.replace(key, pawl_core::MASK).trim_end_matches('.'), ERROR_BYTES_MAX);
         let times = if attempts > 1 { format!(" after {attempts} attempts") } else { String::new() };
         match self {
-            Self::Status { status, body, retry_after } => {
+            Self::Status { status, body, retry_after, .. } => {
                 let advice = match (status.as_u16(), retry_after) {
                     _ if self.is_overflow() => format!(" {SHORTEN}"),
                     (401 | 403, _) => " Check the key.".to_owned(),
@@ -108,6 +161,7 @@ impl Failure {
                 format!("cannot be reached: {}. Check `base_url`, and that the server is running.", quoted(why))
             }
             Self::Broken(why) => format!("broke off its answer{times}: {}.", quoted(why)),
+            Self::Reported(why) => format!("reported an error: {}.", quoted(why)),
             Self::TooLarge => {
                 format!(
                     "gave an answer of over {REPLY_BYTES_MAX} bytes. Check `base_url`, or lower `max_reply_tokens`."
@@ -145,6 +199,20 @@ fn seconds(text: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(text.parse().ok()?).ok()
 }
 
+/// Takes out `name` wherever it is not part of a longer word.
+fn without(text: &str, name: &str) -> String {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let (mut kept, mut from) = (String::new(), 0);
+    for (at, _) in text.match_indices(name) {
+        let end = at + name.len();
+        if !text[..at].ends_with(is_in_word) && !text[end..].starts_with(is_in_word) {
+            kept += &text[from..at];
+            from = end;
+        }
+    }
+    kept + &text[from..]
+}
+
 fn message(body: &Value) -> String {
     let said = [&body["error"]["message"], &body["error"], body].into_iter().find_map(Value::as_str);
     said.map_or_else(|| body.to_string(), str::to_owned)
@@ -160,7 +228,12 @@ mod tests {
     }
 
     fn status(code: u16, retry_after: Option<Duration>) -> Failure {
-        Failure::Status { status: StatusCode::from_u16(code).unwrap(), body: Value::Null, retry_after }
+        Failure::Status {
+            status: StatusCode::from_u16(code).unwrap(),
+            body: Value::Null,
+            retry_after,
+            model: String::new(),
+        }
     }
 
     #[test]

@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use super::wire::{Api, Dialect, Question};
-use super::{Model, ModelError, Reply, Request, Stop, Tokens};
+use super::{Model, ModelError, Reply, Request, Stop};
 use crate::limits::provider::ATTEMPTS_MAX;
 use context::{Context, Fit};
 use failure::Failure;
@@ -84,22 +84,34 @@ impl Provider {
 
     async fn attempt(&self, question: &Question<'_>) -> Result<Reply, Failure> {
         let api = question.dialect.api;
-        let body = self.server.post(api, &api.path(&self.name), question.body()).await?;
-        question.read(&body).ok_or_else(|| Failure::of_body(&body))
+        let budget = &question.request.budget;
+        let posted = self.server.post(api, &api.path(&self.name), question.body()).await;
+        if let Err(Failure::Status { body, .. }) = &posted {
+            budget.discard(api.tokens(&body.to_string()));
+        }
+        let body = posted?;
+        let tokens = api.tokens(&body);
+        // A call that the limit cuts short is reported as malformed.
+        let broken = Failure::of_ending(&body).filter(|_| tokens.output != u64::from(question.limit()));
+        let reply = broken.map_or_else(|| question.read(&body, tokens).ok_or_else(|| Failure::of_body(&body)), Err);
+        reply.inspect_err(|_| budget.discard(tokens))
     }
 
-    /// Asks until there is a reply, or neither another form nor a pause can help.
+    /// Asks until there is a reply, or neither another form nor a pause can help, or the run's tokens are spent.
     async fn ask(&self, mut question: Question<'_>) -> Result<Reply, GaveUp> {
-        let mut attempts = 1;
+        let (mut attempts, budget) = (1, &question.request.budget);
         loop {
+            question.max_tokens = budget.cap(question.max_tokens);
             let failure = match self.attempt(&question).await {
                 Ok(reply) => {
                     *self.dialect() = question.dialect;
                     return Ok(reply);
                 }
-                Err(failure) => failure,
+                Err(failure) => failure.about(&self.name),
             };
-            if let Some(reworded) = rewording::after(&failure, &question, self.may_change_api) {
+            if budget.is_spent() {
+                return Err(GaveUp { failure, attempts });
+            } else if let Some(reworded) = rewording::after(&failure, &question, self.may_change_api) {
                 question = reworded;
             } else if let Some(pause) = failure.pause(attempts).filter(|_| attempts < ATTEMPTS_MAX) {
                 tokio::time::sleep(pause).await;
@@ -112,7 +124,7 @@ impl Provider {
 
     /// Asks Ollama with ever longer contexts, until the model has seen the whole prompt.
     async fn ask_within_context(&self, question: Question<'_>) -> Result<Reply, GaveUp> {
-        let (mut context, mut spent) = (Context::new(question.request), Tokens::default());
+        let (mut context, budget) = (Context::new(question.request), &question.request.budget);
         // If this fails, the question itself says why.
         if context.is_long()
             && let Ok(shown) = self.server.post(Api::Ollama, "api/show", json!({"model": self.name}).to_string()).await
@@ -124,16 +136,24 @@ impl Provider {
                 Err(gave_up) if gave_up.failure.is_overflow() => None,
                 Err(gave_up) => return Err(gave_up),
                 Ok(reply) => {
-                    spent = spent.plus(reply.tokens);
+                    context.infer_max(reply.tokens);
                     match context.fit(reply.tokens) {
-                        Fit::Fits => return Ok(Reply { tokens: spent, ..reply }),
-                        Fit::ReplyOverran => Some(Reply { tokens: spent, stop: Stop::CutOff, ..reply }),
-                        Fit::PromptCut => None,
+                        Fit::Fits => return Ok(reply),
+                        Fit::ReplyOverran => Some(reply.stopped(Stop::CutOff)),
+                        Fit::PromptCut => {
+                            budget.discard(reply.tokens);
+                            None
+                        }
                     }
                 }
             };
+            let too_long = GaveUp { failure: Failure::TooLong(context.tokens), attempts: 1 };
             if !context.grow() {
-                return cut_off.ok_or(GaveUp { failure: Failure::TooLong(context.tokens), attempts: 1 });
+                return cut_off.ok_or(too_long);
+            }
+            budget.discard(cut_off.map(|reply| reply.tokens).unwrap_or_default());
+            if budget.is_spent() {
+                return Err(too_long);
             }
         }
     }
@@ -143,8 +163,16 @@ impl Provider {
 impl Model for Provider {
     async fn reply(&self, request: &Request) -> Result<Reply, ModelError> {
         let (model, effort, dialect) = (self.name.as_str(), self.effort, *self.dialect());
-        let question =
-            Question { request, model, effort, dialect, holds_to_schema: true, replays: true, context: None };
+        let question = Question {
+            request,
+            model,
+            effort,
+            dialect,
+            max_tokens: request.max_tokens,
+            holds_to_schema: true,
+            replays: true,
+            context: None,
+        };
         let reply = match dialect.api {
             Api::Ollama => self.ask_within_context(question).await,
             _ => self.ask(question).await,

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::places::Places;
 use super::{Members, Rewritten, inner_schemas, is_among};
 use crate::limits::provider::{SCHEMA_DEPTH_MAX, SCHEMA_PARTS_MAX};
 
@@ -12,13 +13,19 @@ const TAKE_FLAGS: &str = "additionalProperties unevaluatedItems unevaluatedPrope
 
 /// With `keeps_refs`, a `$ref` inside a member stays one, and leads into `$defs`. Otherwise its target takes its place.
 pub(super) fn root(root: &Value, keeps_refs: bool) -> Rewritten {
-    let mut expander =
-        Expander { root, keeps_refs, targets: Vec::new(), open: vec!["#".into()], parts: 0, is_whole: true };
+    let mut expander = Expander {
+        places: Places::of(root),
+        keeps_refs,
+        targets: Vec::new(),
+        open: vec!["#".into()],
+        parts: 0,
+        is_whole: true,
+    };
     let mut schema = expander.expand(root, 0, true);
     let mut defs = Members::new();
     while let Some(target) = expander.targets.get(defs.len()).cloned() {
         expander.open = vec![target.clone()];
-        let def = expander.resolve(&target).map(|def| expander.expand(def, 0, false));
+        let def = expander.places.resolve(&target).map(|def| expander.expand(def, 0, false));
         defs.insert(def_name(&target, defs.len()), def.unwrap_or_default().into());
     }
     if !defs.is_empty() {
@@ -33,7 +40,7 @@ fn def_name(target: &str, index: usize) -> String {
 }
 
 struct Expander<'a> {
-    root: &'a Value,
+    places: Places<'a>,
     keeps_refs: bool,
     /// What the references that are kept lead to.
     targets: Vec<String>,
@@ -44,11 +51,7 @@ struct Expander<'a> {
     is_whole: bool,
 }
 
-impl<'a> Expander<'a> {
-    fn resolve(&self, target: &str) -> Option<&'a Value> {
-        self.root.pointer(target.strip_prefix('#')?)
-    }
-
+impl Expander<'_> {
     /// With `must_see`, the schema's own keywords are needed, so its `$ref` is not kept.
     fn expand(&mut self, schema: &Value, depth: usize, must_see: bool) -> Members {
         self.parts += usize::from(self.open.len() > 1);
@@ -78,7 +81,7 @@ impl<'a> Expander<'a> {
     }
 
     fn follow(&mut self, target: &str, depth: usize, must_see: bool) -> Members {
-        let Some(schema) = self.resolve(target) else {
+        let Some(schema) = self.places.resolve(target) else {
             self.is_whole = false;
             return Members::new();
         };

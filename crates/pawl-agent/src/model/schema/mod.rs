@@ -4,6 +4,7 @@
 //! let more pass than the original, which is what the gate and the loop check.
 
 mod expand;
+mod places;
 mod trim;
 
 use pawl_core::Schema;

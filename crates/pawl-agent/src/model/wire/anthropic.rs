@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::history::{Call, Turn};
 use super::{Calls, Entry, Question, body, count, inner, list, said, text, with_text};
-use crate::Reply;
 use crate::model::schema;
+use crate::{Reply, Tokens};
 
 pub(super) fn request(question: &Question<'_>, history: &[Entry<'_>]) -> Object<'static> {
     let request = question.request;
@@ -41,7 +41,7 @@ pub(super) fn request(question: &Question<'_>, history: &[Entry<'_>]) -> Object<
     }
     let settings = json!({
         "model": question.model,
-        "max_tokens": request.max_tokens,
+        "max_tokens": question.limit(),
         // This mark covers the tools too, and serves all runs of the agent.
         "system": [{"type": "text", "text": request.system, "cache_control": cache}],
         "tools": question.tools("input_schema", &schema::ANTHROPIC_TOOL),
@@ -85,11 +85,13 @@ pub(super) fn read(body: &Object<'_>, calls: &mut Calls<'_>) -> Option<(Reply, S
     });
     let (reason, explanation) = (text(body, "stop_reason"), text(&inner(body, "stop_details"), "explanation"));
     let words = if reason == "refusal" && !explanation.is_empty() { explanation } else { words };
+    Some((said(words, &reason), object::array(blocks.iter().map(Object::text))))
+}
+
+pub(super) fn tokens(body: &Object<'_>) -> Tokens {
     let usage = inner(body, "usage");
     // `input_tokens` is only what comes after the cache.
     let input =
         ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"].map(|key| count(&usage, key));
-    let reply =
-        said(words, &reason).costing(input.into_iter().fold(0, u64::saturating_add), count(&usage, "output_tokens"));
-    Some((reply, object::array(blocks.iter().map(Object::text))))
+    Tokens { input: input.into_iter().fold(0, u64::saturating_add), output: count(&usage, "output_tokens") }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use pawl_core::limits::DEPTH_CEILING;
 use pawl_core::object::{self, Object};
-use pawl_core::{Digest, Json, Number};
+use pawl_core::{Digest, Json};
 
 use super::{Api, Question, text};
 use crate::limits::TOOL_NAME_BYTES_MAX;
@@ -12,6 +12,8 @@ use crate::{Message, ToolCall};
 
 /// From here on, a 64-bit float cannot tell whole numbers apart.
 const FLOAT_INTEGERS_END: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+/// No 64-bit float has more, written out in full.
+const FLOAT_DIGITS_MAX: usize = 767;
 
 pub(super) fn is_plain(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
@@ -100,17 +102,20 @@ impl<'a> Calls<'a> {
     }
 }
 
-/// Whether a number is just what a float would make of a longer one.
+/// Whether a number is just what a float would make of a longer one, in its shortest form or to any number of digits.
 fn may_be_rounded(value: &Json) -> bool {
     match value {
         Json::Array(items) => items.iter().any(may_be_rounded),
         Json::Object(members) => members.iter().any(|(_, member)| may_be_rounded(member)),
         Json::Number(number) => {
-            let float = number.rounded();
+            let (float, written) = (number.rounded(), value.to_string());
             let digits =
-                format!("{float:e}").bytes().take_while(|byte| *byte != b'e').filter(u8::is_ascii_digit).count();
+                String::from_iter(written.chars().take_while(|c| !"eE".contains(*c)).filter(char::is_ascii_digit));
+            let digits = digits.trim_matches('0').len().clamp(1, FLOAT_DIGITS_MAX);
             let is_long = float.abs() >= FLOAT_INTEGERS_END || float.fract() != 0.0 && digits > f64::DIGITS as usize;
-            is_long && Number::from_f64(float).is_some_and(|float| Json::Number(float).canonical() == value.canonical())
+            let is_same =
+                |text: String| Json::parse_lenient(&text).is_ok_and(|float| float.canonical() == value.canonical());
+            is_long && (is_same(format!("{float:e}")) || is_same(format!("{float:.*e}", digits - 1)))
         }
         _ => false,
     }

@@ -4,7 +4,7 @@ use pawl_core::object::{self, Object};
 use serde_json::json;
 
 use super::history::Call;
-use super::{Calls, Entry, Question, body, costing, gemini, inner, list, said, text};
+use super::{Calls, Entry, Question, body, gemini, inner, list, said, stop, text};
 use crate::model::schema;
 use crate::{Reply, Stop};
 
@@ -27,7 +27,7 @@ pub(super) fn request(question: &Question<'_>, history: &[Entry<'_>]) -> Object<
     let settings = json!({
         "model": question.model,
         "stream": false,
-        limit: question.request.max_tokens,
+        limit: question.limit(),
         "reasoning_effort": question.effort,
         "tools": Vec::from_iter(tools.map(|function| json!({"type": "function", "function": function}))),
         "response_format":
@@ -52,7 +52,9 @@ pub(super) fn assistant(text: Option<&str>, calls: &[Call<'_>], is_gemini: bool)
 
 pub(super) fn read(body: &Object<'_>, calls: &mut Calls<'_>) -> Option<(Reply, String)> {
     let choice = list(body, "choices").into_iter().next()?;
-    let message = Object::lenient(choice.given("message")?);
+    let reason = text(&choice, "finish_reason");
+    // A filter may leave no message at all.
+    let message = Object::lenient(choice.given("message").or((stop(&reason) != Stop::Finished).then_some("{}"))?);
     let called = list(&message, "tool_calls").into_iter().map(|mut call| {
         let (id, mut function) = (calls.id(&mut call, "id"), inner(&call, "function").into_owned());
         calls.take(id, &mut function, "arguments");
@@ -65,7 +67,7 @@ pub(super) fn read(body: &Object<'_>, calls: &mut Calls<'_>) -> Option<(Reply, S
     let chunks = list(&message, "content").into_iter().filter(|chunk| text(chunk, "type") == "text");
     let words = chunks.fold(text(&message, "content"), |words, chunk| words + &text(&chunk, "text"));
     let reply = match text(&message, "refusal") {
-        refusal if refusal.is_empty() => said(words, &text(&choice, "finish_reason")),
+        refusal if refusal.is_empty() => said(words, &reason),
         refusal => Reply::text(refusal).stopped(Stop::Refused),
     };
 
@@ -76,5 +78,5 @@ pub(super) fn read(body: &Object<'_>, calls: &mut Calls<'_>) -> Option<(Reply, S
         "tool_calls" => called != "[]",
         _ => key != "annotations" && message.has(key),
     });
-    Some((costing(reply, body, "prompt_tokens", "completion_tokens"), turn.text()))
+    Some((reply, turn.text()))
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::history::{Call, Turn};
 use super::{Calls, Entry, Question, body, count, inner, list, said, text, with_text};
 use crate::model::schema;
-use crate::{Reply, Stop};
+use crate::{Reply, Stop, Tokens};
 
 /// Gemini refuses a turn whose first call has no signature, and takes this for a call that another model made.
 pub(super) const UNSIGNED: &str = "skip_thought_signature_validator";
@@ -21,7 +21,7 @@ pub(super) fn request(question: &Question<'_>, history: &[Entry<'_>]) -> Object<
         Entry::User(text) => vec![json!({"role": "user", "parts": [{"text": text}]}).to_string()],
         Entry::Turn(turn) => contents(turn),
     });
-    let mut config = json!({"maxOutputTokens": question.request.max_tokens});
+    let mut config = json!({"maxOutputTokens": question.limit()});
     if let Some(schema) = question.result_schema(&schema::GEMINI) {
         (config["responseMimeType"], config["responseJsonSchema"]) = ("application/json".into(), schema);
     }
@@ -67,18 +67,20 @@ pub(super) fn function_call(call: &Call<'_>, with_id: bool) -> String {
     with_text(named, "args", &call.args)
 }
 
-pub(super) fn read(body: &Object<'_>, calls: &mut Calls<'_>) -> Option<(Reply, String)> {
+pub(super) fn tokens(body: &Object<'_>) -> Tokens {
     let usage = inner(body, "usageMetadata");
     let sum = |keys: [&str; 2]| count(&usage, keys[0]).saturating_add(count(&usage, keys[1]));
     let input = sum(["promptTokenCount", "toolUsePromptTokenCount"]);
     let output = sum(["candidatesTokenCount", "thoughtsTokenCount"]);
-    let output = output.max(count(&usage, "totalTokenCount").saturating_sub(input));
+    Tokens { input, output: output.max(count(&usage, "totalTokenCount").saturating_sub(input)) }
+}
 
+pub(super) fn read(body: &Object<'_>, calls: &mut Calls<'_>) -> Option<(Reply, String)> {
     let candidate = list(body, "candidates").into_iter().next();
     let blocked = text(&inner(body, "promptFeedback"), "blockReason");
     if !blocked.is_empty() {
         let reply = Reply::text(format!("The prompt was blocked: {blocked}.")).stopped(Stop::Refused);
-        return Some((reply.costing(input, output), "[]".to_owned()));
+        return Some((reply, "[]".to_owned()));
     }
     // A reply that is empty may have no candidate, and is billed all the same.
     let candidate = candidate.or_else(|| body.has("usageMetadata").then(Object::new))?;
@@ -96,6 +98,6 @@ pub(super) fn read(body: &Object<'_>, calls: &mut Calls<'_>) -> Option<(Reply, S
     }
     // An empty part is refused, unless it carries a signature.
     parts.retain(|part| part.members().any(|member| member != ("text", r#""""#)));
-    let reply = said(words, &text(&candidate, "finishReason")).costing(input, output);
+    let reply = said(words, &text(&candidate, "finishReason"));
     Some((reply, object::array(parts.iter().map(Object::text))))
 }

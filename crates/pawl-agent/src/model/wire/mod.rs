@@ -17,7 +17,7 @@ use pawl_core::object::{self, Object};
 use serde_json::Value;
 
 use super::schema::{self, Form};
-use super::{Reply, Request, Stop};
+use super::{Reply, Request, Stop, Tokens};
 use calls::Calls;
 use history::Entry;
 
@@ -50,6 +50,18 @@ impl Api {
         }
     }
 
+    /// What an answer says that it cost, whether or not it holds a reply.
+    pub(super) fn tokens(self, body: &str) -> Tokens {
+        let body = Object::lenient(body);
+        match self {
+            Self::Chat => openai_tokens(&body, "prompt_tokens", "completion_tokens"),
+            Self::Responses => openai_tokens(&body, "input_tokens", "output_tokens"),
+            Self::Anthropic => anthropic::tokens(&body),
+            Self::Gemini => gemini::tokens(&body),
+            Self::Ollama => Tokens { input: count(&body, "prompt_eval_count"), output: count(&body, "eval_count") },
+        }
+    }
+
     /// What follows `base_url`.
     pub(super) fn path(self, model: &str) -> String {
         match self {
@@ -79,6 +91,8 @@ pub(super) struct Question<'a> {
     pub model: &'a str,
     pub effort: Option<&'static str>,
     pub dialect: Dialect,
+    /// The request's `max_tokens`, or less if the provider has refused that.
+    pub max_tokens: u32,
     /// The provider is asked to hold the reply to the result's schema. The system message has it in any case.
     pub holds_to_schema: bool,
     /// Earlier turns go back as they came, and not as their words and calls alone.
@@ -100,17 +114,25 @@ impl Question<'_> {
         body.text()
     }
 
+    /// The limit on the reply's tokens, as it is sent.
+    pub(super) fn limit(&self) -> u32 {
+        self.max_tokens.max(if self.dialect.api == Api::Responses { responses::OUTPUT_TOKENS_MIN } else { 1 })
+    }
+
     /// Nothing, if the JSON in `body` is not a model's reply.
-    pub(super) fn read(&self, body: &str) -> Option<Reply> {
+    pub(super) fn read(&self, body: &str, tokens: Tokens) -> Option<Reply> {
         let (body, mut calls) = (Object::lenient(body), Calls::new(self));
         let (reply, turn) = match self.dialect.api {
             Api::Chat => chat::read(&body, &mut calls),
-            Api::Responses => responses::read(self, &body, &mut calls),
+            Api::Responses => responses::read(&body, &mut calls),
             Api::Anthropic => anthropic::read(&body, &mut calls),
             Api::Gemini => gemini::read(&body, &mut calls),
             Api::Ollama => ollama::read(&body, &mut calls),
         }?;
-        let reply = Reply { calls: calls.finish(), ..reply };
+        // Some servers, such as llama.cpp, call a reply complete when it stops at the limit.
+        let is_at_limit = reply.stop == Stop::Finished && tokens.output == u64::from(self.limit());
+        let stop = if is_at_limit { Stop::CutOff } else { reply.stop };
+        let reply = Reply { calls: calls.finish(), stop, tokens, ..reply };
         Some(Reply { memo: Some(history::memo(self, &reply, &turn)), ..reply })
     }
 
@@ -162,12 +184,12 @@ fn count(usage: &Object<'_>, key: &str) -> u64 {
 }
 
 /// Tokens in OpenAI's form. Some compatible servers leave reasoning out of the output, though it is billed.
-fn costing(reply: Reply, body: &Object<'_>, input: &str, output: &str) -> Reply {
+fn openai_tokens(body: &Object<'_>, input: &str, output: &str) -> Tokens {
     let usage = inner(body, "usage");
     let reasoning = count(&inner(&usage, &format!("{output}_details")), "reasoning_tokens");
     let (input, output) = (count(&usage, input), count(&usage, output));
     let output = if reasoning > output { output.saturating_add(reasoning) } else { output };
-    reply.costing(input, output.max(count(&usage, "total_tokens").saturating_sub(input)))
+    Tokens { input, output: output.max(count(&usage, "total_tokens").saturating_sub(input)) }
 }
 
 /// Providers keep adding ways to break off, so a reason that is not known is one of those.

@@ -4,7 +4,7 @@ use pawl_core::object::{self, Object};
 use serde_json::{Value, json};
 
 use super::history::Turn;
-use super::{Calls, Entry, Question, body, count, inner, list, said, text, with_text};
+use super::{Calls, Entry, Question, body, inner, list, said, text, with_text};
 use crate::Reply;
 use crate::model::schema;
 
@@ -24,7 +24,7 @@ pub(super) fn request(question: &Question<'_>, history: &[Entry<'_>]) -> Object<
         // Otherwise it drops the start of a conversation that does not fit, and says nothing.
         "truncate": false,
         "shift": false,
-        "options": {"num_ctx": question.context, "num_predict": request.max_tokens},
+        "options": {"num_ctx": question.context, "num_predict": question.limit()},
         "think": question.effort.map(|effort| if effort == "none" { json!(false) } else { json!(effort) }),
         "tools": Vec::from_iter(tools.map(|function| json!({"type": "function", "function": function}))),
         "format": question.result_schema(&schema::OLLAMA_RESULT).or(any_object),
@@ -71,6 +71,5 @@ pub(super) fn read(body: &Object<'_>, calls: &mut Calls<'_>) -> Option<(Reply, S
     let turn = if called == "[]" { message.view() } else { message.view().with("tool_calls", called) };
     // It is not done if it gave up on a model that repeats itself.
     let reason = if body.get("done") == Some("false") { "length".to_owned() } else { text(body, "done_reason") };
-    let reply = said(text(&message, "content"), &reason);
-    Some((reply.costing(count(body, "prompt_eval_count"), count(body, "eval_count")), turn.text()))
+    Some((said(text(&message, "content"), &reason), turn.text()))
 }

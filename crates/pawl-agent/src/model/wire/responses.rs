@@ -4,16 +4,12 @@ use pawl_core::object::{self, Object};
 use serde_json::json;
 
 use super::history::Turn;
-use super::{Calls, Entry, Question, body, costing, inner, list, said, text};
+use super::{Calls, Entry, Question, body, inner, list, said, text};
 use crate::model::schema;
 use crate::{Reply, Stop};
 
 /// The API refuses a lower limit.
-const OUTPUT_TOKENS_MIN: u32 = 16;
-
-fn limit(question: &Question<'_>) -> u32 {
-    question.request.max_tokens.max(OUTPUT_TOKENS_MIN)
-}
+pub(super) const OUTPUT_TOKENS_MIN: u32 = 16;
 
 pub(super) fn request(question: &Question<'_>, history: &[Entry<'_>]) -> Object<'static> {
     let input = history.iter().flat_map(|entry| match entry {
@@ -32,7 +28,7 @@ pub(super) fn request(question: &Question<'_>, history: &[Entry<'_>]) -> Object<
         "instructions": question.request.system,
         "store": false,
         "include": question.dialect.encrypted_reasoning.then_some(["reasoning.encrypted_content"]),
-        "max_output_tokens": limit(question),
+        "max_output_tokens": question.limit(),
         "reasoning": question.effort.map(|effort| json!({"effort": effort})),
         "tools": tools,
         "text": question.result_schema(&schema::OPENAI).map(format),
@@ -59,7 +55,7 @@ fn items(turn: &Turn<'_>) -> Vec<String> {
     items
 }
 
-pub(super) fn read(question: &Question<'_>, body: &Object<'_>, calls: &mut Calls<'_>) -> Option<(Reply, String)> {
+pub(super) fn read(body: &Object<'_>, calls: &mut Calls<'_>) -> Option<(Reply, String)> {
     let status = text(body, "status");
     if !body.has("output") || status == "failed" {
         return None;
@@ -87,13 +83,14 @@ pub(super) fn read(question: &Question<'_>, body: &Object<'_>, calls: &mut Calls
         words = commentary;
     }
     let reason = Some(text(&inner(body, "incomplete_details"), "reason")).filter(|reason| !reason.is_empty());
-    let reply = match refusal {
+    let mut reply = match refusal {
         Some(refusal) => Reply::text(refusal).stopped(Stop::Refused),
         None => said(words, &reason.unwrap_or(status)),
     };
-    let mut reply = costing(reply, body, "input_tokens", "output_tokens");
-    // llama.cpp calls a reply complete when it stops at the limit.
-    if reply.stop == Stop::Finished && reply.tokens.output == u64::from(limit(question)) {
+    let is_unfinished = |item: &Object<'_>| {
+        text(item, "type") != "reasoning" && matches!(text(item, "status").as_str(), "incomplete" | "in_progress")
+    };
+    if reply.stop == Stop::Finished && items.iter().any(is_unfinished) {
         reply.stop = Stop::CutOff;
     }
     // Reasoning is refused without the item that it led to.
