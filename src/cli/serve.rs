@@ -135,7 +135,7 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
     let telemetry = Telemetry::start(&engine, &|name| config.variable(name), true);
     let gateway = Gateway::new(engine.clone(), live.upstreams.clone(), engine.policy().limits);
     let ((stop, stopped), (reloaded, reloads)) = (tokio::sync::oneshot::channel(), mpsc::unbounded_channel());
-    let follower = Serving { gateway: gateway.clone(), reloaded, is_public };
+    let follower = Serving { gateway: gateway.clone(), reloaded };
     live.inbox_url = Some(place.url.clone());
     live.start_chores();
     let orderly = async {
@@ -161,15 +161,13 @@ async fn serve(here: &Invocation, config: &Config, listen: Listen, visitor: Opti
 struct Serving {
     gateway: Gateway,
     reloaded: mpsc::UnboundedSender<Reloaded>,
-    /// Other machines can reach it.
-    is_public: bool,
 }
 
 impl Follower for Serving {
-    fn check(&self, config: &Config) -> Result<(), String> {
+    fn check(&self, config: &Config, old: &Config) -> Result<(), String> {
         match config.notifications().and(config.access()).map_err(|error| error.to_string())? {
-            none if none.is_open() && self.is_public => {
-                Err("Without [principals], anybody who could reach this server could call tools.".into())
+            none if none.is_open() && !old.access().is_ok_and(|old| old.is_open()) => {
+                Err("Without [principals], this server would need no token. If you mean that, restart it.".into())
             }
             _ => Ok(()),
         }

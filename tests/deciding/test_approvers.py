@@ -95,10 +95,41 @@ class Approvers(Case):
         self.assertEqual(self.got("pay"), [{"amount": 200}])
         self.pawl("verify")
 
+    def test_a_removed_principals_approval_is_void_under_any_rule(self):
+        shop = SHOP.replace("command = [", 'command = ["sh", "-c", "test ! -e away && exec \\"$@\\"", "sh", ')
+        self.serve(shop + PEOPLE)
+        removed, kept = self.propose(amount=1), self.propose(amount=2)
+        self.server.stop()
+        (self.folder / "away").touch()
+        self.server = Server(self, "serve")
+        self.decide("lead", removed)
+        self.server.stop()
+        self.pawl("approve", kept, code=1)
+        (self.folder / "away").unlink()
+        self.serve(shop + BOT)
+        eventually(lambda: [self.json("show", it)["state"] for it in (removed, kept)] == ["proposed", "done"])
+        self.assertEqual(self.got("pay"), [{"amount": 2}])
+
+    def test_any_approver_makes_up_the_number_that_another_rule_asks_for(self):
+        self.serve(SHOP + PEOPLE + leaving("cashier") + rule("pay", "propose") + "approvals = 2\n")
+        action = self.propose(amount=200)
+        verdicts = [self.decide(name, action) for name in ("lead", "cashier", "lead")]
+        self.assertEqual((verdicts, self.got("pay")), (["not_an_approver", "proposed", "done"], [{"amount": 200}]))
+        self.assertEqual(self.json("approve", action, "--always", code=1)["reason"], "not_an_approver")
+
+    def test_a_group_does_not_inherit_a_removed_principals_proposals(self):
+        self.serve(SHOP + PEOPLE + leaving("cashier"))
+        action = self.propose(amount=200)
+        self.change(SHOP + BOT + principal("lead", "cashier") + leaving("cashier"))
+        self.decide("lead", action)
+        self.assertEqual((self.json("show", action)["state"], self.got("pay")), ("proposed", []))
+
     def test_only_its_approvers_settle_an_unknown(self):
-        self.serve(SHOP.replace('[tools.crash]\ntier = "read"\n', "") + PEOPLE + leaving("finance", None, "crash"))
+        settings = SHOP.replace('[tools.crash]\ntier = "read"\n', "") + PEOPLE
+        self.serve(settings)
         action = self.server.api("token-of-bot", "/calls", {"call": "crash"})["id"]
         self.assertEqual(self.decide("cashier", action), "unknown")
+        self.change(settings + leaving("finance", None, "crash"))
         self.assertEqual(self.decide("lead", action, "resolve", unsent=True), "not_an_approver")
         self.assertEqual(self.json("resolve", action, "--unsent", code=1)["reason"], "not_an_approver")
         self.assertEqual(self.decide("cashier", action, "resolve", done=True), "done")
@@ -136,6 +167,7 @@ class Approvers(Case):
             (PEOPLE + 'second_token = "token-of-bot"\n', 2, "same token as `bot`"),
             (twins, 2, "needs the table [oidc]"),
             (oidc + twins, 2, "One person is one principal"),
+            (oidc + 'client_id = "pawl"\n', 2, "must differ from `client_id`"),
             (oidc.replace("https", "http"), 2, "https://"),
             (oidc.replace("audience", "# "), 2, "needs `client_id`"),
             ('[[notify]]\non = ["proposed"]\nslack = { channel = "C1" }\n', 2, "needs the table [slack]"),

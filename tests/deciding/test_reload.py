@@ -180,6 +180,25 @@ class Reload(Case):
         serve.after(lambda: self.save("["))
         eventually(lambda: "stay in force" in (serve.api(ana, "/pulse")["policy_difference"] or ""))
 
+    def test_a_server_that_has_principals_never_opens_up_and_a_doubted_file_only_shuts_them_out(self):
+        def agents(**tokens):
+            return SHOP + "".join(f'[principals.{it}]\nrole = "agent"\ntoken = "{tokens[it]}"\n' for it in tokens)
+
+        def let_in():
+            return [token for token in ("kept", "gone", "old", "new", "added") if "name" in serve.api(token, "/me")]
+
+        self.save(agents(a="kept", b="gone", c="old"))
+        serve = Server(self, "serve")
+        self.assertIn("would need no token", serve.after(lambda: self.save(SHOP)))
+        self.assertEqual(let_in(), ["kept", "gone", "old"])
+        self.assertTrue(self.hook("sh build.sh"))
+        doubted = agents(a="kept", c="new", d="added", e="${UNSET}")
+        self.assertIn("only what is stricter", serve.after(lambda: self.save(doubted)))
+        eventually(lambda: let_in() == ["kept"])
+        self.assertIn("only what is stricter", serve.after(lambda: self.save(SHOP)))
+        eventually(lambda: let_in() == [])
+        self.assertIn("No principal has that token", serve.api("kept", "/me")["why"])
+
     def test_a_worker_goes_on_under_a_new_rule_and_epoch(self):
         self.save(SHOP)
         plan = "[{'call': 'pay', 'args': {'to': task}}]"

@@ -56,6 +56,10 @@ class Slack(Team):
 
         # The provider's groups count in Slack too, for as long as a sign-in lasts.
         self.assertIn("finance", ACCOUNTS["sub-finance-2"]["groups"])
+        page, session = self.sign_in("sub-finance-2")
+        page.get_by_role("button", name="Sign out").click()
+        eventually(lambda: self.statuses(session) == [401, 401])
+        self.assertIn("`second` is not one of them", self.told(SECOND, message))
         self.sign_in("sub-finance-2")
         self.press(SECOND, message, "Approve", "pawl-2")
         self.assertEqual(slack.buttons(self.message(large, "It is done. Approved by first, second.")), {})

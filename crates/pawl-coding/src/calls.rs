@@ -79,7 +79,7 @@ impl NamedCall {
                 _ if judged.is_forbidden => u16::MAX,
                 Decision::Grant(_) => u16::from(judged.tier != Tier::Read),
                 Decision::Propose { approvals, .. } => {
-                    let quorums = u8::try_from(gate::quorums(policy.mode, &rules, &scope).len()).unwrap_or(u8::MAX);
+                    let quorums = u8::try_from(gate::quorums(policy, &rules, &scope).len()).unwrap_or(u8::MAX);
                     u16::from_be_bytes([quorums, approvals]).saturating_add(1)
                 }
                 Decision::Refuse(_) => u16::MAX,

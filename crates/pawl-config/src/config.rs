@@ -38,6 +38,8 @@ pub struct Config {
     pub(crate) hooks: Option<Arc<HookJournal>>,
     /// The servers that an earlier reading of the file has started, each with all that it was made from.
     pub(crate) running: Vec<(String, Upstream)>,
+    /// A later reading that is not trusted, and so can only shut people out.
+    pub(crate) doubted: Option<Arc<Config>>,
 }
 
 /// What an engine and a gateway are made from.
@@ -131,6 +133,7 @@ impl Config {
             folder,
             hooks: None,
             running: Vec::new(),
+            doubted: None,
         })
     }
 
@@ -260,7 +263,10 @@ impl Config {
     pub fn access(&self) -> Result<Access> {
         let mut resolver = self.resolver();
         let access = people::access(self.root(), &mut resolver)?;
-        resolver.complete().map(|()| access)
+        resolver.complete()?;
+        let Some(doubted) = &self.doubted else { return Ok(access) };
+        // A variable that it lacks must not keep the others' removal from counting.
+        Ok(access.narrowed(&people::access(doubted.root(), &mut doubted.resolver())?))
     }
 
     pub fn has_notifications(&self) -> bool {

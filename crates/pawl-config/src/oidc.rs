@@ -11,7 +11,7 @@ use crate::variables::{Resolver, is_private};
 use crate::{keys, policy};
 
 /// It has no `Debug`, since it holds a secret.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Oidc {
     pub issuer: String,
     /// Without one, the inbox has no single sign-on.
@@ -49,7 +49,7 @@ pub(crate) fn read(table: Node<'_>, resolver: &mut Resolver<'_>) -> Result<Oidc>
     let list = |key, default: &[&str]| {
         table.optional(key).map(|given| given.unwrap_or_else(|| default.iter().map(ToString::to_string).collect()))
     };
-    Ok(Oidc {
+    let oidc = Oidc {
         issuer,
         client_id: table.get("client_id").map(|node| resolver.public(node)).transpose()?,
         client_secret: table.get("client_secret").map(|node| resolver.filled(node)).transpose()?,
@@ -59,5 +59,11 @@ pub(crate) fn read(table: Node<'_>, resolver: &mut Resolver<'_>) -> Result<Oidc>
         name_claim: table.optional("name_claim")?.unwrap_or_else(|| "email".into()),
         session: policy::positive(table, "session")?.map_or(SESSION_LIFE_DEFAULT, |span| span.0),
         roles,
-    })
+    };
+    if let Some(audience) = table.get("audience").filter(|_| oidc.audience == oidc.client_id) {
+        let why = "`audience` must differ from `client_id`, or an ID token would serve as an access token. Register the \
+                   API apart from the inbox.";
+        resolver.reject(audience, missing, why)?;
+    }
+    Ok(oidc)
 }

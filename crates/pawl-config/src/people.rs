@@ -19,12 +19,40 @@ pub struct Access {
     pub principals: Vec<Principal>,
     pub oidc: Option<Oidc>,
     pub slack: Option<SlackApp>,
+    /// It let somebody in before it was narrowed, so it stays shut even if nobody is left.
+    pub was_narrowed: bool,
 }
 
 impl Access {
     /// Nobody is declared, so the server is its own user's alone.
     pub fn is_open(&self) -> bool {
-        self.principals.is_empty() && self.oidc.is_none()
+        self.principals.is_empty() && self.oidc.is_none() && !self.was_narrowed
+    }
+
+    /// Only the ways in that `other` has too, on the same terms.
+    pub(crate) fn narrowed(self, other: &Self) -> Self {
+        let was_narrowed = !self.is_open();
+        let terms =
+            |it: &Principal| (it.name.clone(), it.role, it.tools.as_ref().map(|tools| tools.patterns().to_vec()));
+        let is_same =
+            |own: &Principal| other.principals.iter().any(|it| (terms(it), &it.subject) == (terms(own), &own.subject));
+        // Without its table, an account would get the role of its groups, which may be more.
+        let keeps_accounts = self.principals.iter().all(|own| own.subject.is_none() || is_same(own));
+        let principals = self.principals.into_iter().filter_map(|own| {
+            let same = other.principals.iter().find(|it| terms(it) == terms(&own))?;
+            let keep = |token: String| if same.tokens().any(|it| it == token) { token } else { String::new() };
+            Some(Principal {
+                token: keep(own.token),
+                second_token: keep(own.second_token),
+                subject: own.subject.filter(|it| same.subject.as_ref() == Some(it)),
+                slack: own.slack.filter(|it| same.slack.as_ref() == Some(it)),
+                ..own
+            })
+        });
+        let oidc = self.oidc.filter(|own| other.oidc.as_ref() == Some(own));
+        let oidc = oidc.map(|own| if keeps_accounts { own } else { Oidc { roles: Vec::new(), ..own } });
+        let slack = self.slack.filter(|own| other.slack.as_ref() == Some(own));
+        Self { principals: principals.collect(), oidc, slack, was_narrowed }
     }
 }
 
@@ -73,6 +101,7 @@ pub(crate) fn access(root: Node<'_>, resolver: &mut Resolver<'_>) -> Result<Acce
         principals: principals(root, resolver)?,
         oidc: root.get("oidc").map(|table| oidc::read(table, resolver)).transpose()?,
         slack: root.get("slack").map(|table| slack::app(table, resolver)).transpose()?,
+        was_narrowed: false,
     })
 }
 
@@ -144,10 +173,10 @@ pub(crate) fn approvers(root: Node<'_>) -> Result<Approvers> {
     }
     let roles = root.get("oidc").map(|table| table.only(keys::OIDC)).transpose()?.and_then(|table| table.get("roles"));
     let by_group = roles.map(|roles| roles.only(keys::ROLES)).transpose()?.and_then(|roles| roles.get("approver"));
-    let approvers = Approvers { declared, groups: by_group.map_or(Ok(Vec::new()), Node::parse)? };
+    let approvers = Approvers { declared, groups: by_group.map_or(Ok(Vec::new()), Node::parse)?, was_narrowed: false };
     let mut groups = tables.iter().filter_map(|node| node.get("groups")).chain(by_group).flat_map(Node::children);
-    match groups.find(|group| approvers.named().any(|it| Some(it.name.as_str()) == group.as_str())) {
-        Some(group) => Err(group.error("An approver has this group's name, so a rule could mean either. Rename one.")),
+    match groups.find(|group| group.as_str().is_some_and(|group| approvers.is_principal(group))) {
+        Some(group) => Err(group.error("A principal has this group's name, so a rule could mean either. Rename one.")),
         None => Ok(approvers),
     }
 }

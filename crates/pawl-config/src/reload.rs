@@ -51,6 +51,14 @@ impl Config {
         self.unresolved()?.into_iter().find(|missing| was_set(missing.message())).map_or(Ok(self), Err)
     }
 
+    /// The same, but it lets in nobody whom `doubted` does not.
+    #[must_use]
+    pub fn narrowed_by(&self, doubted: Self) -> Self {
+        let mut narrowed = self.clone();
+        narrowed.doubted = Some(doubted.into());
+        narrowed
+    }
+
     /// The settings in which it differs from `first`, and which a running process cannot change.
     pub fn fixed_changes(&self, first: &Self) -> Vec<&'static str> {
         let journal = |config: &Self| match config.journal(&mut config.resolver()) {

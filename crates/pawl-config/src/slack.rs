@@ -11,14 +11,14 @@ use crate::variables::{Resolver, is_private};
 const API: &str = "https://slack.com/api";
 
 /// Where Slack's methods are called, and as which bot.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct SlackApi {
     pub url: String,
     pub token: String,
 }
 
 /// All that a server needs to take clicks.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct SlackApp {
     pub api: SlackApi,
     pub signing_secret: String,

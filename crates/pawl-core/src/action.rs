@@ -97,6 +97,9 @@ pub struct Action {
     /// The accounts of those approvers who have one, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub accounts: BTreeMap<String, Account>,
+    /// Those approvers who were declared principals.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub declared: Vec<String>,
     /// The process of its server ended while it waited.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub server_restarted: bool,
@@ -159,6 +162,7 @@ impl Action {
             waits,
             approvers: Vec::new(),
             accounts: BTreeMap::new(),
+            declared: Vec::new(),
             server_restarted: false,
             started: attempt.is_some().then_some(at),
             attempt,
@@ -231,7 +235,8 @@ impl Action {
         self.payloads.extend(payload.map(|digest| PayloadRef(self.version, digest)));
         match event {
             Event::Granted { .. } | Event::Proposed { .. } => {}
-            Event::Approved { by, account } => {
+            Event::Approved { by, account, is_declared } => {
+                self.declared.extend(is_declared.then(|| by.clone()));
                 self.approvers.push(by.clone());
                 self.accounts.extend(account.clone().map(|account| (by.clone(), account)));
                 self.decided_by = Some(by.clone());
@@ -247,6 +252,7 @@ impl Action {
             }
             Event::ApprovalsVoided(names) => {
                 self.approvers.retain(|name| !names.contains(name));
+                self.declared.retain(|name| !names.contains(name));
                 self.accounts.retain(|name, _| !names.contains(name));
                 self.decided_by = self.approvers.last().cloned();
                 if self.state == Approved {
@@ -262,6 +268,7 @@ impl Action {
                 (self.started, self.attempt, self.waits) = (None, None, Some(waits.clone()));
                 self.approvers.clear();
                 self.accounts.clear();
+                self.declared.clear();
                 self.enter(Proposed, Some(Reason::InputRequired), at);
             }
             Event::Resent { owner, deadline } => {
@@ -308,7 +315,11 @@ impl Action {
 
     /// Who has approved it.
     pub fn approvals(&self) -> Vec<Approver> {
-        let approver = |name: &String| Approver { name: name.clone(), account: self.accounts.get(name).cloned() };
+        let approver = |name: &String| Approver {
+            name: name.clone(),
+            account: self.accounts.get(name).cloned(),
+            is_declared: self.declared.contains(name),
+        };
         self.approvers.iter().map(approver).collect()
     }
 

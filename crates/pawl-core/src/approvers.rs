@@ -11,11 +11,13 @@ use crate::{Action, Event, Reason, Refusal};
 pub struct Approver {
     pub name: String,
     pub account: Option<Account>,
+    /// They approved as a declared principal, so their approval ends with that.
+    pub is_declared: bool,
 }
 
 impl From<&str> for Approver {
     fn from(name: &str) -> Self {
-        Self { name: name.to_owned(), account: None }
+        Self { name: name.to_owned(), account: None, is_declared: false }
     }
 }
 
@@ -39,6 +41,9 @@ pub struct Account {
 pub struct Quorum {
     pub approvals: u8,
     pub from: Vec<String>,
+    /// Those of the names that meant a declared principal. No group takes their place if that is removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub principals: Vec<String>,
 }
 
 /// As in `2 of finance or legal`.
@@ -54,7 +59,9 @@ impl fmt::Display for Quorum {
 impl Quorum {
     /// As in `finance, and legal`.
     pub fn describe<'a>(all: impl IntoIterator<Item = &'a Self>) -> String {
-        Vec::from_iter(all.into_iter().map(Self::to_string)).join(", and ")
+        let mut each = Vec::from_iter(all.into_iter().map(Self::to_string));
+        each.dedup();
+        each.join(", and ")
     }
 }
 
@@ -98,6 +105,8 @@ pub struct Approvers {
     pub declared: Vec<Declared>,
     /// The identity provider's groups whose members are approvers without being declared.
     pub groups: Vec<String>,
+    /// It had approvers before it was [narrowed](Self::narrow), so not just any name will do.
+    pub was_narrowed: bool,
 }
 
 /// The principal's name for an account that `pawl.toml` does not declare. An agent's `label` is its subject.
@@ -114,6 +123,11 @@ impl Approver {
         self.account.as_ref().map_or(&[], |account| &account.groups)
     }
 
+    /// They came in as a principal, and not just under a name such as an OS user's.
+    fn is_vouched_for(&self) -> bool {
+        self.is_declared || self.account.is_some()
+    }
+
     /// Whether they are one person, whatever names they have had.
     pub fn is(&self, other: &Self) -> bool {
         self.name == other.name || (self.subject().is_some() && self.subject() == other.subject())
@@ -125,7 +139,7 @@ impl Approver {
     }
 
     pub fn approval(self) -> Event {
-        Event::Approved { by: self.name, account: self.account }
+        Event::Approved { by: self.name, account: self.account, is_declared: self.is_declared }
     }
 }
 
@@ -141,7 +155,22 @@ impl Approvers {
 
     /// If so, a name is all that there is to go by.
     pub fn is_empty(&self) -> bool {
-        self.named().next().is_none() && self.groups.is_empty()
+        self.named().next().is_none() && self.groups.is_empty() && !self.was_narrowed
+    }
+
+    /// Takes away each role and group that `other` does not give too.
+    pub fn narrow(&mut self, other: &Self) {
+        self.was_narrowed = !self.is_empty();
+        self.groups.retain(|group| other.groups.contains(group));
+        for own in &mut self.declared {
+            let same = other.named().find(|it| (&it.name, &it.subject) == (&own.name, &own.subject));
+            own.is_approver &= same.is_some();
+            own.groups.retain(|group| same.is_some_and(|same| same.groups.contains(group)));
+        }
+    }
+
+    pub fn is_principal(&self, name: &str) -> bool {
+        self.declared.iter().any(|declared| declared.name == name)
     }
 
     fn find(&self, who: &Approver) -> Option<&Declared> {
@@ -159,15 +188,19 @@ impl Approvers {
         let counts =
             |group: &&String| self.groups.contains(group) || needs.quorums.iter().any(|it| it.from.contains(group));
         let groups = who.claimed_groups().iter().filter(counts).cloned().collect();
-        Approver { name: who.name.clone(), account: subject.map(|it| Account { subject: it.to_owned(), groups }) }
+        let account = subject.map(|subject| Account { subject: subject.to_owned(), groups });
+        let is_declared = who.is_declared || self.find(who).is_some_and(|declared| declared.is_approver);
+        Approver { name: who.name.clone(), account, is_declared }
     }
 
     fn is_approver(&self, who: &Approver) -> bool {
         let has_group = || who.claimed_groups().iter().any(|group| self.groups.contains(group));
-        self.is_empty() || self.find(who).map_or_else(has_group, |declared| declared.is_approver)
+        // Settings that declare nobody at all cannot tell whether a principal has gone.
+        let takes_any_name = self.is_empty() && (self.declared.is_empty() || !who.is_vouched_for());
+        takes_any_name || self.find(who).map_or_else(has_group, |declared| declared.is_approver)
     }
 
-    /// The names and groups by which a rule can mean `who`. A declared approver's name means only that principal, so
+    /// The names and groups by which a rule can mean `who`. A declared principal's name means only that principal, so
     /// that nobody gains by making a group of that name.
     pub fn answers_to<'a>(&'a self, who: &'a Approver) -> Vec<&'a str> {
         if !self.is_approver(who) {
@@ -175,14 +208,15 @@ impl Approvers {
         }
         let declared = self.find(who);
         let own = (self.is_empty() && who.account.is_none()).then_some(&who.name);
-        let claimed = who.claimed_groups().iter().filter(|group| self.named().all(|it| it.name != **group));
+        let claimed = who.claimed_groups().iter().filter(|group| !self.is_principal(group));
         let names = declared.map(|it| &it.name).or(own).into_iter();
         names.chain(declared.iter().flat_map(|it| &it.groups)).chain(claimed).map(String::as_str).collect()
     }
 
     fn is_in(&self, who: &Approver, quorum: &Quorum) -> bool {
-        let names = self.answers_to(who);
-        quorum.from.iter().any(|name| names.contains(&name.as_str()))
+        let (names, own) = (self.answers_to(who), self.find(who).map(|declared| &declared.name));
+        let is_theirs = |name: &String| !quorum.principals.contains(name) || own == Some(name);
+        quorum.from.iter().any(|name| names.contains(&name.as_str()) && is_theirs(name))
     }
 
     /// Refuses somebody whom none of the `quorums` names, if there are any.
@@ -200,7 +234,9 @@ impl Approvers {
         if who.lent_account_to(caller) || (is_caller && !needs.quorums.is_empty()) {
             return refuse(format!("This call is `{name}`'s own, so somebody else must approve it."));
         }
-        self.check_named(who, &needs.quorums)?;
+        if who.is_vouched_for() && !self.is_approver(who) {
+            return refuse(format!("`{name}` is not an approver."));
+        }
         // Any other name may be one of theirs at a shell.
         if needs.takes_several() && !self.is_approver(who) {
             return refuse(format!(
@@ -223,7 +259,7 @@ impl Approvers {
         let rest = |quorum: &Quorum| {
             let have = given.iter().filter(|who| self.is_in(who, quorum)).count();
             let approvals = quorum.approvals.saturating_sub(have.try_into().unwrap_or(u8::MAX));
-            (approvals > 0).then(|| Quorum { approvals, from: quorum.from.clone() })
+            (approvals > 0).then(|| Quorum { approvals, ..quorum.clone() })
         };
         needs.quorums.iter().filter_map(rest).collect()
     }
@@ -237,8 +273,13 @@ impl Approvers {
     /// The events that bring a waiting action into line with what it needs now.
     pub fn corrections(&self, action: &Action, needs: &Needs) -> Vec<Event> {
         let (mut kept, mut void) = (Vec::<Approver>::new(), Vec::new());
-        for who in action.approvals().iter().map(|who| self.identify(who, needs)) {
+        let given = action.approvals().into_iter().map(|who| self.identify(&who, needs));
+        let (named, others): (Vec<_>, Vec<_>) = given.partition(|who| self.check_named(who, &needs.quorums).is_ok());
+        for (who, is_named) in
+            named.into_iter().map(|who| (who, true)).chain(others.into_iter().map(|who| (who, false)))
+        {
             match self.check(&who, &action.opened.caller, needs) {
+                Ok(()) if !is_named && !self.lacking(&kept, needs).is_empty() => void.push(who.name),
                 Ok(()) if !kept.iter().any(|other| other.is(&who)) => kept.push(who),
                 _ => void.push(who.name),
             }
@@ -259,8 +300,9 @@ impl Approvers {
         if given.iter().any(|other| self.identify(other, needs).is(&who)) {
             return Ok(None);
         }
-        self.check(&who, caller, needs)?;
+        // Once the quorums are met, any approver may make up a number that another rule asks for.
         self.check_named(&who, &self.lacking(given, needs))?;
+        self.check(&who, caller, needs)?;
         Ok(Some(self.fewest(&[given, &[who]].concat(), needs)))
     }
 }

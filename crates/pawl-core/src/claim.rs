@@ -23,7 +23,7 @@ pub fn review(policy: &Policy, opened: &Opened, scope: &Scope<'_>) -> Review {
         Decision::Propose { approvals, .. } => approvals,
         _ => 1,
     };
-    let needs = Needs { approvals, quorums: gate::quorums(policy.mode, &rules, scope) };
+    let needs = Needs { approvals, quorums: gate::quorums(policy, &rules, scope) };
     Review { denial: gate::check_denials(&rules, scope).err().or(hidden), needs }
 }
 

@@ -24,6 +24,9 @@ pub enum Event {
         by: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         account: Option<Account>,
+        /// As a principal of `pawl.toml`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_declared: bool,
     },
     /// The rules ask for this many people: one is newer than the proposal, or several name different approvers.
     ApprovalsRaised(u8),

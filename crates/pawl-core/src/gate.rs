@@ -81,12 +81,13 @@ pub fn decide(mode: Mode, tier: Tier, rules: &[Rule], scope: &Scope<'_>) -> Deci
 }
 
 /// Whom the `propose` rules that match ask for, of those that say.
-pub fn quorums(mode: Mode, rules: &[Rule], scope: &Scope<'_>) -> Vec<Quorum> {
-    let naming = rules.iter().filter(|rule| mode != Mode::Observe && !rule.approvers.is_empty());
+pub fn quorums(policy: &Policy, rules: &[Rule], scope: &Scope<'_>) -> Vec<Quorum> {
+    let naming = rules.iter().filter(|rule| policy.mode != Mode::Observe && !rule.approvers.is_empty());
     let matched = naming.flat_map(|rule| matching(std::slice::from_ref(rule), Then::Propose, scope));
     let mut quorums = Vec::new();
     for (rule, _) in matched {
-        let quorum = Quorum { approvals: rule.approvals.map_or(1, u8::from), from: rule.approvers.clone() };
+        let principals = rule.approvers.iter().filter(|name| policy.approvers.is_principal(name)).cloned().collect();
+        let quorum = Quorum { approvals: rule.approvals.map_or(1, u8::from), from: rule.approvers.clone(), principals };
         quorums.extend((!quorums.contains(&quorum)).then_some(quorum));
     }
     quorums

@@ -158,7 +158,7 @@ impl Session {
 
     pub(crate) fn approver(&self, name: String) -> Approver {
         let account = if let Who::Principal(principal) = &self.who { principal.account.clone() } else { None };
-        Approver { name, account }
+        Approver { name, account, is_declared: false }
     }
 
     /// Who decides, unless the request says.

@@ -48,7 +48,7 @@ impl Identity {
     }
 
     pub(crate) fn approver(&self) -> Approver {
-        Approver { name: self.name.clone(), account: self.account.clone() }
+        Approver { name: self.name.clone(), account: self.account.clone(), is_declared: false }
     }
 
     /// Waits until what it has shown runs out, which may be never.
@@ -212,7 +212,7 @@ impl Principals {
     /// that was used stays used, and guesses stay counted.
     pub(crate) fn new(access: Access, place: &Place<'_>, old: Option<&Self>) -> Self {
         let (&Place { key, term, url, user, own_user }, open) = (place, access.is_open());
-        let Access { principals, oidc, slack } = access;
+        let Access { principals, oidc, slack, .. } = access;
         let tokens = principals.iter().flat_map(|it| it.tokens().map(move |token| (Identity::of(it), token)));
         let mut known = Vec::from_iter(tokens.map(|(who, token)| KnownPrincipal::new(who, token, key, term)));
         if open {

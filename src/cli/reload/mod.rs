@@ -44,8 +44,8 @@ pub(crate) fn read_again(config: &Config) -> Result<Config, ConfigError> {
 
 /// What a command does about a reload.
 pub(crate) trait Follower {
-    /// Refuses settings that it cannot go on with.
-    fn check(&self, _config: &Config) -> Result<(), String> {
+    /// Refuses settings that it cannot go on with, after the `old` ones.
+    fn check(&self, _config: &Config, _old: &Config) -> Result<(), String> {
         Ok(())
     }
 
@@ -197,23 +197,25 @@ impl Reloader {
         }
         let new = new.after(&self.config).map_err(words)?;
         if let Some(doubt) = self.doubt(&new, is_asked, earlier).await {
-            // No server, principal or notification of it is taken.
+            // No server, notification or new principal of it is taken.
             let Assembled { mut setup, .. } =
                 self.config.setup_keeping(&self.config, &self.upstreams).map_err(words)?;
             (setup.pins, setup.confirm) = (self.engine.catalog.pins(), self.engine.catalog.confirmation());
             setup.sources = self.engine.catalog.sources();
             setup.policy.tighten(new.policy().clone());
+            setup.policy.approvers.narrow(&new.policy().approvers);
             setup.policy.epoch = self.engine.policy().epoch.max(new.policy().epoch);
             if setup.policy.mode == Mode::Observe {
                 setup.policy.mode = new.policy().mode;
             }
             self.engine = self.engine.reload(setup).await;
-            self.hand_over(follower);
+            follower.follow(&self.config.narrowed_by(new), &self.engine, &self.upstreams);
+            self.start_chores();
             return Ok(Some(format!(
                 "Of {file}, a running Pawl has taken only what is stricter in its rules, budgets, mode and principals. {doubt}"
             )));
         }
-        follower.check(&new)?;
+        follower.check(&new, &self.config)?;
         let Assembled { setup, upstreams } = new.setup_keeping(&self.config, &self.upstreams).map_err(words)?;
         self.check(&setup, &upstreams).await?;
         self.engine = self.engine.reload(setup).await;

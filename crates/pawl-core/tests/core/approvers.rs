@@ -24,19 +24,26 @@ fn settings() -> Approvers {
         declared("reader", Some("s4"), ""),
         declared("unlinked", None, "finance"),
     ];
-    Approvers { declared, groups: words("staff") }
+    Approvers { declared, groups: words("staff"), was_narrowed: false }
 }
 
 /// `NAME`, or `NAME/SUBJECT/GROUP/…` for somebody who has signed in.
 fn person(text: &str) -> Approver {
     let mut parts = text.split('/').map(String::from);
     let name = parts.next().unwrap();
-    Approver { name, account: parts.next().map(|subject| Account { subject, groups: parts.collect() }) }
+    Approver {
+        name,
+        account: parts.next().map(|subject| Account { subject, groups: parts.collect() }),
+        is_declared: false,
+    }
 }
 
 fn needs(quorums: &[(u8, &str)]) -> Needs {
-    let quorums =
-        Vec::from_iter(quorums.iter().map(|(approvals, from)| Quorum { approvals: *approvals, from: words(from) }));
+    let quorums = Vec::from_iter(quorums.iter().map(|(approvals, from)| Quorum {
+        approvals: *approvals,
+        from: words(from),
+        principals: Vec::new(),
+    }));
     Needs { approvals: quorums.iter().map(|it| it.approvals).max().unwrap_or(1), quorums }
 }
 

@@ -61,7 +61,7 @@ fn event() -> impl Strategy<Value = Event> {
         Settler::Person("ana".into()),
     ]);
     prop_oneof![
-        4 => select(&["ana", "bo"][..]).prop_map(|by| Event::Approved { by: by.into(), account: None }),
+        4 => select(&["ana", "bo"][..]).prop_map(|by| Event::Approved { by: by.into(), account: None, is_declared: false }),
         4 => select(&[Grantor::Tier, Grantor::Rule, Grantor::Person][..]).prop_map(|by| Event::Started(attempt(by))),
         1 => state().prop_map(|state| Event::Closed { state, reason: Reason::Edited, by: None }),
         20 => (state(), settler).prop_map(|(state, by)| Event::Settled { state, reason: None, by, files: None }),

@@ -19,14 +19,11 @@ impl Actions {
         self.record_approval(seen, by, Words::Note(note)).await
     }
 
-    /// Refuses somebody whose approval of a proposal would be refused, and records nothing.
+    /// Refuses somebody who may not approve such a call, whatever has become of this one. It records nothing.
     pub async fn check_approver(&self, id: &ActionId, by: impl Into<Approver>) -> Result<(), Error> {
         let ((action, details), policy) = (self.journal.with_secrets(id).await?, self.journal.policy());
-        if action.state == State::Proposed {
-            let needs = details.review(&action, policy, self.gate.now_for(&action.opened.tool).await).needs;
-            policy.approvers.admit(&by.into(), &action.approvals(), &action.opened.caller, &needs)?;
-        }
-        Ok(())
+        let needs = details.review(&action, policy, self.gate.now_for(&action.opened.tool).await).needs;
+        Ok(policy.approvers.admit(&by.into(), &[], &action.opened.caller, &needs).map(drop)?)
     }
 
     /// The same as [`Self::add_approval`], with the answers to its tool's question.

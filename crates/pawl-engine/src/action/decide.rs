@@ -197,7 +197,8 @@ impl Actions {
     ) -> Result<Report, Error> {
         let (by, (action, details)) = (by.into(), self.journal.with_secrets(id).await?);
         if action.state == State::Unknown {
-            self.journal.policy().approvers.check_named(&by, details.quorums.as_deref().unwrap_or_default())?;
+            let (policy, now) = (self.journal.policy(), self.gate.now_for(&action.opened.tool).await);
+            policy.approvers.check_named(&by, &details.review(&action, policy, now).needs.quorums)?;
         }
         let by = by.name;
         let state = match resolution {

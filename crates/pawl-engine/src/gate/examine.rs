@@ -90,7 +90,7 @@ impl Gate {
         details.recipient = (!tool.policy.undo.is_empty()).then(|| tool.recipient(self.journal.key()));
         let mut decision = gate::decide(policy.mode, tool.tier, &rules, &scope).judged(call.waits());
         details.rule = deciding_rule(&decision, checked.observed.as_ref(), &rules, &scope);
-        details.quorums = Some(gate::quorums(policy.mode, &rules, &scope)).filter(|quorums| !quorums.is_empty());
+        details.quorums = Some(gate::quorums(policy, &rules, &scope)).filter(|quorums| !quorums.is_empty());
         if let Some(judged) = &call.judged {
             (details.beyond_undo, details.not_covered) = (judged.beyond_undo.clone(), judged.not_covered.clone());
         }

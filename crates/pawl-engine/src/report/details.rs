@@ -160,7 +160,7 @@ impl Details {
         let slots = self.slots.as_ref().map(Raw::to_json).unwrap_or_default();
         let open = Vec::from_iter(slots.members().iter().map(|(name, _)| name.clone()));
         let (rules, scope) = (policy.rules_for(&action.opened.tool), self.scope_at(action, policy, now));
-        let quorums = gate::quorums(policy.mode, &gate::rules_before_slots(&rules, &open, &scope), &scope);
+        let quorums = gate::quorums(policy, &gate::rules_before_slots(&rules, &open, &scope), &scope);
         let approvals = quorums.iter().map(|quorum| quorum.approvals).max().unwrap_or(1);
         Needs { approvals, quorums }.and(1, self.quorums.as_deref().unwrap_or_default())
     }

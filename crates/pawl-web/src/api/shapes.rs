@@ -114,6 +114,9 @@ pub(super) struct Action {
 struct Quorum {
     approvals: u8,
     from: Vec<String>,
+    /// Those of the names that meant a declared principal. It is left out if none did.
+    #[schemars(default, skip_serializing_if = "Vec::is_empty")]
+    principals: Vec<String>,
 }
 
 #[derive(JsonSchema)]

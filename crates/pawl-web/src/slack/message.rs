@@ -40,6 +40,7 @@ pub(super) fn needs_inbox(report: &Report) -> Option<&'static str> {
     if details.slots.is_some() {
         Some("It needs values from you, so approve it in the inbox.")
     } else if arguments(report).chars().count() > SLACK_ARGUMENTS_CHARS_MAX
+        || details.answers.is_some()
         || (action.opened.binding.by_caller && details.diff.is_some())
     {
         Some("Not all of it is shown here, so approve it in the inbox.")

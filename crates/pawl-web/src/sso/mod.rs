@@ -44,6 +44,8 @@ struct SignIn {
     /// What to call them. It decides nothing.
     label: String,
     at: Duration,
+    /// How often they had signed out by then.
+    sign_outs: u64,
 }
 
 /// Where somebody has come in.
@@ -91,7 +93,7 @@ impl SingleSignOn {
         let subject = claims.subject().ok_or_else(|| unauthorized("The token has no `sub` that could be a name."))?;
         let label = claims.label(&self.settings.name_claim).unwrap_or(subject).to_owned();
         let account = Account { subject: subject.to_owned(), groups: claims.groups(&self.settings.group_claims) };
-        Ok(SignIn { account, label, at: now() })
+        Ok(SignIn { account, label, at: now(), sign_outs: 0 })
     }
 
     fn identity(&self, SignIn { account, label, .. }: &SignIn, door: Door) -> Result<Identity, Problem> {
@@ -123,12 +125,13 @@ impl SingleSignOn {
     /// Begins a session. One that is refused still takes the place of what was known, so that it ends earlier ones.
     async fn open(&self, sign_in: SignIn, engine: &Engine) -> Result<String, Problem> {
         let person = self.person(&sign_in.account.subject);
+        let sign_outs = engine.journal.sign_outs(&person.to_string()).await?;
+        let sign_in = SignIn { sign_outs, ..sign_in };
         let who = self.identity(&sign_in, Door::Inbox).and_then(|who| who.require(crate::api::PEOPLE));
         if who.is_ok() || engine.journal.last_sign_in::<SignIn>(person).await?.is_some() {
             engine.journal.keep_sign_in(person, &sign_in).await?;
         }
         who?;
-        let sign_outs = engine.journal.sign_outs(&person.to_string()).await?;
         let text = format!("{person}.{}.{sign_outs}", sign_in.at.as_millis());
         Ok(format!("{SESSION_PREFIX}{}", self.sessions.seal("session", &text)))
     }
@@ -152,9 +155,11 @@ impl SingleSignOn {
         Ok(Identity { until: Some(until), ..who.ok_or_else(|| ended("you no longer have a role"))? })
     }
 
-    /// The account of a declared principal who has come in another way, if they signed in lately enough.
+    /// The account of a declared principal who has come in another way, while their last sign-in lasts.
     pub(crate) async fn recent_account(&self, subject: &str, engine: &Engine) -> Result<Option<Account>, Problem> {
-        let last = engine.journal.last_sign_in::<SignIn>(self.person(subject)).await?;
+        let person = self.person(subject);
+        let sign_outs = engine.journal.sign_outs(&person.to_string()).await?;
+        let last = engine.journal.last_sign_in::<SignIn>(person).await?.filter(|last| last.sign_outs == sign_outs);
         Ok(last.filter(|last| now() < last.at.saturating_add(self.settings.session)).map(|last| last.account))
     }
 }
