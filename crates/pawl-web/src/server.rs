@@ -107,7 +107,8 @@ impl Server {
             }
             std::future::pending().await
         };
-        tokio::select! { () = stop => {}, () = reloading => {} }
+        // `stop` makes the reloads, and reports each after one yield, by when it must have been taken up here.
+        tokio::select! { biased; () = reloading => {}, () = stop => {} }
         app.closing.send_replace(true);
         gateway.close();
         let mut told = false;

@@ -174,6 +174,8 @@ impl Reloader {
                         "A running Pawl could not reload its settings, so the last good ones stay in force. {why}"
                     ))
                 });
+                // A server changes its routes on this task, and must have done so before anybody is told.
+                tokio::task::yield_now().await;
                 terminal::note(&fault.clone().unwrap_or(format!("{} is reloaded.", self.config.path().display())));
                 self.engine.actions.set_settings_fault(fault).await;
             }
