@@ -50,6 +50,14 @@ pub(super) fn fault(schema: &Json) -> Option<&'static str> {
     (!fits).then_some("its schema cannot be compiled: `inputSchema` must describe an object")
 }
 
+/// A mended schema with the `type` that it came with. `"$ref": "#"` would hold inner values to the mended one.
+pub(super) fn with_type_of(mended: &Json, given: Option<&Json>) -> Json {
+    let own = given.and_then(|given| given.get("type")).filter(|kind| **kind != Json::Null);
+    let mut members = mended.members().to_vec();
+    members.retain_mut(|(word, value)| word != "type" || own.inspect(|own| *value = Json::clone(own)).is_some());
+    Json::Object(members)
+}
+
 fn mend_arguments(schema: &mut Members) {
     schema.retain_mut(|(word, value)| match (word.as_str(), value) {
         ("type", value) => {

@@ -73,9 +73,13 @@ impl Definition {
 
     /// Its compiled `inputSchema`, or why that cannot be used.
     pub fn schema(&self) -> Result<&Schema, &str> {
-        let compile = || match self.raw.to_json().get("inputSchema").and_then(mend::fault) {
-            Some(fault) => Err(fault.to_owned()),
-            None => Schema::compile(self.offered().to_json().get("inputSchema").ok_or("it has no `inputSchema`")?),
+        let compile = || {
+            let (given, offered) = (self.raw.to_json(), self.offered().to_json());
+            let given = given.get("inputSchema");
+            if let Some(fault) = given.and_then(mend::fault) {
+                return Err(fault.to_owned());
+            }
+            Schema::compile(&mend::with_type_of(offered.get("inputSchema").ok_or("it has no `inputSchema`")?, given))
         };
         self.derived.schema.get_or_init(compile).as_ref().map_err(String::as_str)
     }
