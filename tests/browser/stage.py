@@ -18,6 +18,12 @@ NAMES = ["support", "approver", "finance", "auditor"]
 LOCAL = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
+def fields_of(shape):
+    """Those of an answer, without the few of an action that are documented as left out where they do not apply."""
+    left_out = {"run_is_day", "labels", "needs", "server_restarted"} - set(shape.get("required", []))
+    return [name for name in shape["properties"] if name not in left_out]
+
+
 def eventually(condition):
     give_up = time.monotonic() + PATIENCE_S
     while not (value := condition()):

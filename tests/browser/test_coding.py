@@ -8,6 +8,7 @@ import jsonschema_rs
 from conversation import RUN, Conversation
 from in_browser import InBrowser
 from playwright.sync_api import expect
+from stage import fields_of
 
 HOSTILE = "echo `date` '<img src=x onerror=alert(1)> \x1b[2J \u202e'"
 
@@ -109,7 +110,7 @@ class OnThePage(InBrowser):
         document = page.request.get(f"{self.stage.url}/api/v1/openapi.json", headers={"authorization": authorization})
         components = document.json()["components"]
         jsonschema_rs.validate({"$ref": "#/components/schemas/Changes", "components": components}, changes)
-        self.assertCountEqual(changes, components["schemas"]["Changes"]["properties"])
+        self.assertCountEqual(changes, fields_of(components["schemas"]["Changes"]))
         self.assertEqual(changes["files"], json.loads(self.stage.pawl("diff", commit, "--json").stdout)[0]["files"])
 
 

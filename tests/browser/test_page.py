@@ -48,7 +48,7 @@ class Page(InBrowser):
         expect(page.get_by_text("the last good ones stay in force")).to_have_count(0)
 
     def test_a_principal_is_given_the_rule_to_paste(self):
-        self.stage.call("ship", id="A")
+        self.propose("A")
         page = self.open()
         page.get_by_role("button", name="Always allow…").click()
         page.get_by_label("Only when").fill("args.id == 'A'")

@@ -10,7 +10,7 @@ import jsonschema_rs
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from prometheus_client.parser import text_string_to_metric_families
-from stage import Stage, busy_morning, eventually
+from stage import Stage, busy_morning, eventually, fields_of
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,ignored_auth"
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
@@ -61,7 +61,7 @@ class Standards(unittest.TestCase):
             self.assertTrue(answers)
             for answer in answers:
                 jsonschema_rs.validate({"$ref": f"#/components/schemas/{shape}", "components": components}, answer)
-                self.assertCountEqual(answer, components["schemas"][shape]["properties"], shape)
+                self.assertCountEqual(answer, fields_of(components["schemas"][shape]), shape)
 
     def test_an_approved_action_runs_in_the_callers_trace(self):
         stage = self.stage(

@@ -178,6 +178,8 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("A question", "files::context", vec![size(context::QUESTION_BYTES_MAX)]),
         ("A source file", "files::context", vec![size(context::FILE_BYTES_MAX)]),
         ("`context --depth`", "files::context", vec![count(context::DEPTH_MAX)]),
+        ("What `context --symbol`", "crates/pawl-context/tests/packs/symbol::a_common_name_is_searched_up_to_a_limit_that_grows_with_the_node_limit",
+            vec![size(context::SYMBOL_PARSE_BYTES), count(context::NODES_DEFAULT)]),
         ("A manifest", "files::context", vec![size(context::MANIFEST_BYTES_MAX)]),
 
         ("A new `journal_key`", "tests/operations/keys::a_key_from_the_environment_is_rotated_to_the_one_that_is_named",

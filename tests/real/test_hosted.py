@@ -49,14 +49,14 @@ class Hosted(unittest.TestCase):
         (self.stage.folder / "client.json").write_text(json.dumps({"mcpServers": {"shop": entry}}))
         self.assertIn("pawl login shop", self.stage.run("init", "--from", "client.json").stdout)
         client = Client(self.stage, "typescript1", self.stage.door("stdio"))
-        self.assertEqual(len(client.do("tools")), 2)
+        self.assertEqual(len(client.do("tools")), 3)
 
         login = self.login()
         self.assertEqual([login[key] for key in ("subject", "scopes", "tools")], ["ana", ["shop"], 3])
         self.pawl(0, "pin")
         client.hears("notifications/tools/list_changed")
         client = Client(self.stage, "typescript1", self.stage.door("stdio"))
-        self.assertEqual(len(client.do("tools")), 5)
+        self.assertEqual(len(client.do("tools")), 6)
         proposal = action(client.call("pay", order="o1"))["id"]
         self.assertEqual(self.pawl(0, "approve", proposal)["state"], "done")
         self.assertEqual(client.says("pawl_status", id=proposal), "done, with the token [secret]")

@@ -14,11 +14,11 @@ const ANY: &[&str] = &["bot", "first", "auditor"];
 const ROUTES: &[(&str, &[&str])] = &[
     ("POST /api/v1/calls", AGENT),
     ("GET /api/v1/tools", AGENT),
-    ("POST /api/v1/actions/{id}/withdraw", AGENT),
     ("GET /api/v1/actions", ANY),
     ("GET /api/v1/actions/{id}", ANY),
     ("POST /api/v1/actions/{id}/approve", APPROVER),
     ("POST /api/v1/actions/{id}/deny", APPROVER),
+    ("POST /api/v1/actions/{id}/withdraw", AGENT),
     ("POST /api/v1/actions/{id}/probe", APPROVER),
     ("POST /api/v1/actions/{id}/resolve", APPROVER),
     ("POST /api/v1/actions/{id}/undo", APPROVER),
@@ -203,6 +203,7 @@ fn an_os_user_is_one_of_two_approvers_only_as_a_principal() {
 
     let user = project.pawl(0, &["approve", id(&small)])["decided_by"].clone();
     project.configure(&PRINCIPALS.replace("second =", &format!("{user} =")));
+    until(|| project.log().contains("is reloaded"));
     assert_eq!(project.pawl(0, &["approve", id(&large)])["approvers"], json!(["first", user]));
     assert_eq!(project.recipient.got("/pay"), [json!({}), json!({ "large": 1 })]);
 }
