@@ -238,6 +238,9 @@ class CopiedIntoPostgres(CarriesOn, unittest.TestCase):
         self.pawl("show", self.ids["started"])
         self.copied = self.pawl("copy-store", url)
         self.project.store = url
+        # As the guide says. `erase` does not count itself done beside an earlier journal.
+        for file in self.project.folder.glob(".pawl/journal.db*"):
+            file.unlink() if file.is_file() else shutil.rmtree(file)
 
     def test_the_answer_of_copy_store_is_as_promised(self):
         facts = Facts()
