@@ -87,7 +87,8 @@ impl Database {
     fn connect(path: Option<PathBuf>) -> Result<Self, StoreError> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connect = || {
-            let mut connection = Connection::open_with_flags(path.as_deref().unwrap_or(Path::new(":memory:")), flags)?;
+            let file = path.as_deref().unwrap_or(Path::new(":memory:"));
+            let mut connection = Connection::open_with_flags_and_vfs(file, flags, super::log_sync::vfs())?;
             connection.busy_handler(Some(wait_while_busy))?;
             connection.set_prepared_statement_cache_capacity(64);
             Ok(connection)

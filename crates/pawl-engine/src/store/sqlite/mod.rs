@@ -2,6 +2,7 @@
 
 mod connect;
 mod liveness;
+mod log_sync;
 mod tables;
 mod worker;
 
