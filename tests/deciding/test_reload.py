@@ -41,7 +41,7 @@ class Reload(Case):
         eventually(lambda: self.got("hold"))
         gateway.after(lambda: self.save(server("other", 'prefix = "o_"')))
         gateway.hears("notifications/tools/list_changed")
-        self.assertEqual([name for name in gateway.tools() if "pay" in name], ["o_pay"])
+        self.assertEqual(eventually(lambda: [name for name in gateway.tools() if "pay" in name]), ["o_pay"])
         (self.folder / "go").touch()
         self.assertEqual(held()["state"], "done")
         eventually(lambda: not is_running(self.starts()[0]))

@@ -12,6 +12,7 @@ import unittest
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
+from ports import free_port
 from shop import Shop
 
 HERE = Path(__file__).resolve().parent
@@ -25,12 +26,6 @@ def until(what, find):
         assert time.monotonic() < give_up, f"this never came: {what}"
         time.sleep(0.1)
     return found
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def listens(port):

@@ -5,13 +5,14 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
 import unittest
 import urllib.request
 from pathlib import Path
+
+from ports import free_port
 
 HERE = Path(__file__).parent
 START_WAIT_S = 180
@@ -22,12 +23,6 @@ command = ["python3", "shop.py"]
 [tools.get_order]
 tier = "read"
 """
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def serve(command, ready_url, env=None):

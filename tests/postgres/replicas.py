@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from ports import free_port
 from project import HELLO, kill, until
 
 HOST = "pawl.example.com"
@@ -22,11 +23,6 @@ ana = { token = "token-of-ana", role = "approver" }
 auditor = { token = "token-of-auditor", role = "auditor" }
 """
 GUIDE = Path(__file__).resolve().parents[2] / "docs/guides/operations.md"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 def is_open(port):

@@ -13,6 +13,8 @@ import tempfile
 import threading
 from pathlib import Path
 
+from ports import free_port
+
 
 def program(name):
     """Debian keeps the server's programs off the PATH."""
@@ -27,8 +29,7 @@ class Server:
     def __init__(self, *settings):
         self.folder = Path(tempfile.mkdtemp(prefix="pawl-postgres-"))
         self.data = self.folder / "data"
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.url = f"postgres://postgres@127.0.0.1:{self.port}/postgres"
         self.own(self.folder)
         # A language's collation shows up any order that is not by bytes.

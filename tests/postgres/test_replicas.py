@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 import unittest
 
+from ports import free_port
 from project import Project, action, kill, until
-from replicas import HOST, PRINCIPALS, Session, free_port, messages, nginx, pgbouncer, request, serve, status
+from replicas import HOST, PRINCIPALS, Session, messages, nginx, pgbouncer, request, serve, status
 from server import Server, program
 
 SCHEMAS = (f"journal{number}" for number in itertools.count())

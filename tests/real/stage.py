@@ -13,6 +13,8 @@ import threading
 import time
 from pathlib import Path
 
+from ports import reserve
+
 HERE = Path(__file__).resolve().parent
 PAWL = os.path.abspath(os.environ["PAWL"])
 FIXTURE = [sys.executable, str(HERE / "fixture.py")]
@@ -62,8 +64,7 @@ class Stage(contextlib.ExitStack):
 
     def listen(self, command_for):
         """Starts a server on a free loopback port, and returns its MCP endpoint once it listens."""
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = self.enter_context(reserve()).getsockname()[1]
         process = self.start(command_for(port))
 
         def listens():
@@ -149,6 +150,10 @@ class Client:
         answer = self.attempt(*words)
         assert "error" not in answer, f"{words}: {answer['error']}\n{self.stage.stderr()}"
         return answer["result"]
+
+    def tools(self, count):
+        """The list, once it is so long. A gateway lists without a server that is slow to start."""
+        return until(lambda: listed if len(listed := self.do("tools")) >= count else None, f"{count} tools")
 
     def call(self, tool, /, **args):
         return self.do("call", tool, args)

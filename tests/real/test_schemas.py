@@ -62,7 +62,7 @@ class Schemas(unittest.TestCase):
                 reads = "".join(f'[tools.t{n}]\ntier = "read"\n' for n in range(len(tools)))
                 stage.configure(f"[servers.odd]\ncommand = {json.dumps([sys.executable, '-c', SERVER])}\n{reads}")
                 client = Client(stage, name, stage.door("stdio"))
-                listed = client.do("tools")
+                listed = client.tools(len(tools))
                 self.assertEqual(len(listed), len(tools) + 5)
                 self.assertEqual({key: listed[0][key] for key in sound}, sound)
                 refused = [tool for tool in tools if client.call(tool["name"]).get("isError")]

@@ -10,7 +10,6 @@ import os
 import re
 import secrets
 import shutil
-import socket
 import ssl
 import subprocess
 import tempfile
@@ -24,6 +23,7 @@ from pathlib import Path
 import slack
 from in_browser import chromium
 from playwright.sync_api import expect
+from ports import free_port
 from stage import PATIENCE_S, Shop, eventually
 
 SOURCE = Path(__file__).parents[2]
@@ -49,11 +49,6 @@ def guide_commands(heading):
     """The shell commands under one heading of the guide."""
     section = (SOURCE / "docs/guides/team.md").read_text().split(f"\n## {heading}")[1].split("\n## ")[0]
     return re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 def run(*command, **options):

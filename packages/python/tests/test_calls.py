@@ -230,7 +230,9 @@ class Outcomes(Shop, unittest.TestCase):
     def test_a_time_out_frees_the_caller_and_a_late_answer_settles_it(self):
         release = threading.Event()
         self.pawl.tool(lambda: release.wait(), name="slow", timeout=0.5)
-        action = self.pawl.call("slow")
+        # On a busy machine the time may run out before the function is called.
+        while (action := self.pawl.call("slow")).state == "unsent":
+            pass
         self.assertEqual((action.state, action.reason), ("unknown", "timed_out"))
         release.set()
         until(lambda: self.pawl.action(action).state == "done")
