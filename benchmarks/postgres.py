@@ -1,6 +1,7 @@
 """Changes per second through `pawl mcp` on PostgreSQL, beside pgbench's single-row inserts on the same server.
 
-Both keep 64 requests in flight, and take turns for three rounds. Prints JSON, with the median of each rate.
+Both keep 64 requests in flight, and take turns for three rounds. Prints JSON, with the median of each rate, and the
+median time from an approval in one process to the outcome at a caller that waits in another.
 The server is the one in PAWL_TEST_POSTGRES, where it makes and drops a schema:
 
     PAWL=target/release/pawl python3 tests/postgres/server.py python3 benchmarks/postgres.py
@@ -9,15 +10,19 @@ The server is the one in PAWL_TEST_POSTGRES, where it makes and drops a schema:
 import argparse
 import json
 import os
+import random
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
-CALLERS, ROUNDS = 64, 3
+CALLERS, ROUNDS, APPROVALS_PER_SECOND = 64, 3, 10
 CONFIG = """store = "{url}"
 [servers.recipient]
 command = {command}
@@ -27,6 +32,7 @@ then = "allow"
 why = "Nobody waits in a benchmark."
 """
 BUDGET = '[[budgets]]\ntools = ["refund"]\nsum = "args.amount"\nmax = 1000000000\nper = "24h"\n'
+PRINCIPALS = '[principals]\nana = { token = "token-of-the-approver", role = "approver" }\n'
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}
 ABOUT = {"name": "benchmark", "version": "1"}
 CALL = (
@@ -39,7 +45,7 @@ def receive() -> None:
     schema = {"type": "object", "properties": {"id": {"type": "string"}, "amount": {"type": "number"}}}
     results = {
         "initialize": json.dumps({**HELLO, "serverInfo": ABOUT}),
-        "tools/list": json.dumps({"tools": [{"name": "refund", "inputSchema": schema}]}),
+        "tools/list": json.dumps({"tools": [{"name": name, "inputSchema": schema} for name in ("refund", "ask")]}),
         "tools/call": json.dumps({"content": [{"type": "text", "text": "refunded"}]}),
     }
     with open("effects.log", "a") as effects:
@@ -76,6 +82,13 @@ class Gateway:
             text += os.read(self.output, 1 << 16) or sys.exit("the gateway has ended")
         return text.splitlines()
 
+    def send(self, tool: str, args: dict[str, object]) -> None:
+        call = {"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": {"name": tool, "arguments": args}}
+        self.write(json.dumps(call) + "\n")
+
+    def action(self) -> Any:
+        return json.loads(self.answers()[-1])["result"]["_meta"]["pawl/action"]
+
     def per_second(self, seconds: int) -> float:
         """Each caller sends its next change when its last is answered."""
         began, first, waiting = time.monotonic(), self.sent, 0
@@ -88,6 +101,34 @@ class Gateway:
                 assert b"refunded" in answer, answer
                 waiting -= 1
         return (self.sent - first) / (time.monotonic() - began)
+
+
+def approval_times(pawl: str, folder: Path, count: int) -> list[float]:
+    """From a request to approve at `pawl serve`, until a gateway has run the change and answered its waiting caller."""
+    config = folder / "pawl.toml"
+    config.write_text(config.read_text() + PRINCIPALS)
+    command, gateway, times = [pawl, "serve", "--listen", "127.0.0.1:0", "--json"], Gateway(pawl, folder), []
+    post = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+    headers = {"Authorization": "Bearer token-of-the-approver", "Content-Type": "application/json"}
+    serve = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
+    with serve, gateway.process, ThreadPoolExecutor(1) as approver:
+        try:
+            assert serve.stdout
+            [address] = next(filter(None, (re.findall(r'"listen": *"([^"]+)"', line) for line in serve.stdout)))
+            for number in range(count):
+                gateway.send("ask", {"id": f"a{number}"})
+                proposal = gateway.action()["id"]
+                gateway.send("pawl_status", {"id": proposal, "wait_s": 60})
+                # The caller has begun to wait, and no poll could keep in step with the approvals.
+                time.sleep(random.uniform(0.05, 0.1))
+                request = urllib.request.Request(f"{address}/api/v1/actions/{proposal}/approve", b"{}", headers)
+                began, approving = time.monotonic(), approver.submit(post, request)
+                assert gateway.action()["state"] == "done", approving.exception()
+                times.append(time.monotonic() - began)
+                approving.result().close()
+        finally:
+            serve.terminate()
+    return times
 
 
 def sql(url: str, text: str) -> str:
@@ -127,7 +168,10 @@ def measure(pawl: str, url: str, schema: str, folder: Path, args: argparse.Names
     assert int(sql(url, f"SELECT count(*) FROM {schema}.actions WHERE state = 'done'")) == gateway.sent
     stored = sql(url, f"SELECT pg_total_relation_size('{schema}.events') + pg_total_relation_size('{schema}.actions')")
     changes, simple, prepared = (statistics.median(rates) for rates in zip(*rounds, strict=True))
+    approvals = approval_times(pawl, folder, APPROVALS_PER_SECOND * args.seconds)
     return {
+        "approval_to_outcome_s": round(statistics.median(approvals), 5),
+        "approvals": len(approvals),
         "changes_per_s": round(changes),
         "pgbench_per_s": round(simple),
         "pgbench_prepared_per_s": round(prepared),

@@ -27,6 +27,8 @@ def postgres(bench: Bench) -> Iterator[Figure]:
     for name, key, target in floors:
         source = f"{digits(rates['changes_per_s'])} against {digits(rates[key])}"
         yield Figure(f"Changes a second, over {name}", rates["changes_per_s"] / rates[key], source, at_least=target)
+    name = "Milliseconds from an approval in one process to the outcome at a waiter in another"
+    yield Figure(name, rates["approval_to_outcome_s"] * 1000, f"the median of {rates['approvals']}")
 
 
 def context(bench: Bench) -> Iterator[Figure]:

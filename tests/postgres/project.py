@@ -39,11 +39,11 @@ then = "deny"
 """
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=120, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pawl_agent::{Agent, Observer};
 use pawl_core::{Span, Time};
+use pawl_engine::store::Topic;
 use pawl_engine::units::{Timetable, Unit};
 use pawl_engine::{Engine, Error, StoreError};
 use tokio::sync::watch;
@@ -119,6 +120,8 @@ pub struct Worker {
     stopping: watch::Sender<bool>,
     leases_read: Option<Instant>,
     outage: Option<Outage>,
+    /// How long after the last look something can be due that nobody announces.
+    next_in: Duration,
 }
 
 impl Worker {
@@ -152,6 +155,7 @@ impl Worker {
             stopping: watch::Sender::new(false),
             leases_read: None,
             outage: None,
+            next_in: Duration::ZERO,
         })
     }
 
@@ -175,20 +179,22 @@ impl Worker {
             // What a probe can settle, and what has expired, is work too.
             shared.engine().actions.recover_all().await;
         }
+        let mut news = shared.engine.journal.subscribe(Topic::UNITS);
         loop {
             match self.poll().await {
                 Ok(true) if shared.options.until_idle => return Ok(()),
                 Ok(idle) => self.outage = self.outage.take().filter(|_| !idle),
                 Err(error) => {
                     self.tolerate(error)?;
+                    self.next_in = Duration::ZERO;
                     sleep(TROUBLE_REST).await;
                 }
             }
             let has_room = self.holders.len() < shared.options.concurrency;
             let mut ended = tokio::select! {
                 Some(ended) = self.holders.join_next_with_id() => Some(ended),
-                () = shared.engine.journal.changed(), if has_room => None,
-                () = sleep(LEASE_LOOK_INTERVAL) => None,
+                () = news.wait(sleep(self.next_in), shared.engine.journal.changed()), if has_room => None,
+                () = sleep(LEASE_LOOK_INTERVAL), if !has_room => None,
             };
             while let Some(holder) = ended.take().or_else(|| self.holders.try_join_next_with_id()) {
                 let (id, held) = holder.unwrap_or_else(|error| (error.id(), Ok(())));
@@ -221,6 +227,10 @@ impl Worker {
             }
         }
         let fired = self.fire(outlook.wall).await?;
+        let ticks = self.clocks.iter().filter_map(|clock| clock.next).filter(|_| !options.until_idle);
+        // A lease lapses with no write, when its time is over or its process ends.
+        let leases = (!outlook.idle).then_some(LEASE_LOOK_INTERVAL);
+        self.next_in = ticks.map(|tick| outlook.wall.until(tick)).chain(leases).fold(outlook.next_in, Duration::min);
         Ok(outlook.idle && !fired && self.holders.is_empty())
     }
 

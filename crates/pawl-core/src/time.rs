@@ -21,6 +21,13 @@ fn micros(length: Duration) -> i64 {
     length.as_micros().try_into().unwrap_or(i64::MAX)
 }
 
+impl Time {
+    /// Zero if `later` has come.
+    pub fn until(self, later: Self) -> Duration {
+        Duration::from_micros(later.0.saturating_sub(self.0).try_into().unwrap_or(0))
+    }
+}
+
 impl Add<Duration> for Time {
     type Output = Self;
     fn add(self, length: Duration) -> Self {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pawl_core::limits::ROWS_PER_PAGE;
-use pawl_core::{ActionId, State};
+use pawl_core::{ActionId, State, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Journal, Notice, OUTBOX, Transaction, Work, decode, encode};
@@ -109,6 +109,21 @@ impl Outbox {
             journal.put_notice(&queue(LEASED, &name), notice.at, &notice).map(|()| Some(notice))
         };
         if self.journal.read(look).await? { self.write_outbox(take).await } else { Ok(None) }
+    }
+
+    /// How long until a notice can be due to the receiver, if no other is queued meanwhile.
+    pub async fn next_due(&self, receiver: &str) -> Result<Duration, StoreError> {
+        let (queued, leased) = (queue(QUEUED, receiver), queue(LEASED, receiver));
+        let look = move |journal: &mut Transaction<'_>| {
+            // One that is leased is due as soon as its sender dies.
+            if !journal.items_in(OUTBOX, 1)?.is_empty() || !journal.items_in(&leased, 1)?.is_empty() {
+                return Ok(Duration::ZERO);
+            }
+            let Some((key, _)) = journal.items_in(&queued, 1)?.pop() else { return Ok(Duration::MAX) };
+            let (due, _) = key[queued.len()..].split_once('/').unwrap_or_default();
+            Ok(journal.now.until(Time(i64::from_str_radix(due, 16).unwrap_or_default())))
+        };
+        self.journal.read(look).await
     }
 
     /// Ends a lease. The notice is due again after `retry`, or else is done with.

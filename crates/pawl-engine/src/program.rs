@@ -7,11 +7,11 @@ use parking_lot::Mutex;
 use pawl_core::limits::{CLAIM_REST, PROPOSER_WAIT};
 use pawl_core::{Action, ActionId, State, Time};
 use pawl_limits::program::{ATTEND_INTERVAL, PROPOSALS_REMEMBERED_MAX, START_UP_WAIT};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use crate::error::Error;
 use crate::journal::{Presence, RememberedTool, Transaction};
-use crate::store::StoreError;
+use crate::store::{StoreError, Subscription, Topic};
 use crate::undo::{LastErrand, Undoer};
 
 /// One connected program. Each method takes the undoer of the engine that has the program's tools as they are now.
@@ -84,12 +84,26 @@ impl Program {
         if undoer.catalog.program_tools().await.is_empty() {
             return;
         }
-        tokio::time::sleep(START_UP_WAIT).await;
+        sleep(START_UP_WAIT).await;
+        let mut news = undoer.journal.subscribe(Topic::REQUESTS);
         loop {
             self.approved(undoer, &|_| true).await.into_iter().for_each(|(_, claim)| drop(tokio::spawn(claim)));
             _ = self.run_errands(undoer).await;
-            tokio::time::sleep(ATTEND_INTERVAL).await;
+            Self::rest(undoer, &mut news).await;
         }
+    }
+
+    /// Returns when it should look for approved actions and errands again. `news` is of [`Topic::REQUESTS`].
+    pub async fn rest(undoer: &Undoer, news: &mut Subscription) {
+        let due = async {
+            // Work that it could not take yet may become its own unannounced, as when another program ends.
+            if has_work(undoer).await == Ok(false) {
+                std::future::pending().await
+            } else {
+                sleep(ATTEND_INTERVAL).await
+            }
+        };
+        Box::pin(news.wait(due, sleep(ATTEND_INTERVAL))).await;
     }
 
     /// Records that it has left, for a process that goes on without it.
@@ -136,6 +150,19 @@ impl Program {
         }
         claims
     }
+}
+
+/// Whether an approved action or an errand needs a tool that this program has.
+async fn has_work(undoer: &Undoer) -> Result<bool, StoreError> {
+    let mut needed = undoer.errands_tools().await?;
+    let approved = undoer.actions.in_state(State::Approved).await?.into_iter().map(|action| action.opened);
+    needed.extend(approved.filter(|it| it.binding.in_program).map(|it| (it.binding.principal, it.tool)));
+    for (principal, tool) in needed {
+        if undoer.catalog.program_has(principal.as_deref(), &tool).await {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// One whose tool has changed since is left alone: nobody asked this program, so it must not make the action stale.

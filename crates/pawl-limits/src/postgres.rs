@@ -21,6 +21,10 @@ pub const READER_IDLE_WAIT: Duration = Duration::from_secs(600);
 pub const VACUUM_WAIT: Duration = Duration::from_secs(3600);
 /// How long an erasure waits for the transactions that can still see what it dropped.
 pub const OLD_READERS_WAIT: Duration = Duration::from_secs(15);
+/// The longest that a waiter goes without a look at the journal, in case a notification was never sent.
+pub const QUIET_MAX: Duration = Duration::from_secs(300);
+/// Waiters look again when the server's clock has moved this much more, or less, than this machine's.
+pub const CLOCK_DRIFT_MAX: Duration = Duration::from_secs(1);
 
 pub const READERS_MAX: usize = 2;
 pub const WRITERS_MAX: usize = 2;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pawl_config::{Config, Role, SourceOffer};
 use pawl_core::{Account, Approver, Raw, Reason, cut};
+use pawl_engine::store::Topic;
 use pawl_engine::{Caller, Context, Engine, Program, for_request};
 use pawl_mcp::Lines;
 use serde::Deserialize;
@@ -307,6 +308,7 @@ impl Session {
         let mut now = self.declaring.lock().await;
         let warning = declaring.declare(message.params.as_ref(), &mut now.declared).map_err(Problem::misconfigured)?;
         now.tools = None;
+        self.wake.notify_one();
         let warning = warning.filter(|warning| now.warned.insert(warning.clone()));
         {
             let mut unasked = self.unasked.lock();
@@ -403,8 +405,16 @@ impl Session {
 
     /// Runs what people approve, or ask to be undone, in other processes.
     async fn attend(self: Arc<Self>) {
+        // The tools for which the last round looked, if it got so far.
+        let (mut news, mut attended) = (self.engine.journal.subscribe(Topic::REQUESTS), None::<Arc<Tools>>);
         loop {
-            _ = timeout(ATTEND_INTERVAL, self.wake.notified()).await;
+            let rest = async {
+                match attended.take() {
+                    Some(tools) => Program::rest(&tools.engine.undoer, &mut news).await,
+                    None => tokio::time::sleep(ATTEND_INTERVAL).await,
+                }
+            };
+            tokio::select! { () = rest => {}, () = self.wake.notified() => {} }
             let from = {
                 let unasked = self.unasked.lock();
                 unasked.from.filter(|_| !unasked.is_closing)
@@ -427,6 +437,7 @@ impl Session {
                 tokio::spawn(async move { (claim.await, drop(working)) });
             }
             Box::pin(self.run_errands(&tools)).await;
+            attended = Some(tools);
         }
     }
 

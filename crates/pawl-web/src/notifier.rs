@@ -8,8 +8,10 @@ use pawl_config::{Channel, Notification};
 use pawl_core::{Json, Raw, Scope, cut, result};
 use pawl_engine::Notice;
 use pawl_engine::outbox::Receiver;
+use pawl_engine::store::Topic;
 use pawl_engine::{Engine, Outcome, StoreError};
 use pawl_text::escape;
+use tokio::time::sleep;
 
 use crate::limits::{
     NOTICE_FLUSH_WAIT, NOTICE_LEASE, NOTICE_POLL_INTERVAL, NOTICE_RETRY_MAX, NOTICE_TIMEOUT, NOTICE_TRIES_MAX,
@@ -41,10 +43,15 @@ impl Notifier {
 
     /// Sends notices as they come, for ever.
     pub async fn run(self) {
-        let keep_sending = async |at| {
+        let keep_sending = async |at: usize| {
+            let mut news = self.engine.journal.subscribe(Topic::NOTICES);
             loop {
                 if !self.send_next(at).await.unwrap_or(false) {
-                    tokio::time::sleep(NOTICE_POLL_INTERVAL).await;
+                    let due = async {
+                        let due_in = self.engine.outbox.next_due(&self.receivers[at].name).await.unwrap_or_default();
+                        sleep(due_in.max(NOTICE_POLL_INTERVAL)).await;
+                    };
+                    news.wait(due, sleep(NOTICE_POLL_INTERVAL)).await;
                 }
             }
         };

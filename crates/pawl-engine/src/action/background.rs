@@ -1,13 +1,15 @@
 //! The chores of a long-lived process.
 
 use std::collections::HashMap;
+use std::future::{pending, ready};
+use std::time::Duration;
 
 use pawl_core::limits::{CLAIM_REST, POLL_INTERVAL, SWEEP_INTERVAL};
 use pawl_core::{Action, ActionId, State};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::Actions;
-use crate::store::{ActionQuery, Listing, StoreError};
+use crate::store::{ActionQuery, Listing, StoreError, Topic};
 
 impl Actions {
     /// Runs for ever. It records this process's policy, tries to settle each unknown action once, and runs approved
@@ -18,7 +20,7 @@ impl Actions {
         _ = self.announce_policy().await;
         tokio::join!(self.recover_all(), self.claim_own(), self.claim_orphans(), self.note_restarts(), async {
             while !self.journal.settings.notify_on.is_empty() {
-                tokio::time::sleep(SWEEP_INTERVAL).await;
+                sleep(SWEEP_INTERVAL).await;
                 _ = self.journal.sweep().await;
             }
         });
@@ -41,29 +43,35 @@ impl Actions {
     async fn claim_own(&self) {
         let mut tried = HashMap::<(ActionId, i64), Instant>::new();
         self.first_proposal().await;
+        let mut news = self.journal.subscribe(Topic::REQUESTS);
         loop {
             tried.retain(|_, at| at.elapsed() < CLAIM_REST);
-            let approved = self.in_state(State::Approved).await.unwrap_or_default();
-            for action in
-                approved.into_iter().filter(|action| self.proposed(action) && !action.opened.binding.in_program)
-            {
+            let approved = self.in_state(State::Approved).await;
+            let mut rest = if approved.is_ok() { Duration::MAX } else { POLL_INTERVAL };
+            let is_own = |action: &Action| self.proposed(action) && !action.opened.binding.in_program;
+            for action in approved.into_iter().flatten().filter(is_own) {
                 // One whose tool asked for input is approved a second time.
-                tried.entry((action.id().clone(), action.changed.0)).or_insert_with(|| {
+                let tried_at = tried.entry((action.id().clone(), action.changed.0)).or_insert_with(|| {
                     let this = self.clone();
                     tokio::spawn(async move { this.claim(action.id(), None).await });
                     Instant::now()
                 });
+                rest = rest.min(CLAIM_REST.saturating_sub(tried_at.elapsed()));
             }
-            tokio::time::sleep(POLL_INTERVAL).await;
+            news.wait(sleep(rest), sleep(POLL_INTERVAL)).await;
         }
     }
 
     /// An action that was approved while its server was down runs once the server is back. A process with other
     /// settings for the tool leaves it alone: nobody asked that one, so it must not make the action stale.
     async fn claim_orphans(&self) {
+        let mut news = self.journal.subscribe(Topic::REQUESTS);
         loop {
-            tokio::time::sleep(CLAIM_REST).await;
-            let approved = self.in_state(State::Approved).await.unwrap_or_default();
+            sleep(CLAIM_REST).await;
+            let Ok(approved) = self.in_state(State::Approved).await else { continue };
+            if approved.iter().all(|action| action.opened.binding.in_program) {
+                news.wait(pending(), ready(())).await;
+            }
             for action in approved.iter().filter(|action| !self.proposed(action) && !action.opened.binding.in_program) {
                 if self.has_live_proposer(action).await == Ok(false)
                     && self

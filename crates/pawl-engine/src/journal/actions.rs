@@ -217,6 +217,7 @@ impl Transaction<'_> {
         if state == Some(action.state) {
             return Ok(());
         }
+        self.announce_state(state, action);
         self.wake_units(state, action)?;
         // An edit that needs only its editor is approved in this very transaction, and asks nobody.
         let asks_nobody = state.is_none() && action.opened.edits.is_some() && action.approvals_missing() == 1;

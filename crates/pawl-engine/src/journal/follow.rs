@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use pawl_core::limits::STATUS_WAIT_MAX;
+use pawl_core::limits::{STATUS_WAIT_MAX, SWEEP_INTERVAL};
 use pawl_core::{Action, ActionId, Clock, Event, Reason, Refusal, State, cut};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::payload::Reveal;
 use super::{Journal, Transaction};
 use crate::caller::{Caller, Fence};
 use crate::error::Error;
 use crate::report::{Details, Reply, Report};
-use crate::store::{ActionQuery, Listing, StoreError};
+use crate::store::{ActionQuery, Listing, StoreError, Subscription, Topic};
 
 impl Transaction<'_> {
     pub(crate) fn report(&mut self, action: Action) -> Result<Report, StoreError> {
@@ -116,17 +116,31 @@ impl Journal {
         waits: fn(State) -> bool,
         patience: Duration,
     ) -> Result<Report, StoreError> {
-        let (mut at, give_up) = (id.clone(), Instant::now().checked_add(patience));
+        let (mut at, mut news, began) = (id.clone(), self.subscribe(Topic::action(id)), Instant::now());
         loop {
             let action = self.current(&at).await?;
+            let left = patience.saturating_sub(began.elapsed());
             if let Some(successor) = &action.successor {
-                at = successor.clone();
-            } else if waits(action.state) && give_up.is_none_or(|give_up| Instant::now() < give_up) {
-                self.changed().await;
+                (at, news) = (successor.clone(), self.subscribe(Topic::action(successor)));
+            } else if waits(action.state) && !left.is_zero() {
+                let due = async { _ = timeout(left, self.may_have_lapsed(&action)).await };
+                Box::pin(news.wait(due, self.changed())).await;
             } else {
                 return Ok(Report { edited: at != *id, ..self.report_on(action).await? });
             }
         }
+    }
+
+    /// Returns when the action may have moved on unannounced. One that runs may do so at any moment.
+    async fn may_have_lapsed(&self, action: &Action) {
+        let Some(waits) = action.waits.as_ref().filter(|_| action.state.is_waiting()) else {
+            return self.changed().await;
+        };
+        let Ok(clock) = self.clock().await else { return };
+        let expires_in = clock.at_most_since(action.created).until(waits.expires);
+        // The end of the process that proposed it would end its server too, and that would void it.
+        let may_be_voided = action.server_ended().is_some() && waits.proposer != self.settings.owner;
+        sleep(if may_be_voided { expires_in.min(SWEEP_INTERVAL) } else { expires_in }).await;
     }
 
     /// Waits for a started action, which its deadline bounds.
@@ -151,6 +165,11 @@ impl Journal {
     /// Returns when any process may have written to the journal, and in any case soon.
     pub async fn changed(&self) {
         self.store.changed().await;
+    }
+
+    /// Hears when any process announces the topic, on a store that can tell.
+    pub fn subscribe(&self, topic: Topic) -> Subscription {
+        self.store.subscribe(topic)
     }
 
     /// The journal's time, and what the store's clock reads.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::payload::Reveal;
 use super::{Journal, Transaction, decode};
 use crate::caller::Fence;
-use crate::store::{ActionQuery, EventQuery, Listing, StoreError};
+use crate::store::{ActionQuery, EventQuery, Listing, StoreError, Topic};
 
 pub(crate) const SUBJECT: &str = "policy";
 
@@ -132,6 +132,8 @@ impl Transaction<'_> {
             self.tables.lock_all()?;
             let uncounted = self.uncounted()?;
             self.append(SUBJECT, version + 1, &own, None)?;
+            // A new epoch ends every proposal.
+            self.tables.announce(Topic::EVERYTHING);
             if let Some(since) = uncounted.iter().map(|(_, since)| *since).min() {
                 self.each_recent_action(since.max(counted), |this, action| {
                     this.charge_retroactively(action, &uncounted)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::actions::subject_of;
 use super::items::end_of;
 use super::{Transaction, decode, encode};
-use crate::store::{EventQuery, StoreError};
+use crate::store::{EventQuery, StoreError, Topic};
 
 pub(crate) const READY: &str = "ready/";
 pub(crate) const AWAITED: &str = "awaited/";
@@ -60,7 +60,18 @@ impl Transaction<'_> {
     }
 
     pub(crate) fn put_notice(&mut self, prefix: &str, due: Time, notice: &Notice) -> Result<(), StoreError> {
+        self.tables.announce(Topic::NOTICES);
         self.tables.put_item(&notice.key(prefix, due), Some(&encode(notice)?))
+    }
+
+    /// Wakes those who wait for an action that was proposed, as it leaves the state `earlier`.
+    pub(crate) fn announce_state(&mut self, earlier: Option<State>, action: &Action) {
+        if earlier.is_some() && action.waits.is_some() {
+            self.tables.announce(Topic::action(action.id()));
+        }
+        if action.state == State::Approved {
+            self.tables.announce(Topic::REQUESTS);
+        }
     }
 
     /// Makes the units that wait for an action ready, as it leaves the state `earlier`. It locks no unit, so that a
@@ -72,6 +83,7 @@ impl Transaction<'_> {
         self.tables.lock(awaited_scope(&self.settings.key, action.id()))?;
         let folder = format!("{AWAITED}{}/", action.id());
         self.each_item(&folder, &end_of(&folder), |journal, key, _| {
+            journal.tables.announce(Topic::UNITS);
             journal.tables.put_item(&queue_key(READY, &key[folder.len()..], journal.now), Some(""))
         })
     }

@@ -1,5 +1,6 @@
 //! What the engine asks of a database: rows in and rows out, in transactions. A store decides nothing.
 
+mod news;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 pub(crate) mod sqlite;
@@ -9,6 +10,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use pawl_core::{ActionId, Digest, Owner, Reading, State, Time};
+
+pub use self::news::{Subscription, Topic};
 
 /// The newest layout of rows and events that this release reads, and the one that it writes.
 pub const FORMAT_VERSION: u32 = 2;
@@ -42,6 +45,11 @@ pub trait Store: Send + Sync {
 
     /// Returns when any process may have written something, and in any case soon.
     async fn changed(&self);
+
+    /// Hears what any process [announces](Tables::announce), if the store can carry that.
+    fn subscribe(&self, _: Topic) -> Subscription {
+        Subscription::default()
+    }
 
     /// Frees the space in which dropped payloads linger.
     async fn scrub(&self) -> Result<(), StoreError> {
@@ -170,6 +178,9 @@ pub trait Tables {
 
     /// Sets an item, or removes it.
     fn put_item(&mut self, key: &str, value: Option<&str>) -> Result<(), StoreError>;
+
+    /// Wakes the topic's subscriptions once this transaction's writes are committed.
+    fn announce(&mut self, _: Topic) {}
 }
 
 /// The last event of a lane. An empty lane has `seq` 0 and a zero `mac`.

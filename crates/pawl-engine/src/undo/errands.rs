@@ -17,7 +17,7 @@ use super::{Request, UndoOptions, UndoOutcome, UndoResult, Undoer};
 use crate::error::Error;
 use crate::journal::{Transaction, decode};
 use crate::report::Report;
-use crate::store::StoreError;
+use crate::store::{StoreError, Topic};
 use crate::tools::PlannedCall;
 
 /// In the order in which they were asked for.
@@ -107,6 +107,11 @@ impl Undoer {
     /// The actions whose undo or redo waits for a program, in the order in which they will run.
     pub async fn waiting_for_programs(&self) -> Result<Vec<ActionId>, StoreError> {
         self.journal.read(waiting_for_programs).await
+    }
+
+    /// The principal and the tool of each errand.
+    pub(crate) async fn errands_tools(&self) -> Result<Vec<(Option<String>, String)>, StoreError> {
+        Ok(self.journal.read(errands).await?.into_iter().map(|(_, errand)| (errand.principal, errand.tool)).collect())
     }
 
     /// Whether putting it back, or making it again, takes a function of a program that is not this one.
@@ -214,6 +219,7 @@ impl Undoer {
             }
             let item = format!("{ERRANDS}{:020}-{position:08}-{}", journal.now.0, errand.request);
             let expires = journal.now + journal.settings.policy.proposal_ttl;
+            journal.tables.announce(Topic::REQUESTS);
             journal.put_record(&item, &Errand { expires, ..errand.clone() }).map(|()| item)
         };
         self.journal.write(self.errand_scope(), leave).await

@@ -31,6 +31,8 @@ pub struct DueUnits {
     pub due: Vec<Due>,
     /// No unit has work that could be done without a person, now or after a pause, and none is leased.
     pub idle: bool,
+    /// How long until the first of the queued units that are not due yet.
+    pub next_in: Duration,
 }
 
 /// A lease, and the message that its holder is to work on.
@@ -55,7 +57,8 @@ impl Units {
     /// ones that have run out or whose process has ended.
     pub async fn due_units(&self, agents: Arc<[String]>, limit: usize, lapsed: bool) -> Result<DueUnits, StoreError> {
         let look = move |journal: &mut Transaction<'_>| {
-            let mut due_units = DueUnits { wall: journal.clock.wall(), due: Vec::new(), idle: true };
+            let mut due_units =
+                DueUnits { wall: journal.clock.wall(), due: Vec::new(), idle: true, next_in: Duration::MAX };
             for agent in agents.iter() {
                 look_for_work(journal, agent, limit, lapsed, &mut due_units)?;
             }
@@ -142,7 +145,11 @@ fn look_for_work(
             let (time, name) = key[folder.len()..].split_once('/').unwrap_or_default();
             let (since, unit) = (Time(i64::from_str_radix(time, 16).unwrap_or_default()), unit(name));
             into.idle &= queue == WAITING && since > journal.now;
-            into.due.extend((since <= journal.now).then_some(Due { unit, since, key }));
+            if since <= journal.now {
+                into.due.push(Due { unit, since, key });
+            } else {
+                into.next_in = into.next_in.min(journal.now.until(since));
+            }
         }
     }
     let leases = format!("{LEASES}{agent}/");

@@ -37,7 +37,7 @@ pub use self::ticks::{Tick, Timetable};
 pub(crate) use self::verify::verify_message;
 use crate::caller::{Fence, check_name};
 use crate::journal::{Journal, Transaction, queue_key};
-use crate::store::StoreError;
+use crate::store::{StoreError, Topic};
 
 /// Sends messages to units, and leases the units to workers.
 #[derive(Clone)]
@@ -112,6 +112,7 @@ fn enqueue_unit(
     queue: &str,
     at: Time,
 ) -> Result<(), StoreError> {
+    journal.tables.announce(Topic::UNITS);
     journal.tables.put_item(inbox.entry.insert(queue_key(queue, &unit.to_string(), at)), Some(""))?;
     put_inbox(journal, unit, &inbox)
 }

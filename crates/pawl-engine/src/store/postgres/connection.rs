@@ -1,6 +1,7 @@
 //! One connection, driven by the thread that uses it. Requests that are sent together cost one round trip.
 
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_postgres::types::{FromSql, ToSql};
-use tokio_postgres::{Client, Row, SimpleQueryMessage, Statement};
+use tokio_postgres::{AsyncMessage, Client, Row, SimpleQueryMessage, Statement};
 
 use super::address::Address;
 use super::failure::Failure;
@@ -22,6 +23,8 @@ pub(super) enum Request<'a> {
     Script(&'a str),
     /// One statement, which is prepared once.
     Query(&'a str, Vec<Value<'a>>),
+    /// A statement whose failure says nothing of the requests before it, and is ignored.
+    Optional(&'a str),
 }
 
 #[derive(Default)]
@@ -64,6 +67,11 @@ impl Connection {
 
     /// One that has changed nothing of its session.
     pub(super) fn bare(address: &Arc<Address>) -> Result<Self, Failure> {
+        Self::hearing(address, |_| ())
+    }
+
+    /// The same. `hear` is given the payload of each notification, while the connection is idle or answering.
+    pub(super) fn hearing(address: &Arc<Address>, hear: impl Fn(&str) + Send + 'static) -> Result<Self, Failure> {
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Failure::Broken(error.to_string()))?;
         let mut driver = Driver { runtime: Some(runtime), task: None, quiet: true };
@@ -72,8 +80,15 @@ impl Connection {
         let hosts = u32::try_from(config.get_hosts().len()).unwrap_or(1).max(1);
         let patience = config.get_connect_timeout().map_or(ANSWER_WAIT, |each| each.saturating_mul(hosts));
         let (client, task) = driver.wait(address, patience, async {
-            let (client, socket) = config.connect(address.tls.clone()).await?;
-            Ok((client, tokio::spawn(async { _ = socket.await })))
+            let (client, mut socket) = config.connect(address.tls.clone()).await?;
+            let carry = async move {
+                while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
+                    if let AsyncMessage::Notification(notification) = message {
+                        hear(notification.payload());
+                    }
+                }
+            };
+            Ok((client, tokio::spawn(carry)))
         })?;
         driver.task = Some(task);
         let (patience, statements) = (address.lease + ANSWER_WAIT, HashMap::new());
@@ -95,6 +110,10 @@ impl Connection {
             try_join_all(requests.iter().map(async |request| {
                 Ok(match request {
                     Request::Script(sql) => Answer { numbers: numbers(&client.simple_query(sql).await?), rows: vec![] },
+                    Request::Optional(sql) => {
+                        _ = client.batch_execute(sql).await;
+                        Answer::default()
+                    }
                     Request::Query(sql, values) => {
                         Answer { numbers: vec![], rows: client.query(&statements[*sql], values).await? }
                     }

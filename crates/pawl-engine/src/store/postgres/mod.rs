@@ -8,6 +8,7 @@ mod connection;
 mod failure;
 mod known;
 mod lease;
+mod listener;
 mod locks;
 mod overlap;
 mod pool;
@@ -35,18 +36,20 @@ use self::address::Address;
 use self::connection::Connection;
 use self::failure::Failure;
 use self::limits::{CROWD_MIN, GOODBYE_WAIT, READERS_MAX, VACUUM_WAIT, WRITERS_MAX};
+use self::listener::Listener;
 use self::locks::LockSpace;
 use self::overlap::Overlap;
 use self::pool::{Entry, Pool};
 use self::reader::Reader;
 use self::writer::Writer;
-use super::{Access, Job, Store, StoreError};
+use super::{Access, Job, Store, StoreError, Subscription, Topic};
 
 struct Postgres {
     shared: Arc<Shared>,
     readers: Arc<Pool>,
     writers: Arc<Pool>,
     patient: Arc<Pool>,
+    listener: Arc<Listener>,
 }
 
 struct Shared {
@@ -89,8 +92,9 @@ fn start(address: Arc<Address>, space: LockSpace) -> Arc<dyn Store> {
     };
     let patient = writers(1, None);
     let writers = writers(WRITERS_MAX, Some(patient.clone()));
+    let listener = Listener::new(address.clone(), space);
     let readers = Pool::new(READERS_MAX, 1, move |slot| Reader::serve(address.clone(), slot));
-    Arc::new(Postgres { shared, readers, writers, patient })
+    Arc::new(Postgres { shared, readers, writers, patient, listener })
 }
 
 /// Does one piece of work on a thread and a connection of its own.
@@ -139,9 +143,12 @@ impl Store for Postgres {
         pool.submit(Entry { job, locks, alone: false });
     }
 
-    /// It polls: `NOTIFY` would make every commit on the server queue behind one lock.
     async fn changed(&self) {
         _ = tokio::time::timeout(POLL_INTERVAL, self.shared.committed.notified()).await;
+    }
+
+    fn subscribe(&self, topic: Topic) -> Subscription {
+        self.listener.subscribe(topic)
     }
 
     async fn scrub(&self) -> Result<(), StoreError> {
@@ -161,6 +168,7 @@ impl Store for Postgres {
     }
 
     async fn close(&self) {
+        self.listener.stop();
         for pool in [&self.readers, &self.writers, &self.patient] {
             pool.stopped().await;
         }
@@ -173,6 +181,7 @@ impl Store for Postgres {
 
 impl Drop for Postgres {
     fn drop(&mut self) {
+        self.listener.stop();
         [&self.readers, &self.writers, &self.patient].into_iter().for_each(|pool| pool.stop());
     }
 }

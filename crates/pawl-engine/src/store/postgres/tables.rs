@@ -1,6 +1,6 @@
 //! [`Tables`] over one snapshot.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use pawl_core::{Digest, Owner, Reading, Time};
 use tokio_postgres::Row;
@@ -14,7 +14,7 @@ use super::rows::{self, ACTIONS, EVENTS, Select, escape};
 use super::unsent::{Table, Unsent};
 use super::{lease, schema};
 use crate::store::{
-    ActionQuery, ActionRow, CLOCK, EventQuery, EventRow, FORMAT_VERSION, Head, Job, KEYS, StoreError, Tables,
+    ActionQuery, ActionRow, CLOCK, EventQuery, EventRow, FORMAT_VERSION, Head, Job, KEYS, StoreError, Tables, Topic,
 };
 
 /// The clock, the format, the schema's OID and the MACs at some places, beside the last event of each lane.
@@ -54,6 +54,7 @@ pub(super) struct Snapshot {
     pub(super) unsent: Unsent,
     /// How many writes it has been asked for.
     pub(super) writes: usize,
+    pub(super) announced: BTreeSet<Topic>,
 }
 
 /// What one run of a job came to.
@@ -298,5 +299,9 @@ impl Tables for Running<'_> {
             known.items.insert(key.into(), value.map(Into::into));
         }
         self.write(|unsent| unsent.put_item(key, value))
+    }
+
+    fn announce(&mut self, topic: Topic) {
+        self.snapshot.announced.insert(topic);
     }
 }

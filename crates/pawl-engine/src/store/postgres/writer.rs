@@ -13,8 +13,8 @@ use super::locks::{COMMIT, LockMode, ROLL_BACK};
 use super::pool::{Entry, Pool, PoolSlot};
 use super::prefetch::Prefetcher;
 use super::tables::Snapshot;
-use super::{lease, schema};
-use crate::store::{Access, StoreError};
+use super::{lease, listener, schema};
+use crate::store::{Access, StoreError, Topic};
 
 const COUNT: &str = "UPDATE receipts SET commits = $3 WHERE owner = $1 AND connection = $2";
 /// Writing the receipt waits for a transaction that is committing, and dooms one that has not got so far.
@@ -86,7 +86,10 @@ impl Writer {
                 Some(CommitFailure::Unlocked) => Failure::Race(String::new()),
                 Some(CommitFailure::Failed(failure)) => failure,
                 Some(CommitFailure::InDoubt(failure)) => match self.look_up(receipt) {
-                    Ok(counted) if counted == commits => break Ok(()),
+                    Ok(counted) if counted == commits => {
+                        self.announce_everything();
+                        break Ok(());
+                    }
                     Ok(_) => failure,
                     Err(error) => break Err(error),
                 },
@@ -184,10 +187,21 @@ impl Writer {
         }
         link.commits += 1;
         let count = Request::Query(COUNT, vec![&address.owner.0, &link.receipt, &link.commits]);
-        match snapshot.unsent.send(&mut link.connection, vec![count, Request::Script(COMMIT)]) {
+        // It is sent with the commit, so the server gets to it even if this process dies.
+        let announcement = listener::announcement(*space, &snapshot.announced);
+        let mut ending = vec![count, Request::Script(COMMIT)];
+        ending.extend(announcement.as_deref().map(Request::Optional));
+        match snapshot.unsent.send(&mut link.connection, ending) {
             Ok(_) => Ok(()),
             Err(refused @ (Failure::Race(_) | Failure::Row(_))) => Err(refused.into()),
             Err(failure) => Err(CommitFailure::InDoubt(failure)),
+        }
+    }
+
+    /// A session that is lost at its commit may not have got as far as its announcement.
+    fn announce_everything(&self) {
+        if let Some(sql) = listener::announcement(self.shared.space, &[Topic::EVERYTHING].into()) {
+            _ = Connection::bare(&self.shared.address).and_then(|mut connection| connection.script(&sql));
         }
     }
 
