@@ -38,8 +38,8 @@ struct Hearing {
 }
 
 impl Subscription {
-    #[cfg(feature = "postgres")]
-    pub(super) fn new(is_listening: watch::Receiver<bool>, listen: Arc<dyn Fn() + Send + Sync>) -> Self {
+    /// For a store that can listen.
+    pub fn new(is_listening: watch::Receiver<bool>, listen: Arc<dyn Fn() + Send + Sync>) -> Self {
         Self(Some(Hearing { is_listening, listen }))
     }
 
