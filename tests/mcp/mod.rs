@@ -10,6 +10,7 @@ mod hosted;
 mod http_clients;
 mod http_servers;
 mod input;
+mod kept_connections;
 mod lifetimes;
 mod relay;
 pub(crate) mod rig;

@@ -49,7 +49,7 @@ pub(crate) struct Message {
 }
 
 impl Message {
-    pub(super) fn parse(text: String) -> Self {
+    pub(crate) fn parse(text: String) -> Self {
         Self { value: serde_json::from_str(&text).unwrap_or_default(), text, connection: None }
     }
 

@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 use pawl_core::Limits;
 use pawl_engine::Trace;
 use pawl_engine::{Deadline, Grant, Outcome};
-use pawl_http::{StoppableBody, Versions, cause};
+use pawl_http::{Connections, StoppableBody, Versions, cause};
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;
-use reqwest::{ClientBuilder, Method, Url};
+use reqwest::{Body, ClientBuilder, Method, Url};
 use tower::BoxError;
 use tower::util::MapResultLayer;
 
@@ -71,7 +71,7 @@ impl From<&Grant> for Change {
 /// A client for one origin.
 pub(crate) struct Client {
     limits: Limits,
-    for_reads: OnceLock<Result<reqwest::Client, String>>,
+    for_reads: OnceLock<Result<Connections, String>>,
 }
 
 impl Client {
@@ -81,15 +81,6 @@ impl Client {
 
     pub(crate) async fn send(&self, prepared: Prepared, change: Option<Change>) -> Outcome {
         let Prepared { method, url, mut headers, body } = prepared;
-        let client = match &change {
-            Some(change) if change.deadline.passed() => Err(LATE.to_owned()),
-            Some(change) => for_change(&url, change.deadline.clone()),
-            None => self.for_reads.get_or_init(|| for_reads(&url)).clone(),
-        };
-        let client = match client {
-            Ok(client) => client,
-            Err(why) => return Outcome::Unsent(why),
-        };
         // The caller's own key goes before the action's id. It comes from the arguments, so a resend has the same.
         if let Some(Ok(key)) = change.as_ref().and_then(|change| change.idempotency_key.as_deref()).map(str::parse)
             && headers.get(IDEMPOTENCY_KEY).is_none_or(|own| own.as_bytes().trim_ascii().is_empty())
@@ -100,15 +91,24 @@ impl Client {
         if body.as_ref().is_none_or(String::is_empty) && matches!(method, Method::POST | Method::PUT | Method::PATCH) {
             headers.insert(CONTENT_LENGTH, 0.into());
         }
-        let body = match (body, &change) {
-            (Some(body), Some(change)) => {
-                let deadline = change.deadline.clone();
-                reqwest::Body::wrap(StoppableBody::new(body, move |_| !deadline.passed()))
-            }
-            (body, _) => body.unwrap_or_default().into(),
+        let request = |client: &reqwest::Client| client.request(method.clone(), url.clone()).headers(headers.clone());
+        let sent = match change.as_ref().map(|change| change.deadline.clone()) {
+            Some(deadline) if deadline.passed() => return Outcome::Unsent(LATE.to_owned()),
+            Some(deadline) => match for_change(&url, deadline.clone()) {
+                Ok(client) => {
+                    let in_time = |body| Body::wrap(StoppableBody::new(body, move |_| !deadline.passed()));
+                    request(&client).body(body.map_or_else(|| "".into(), in_time)).send().await
+                }
+                Err(why) => return Outcome::Unsent(why),
+            },
+            None => match self.for_reads.get_or_init(|| Connections::new(|| for_reads(&url))) {
+                Ok(connections) => {
+                    connections.read(|client| request(client).body(body.clone().unwrap_or_default()).send()).await
+                }
+                Err(why) => return Outcome::Unsent(why.clone()),
+            },
         };
-        let request = client.request(method, url).headers(headers).body(body);
-        match request.send().await {
+        match sent {
             Ok(response) => answer::read(response, change.is_some(), self.limits.message_bytes_max).await,
             Err(error) if error.is_connect() || error.is_builder() => {
                 Outcome::Unsent(format!("The server could not be reached: {}. Check the tool's `url`.", cause(error)))
@@ -131,13 +131,13 @@ fn for_change(url: &Url, deadline: Deadline) -> Result<reqwest::Client, String> 
 }
 
 /// Redirects stay within the origin, since any declared header may hold a credential.
-fn for_reads(url: &Url) -> Result<reqwest::Client, String> {
+fn for_reads(url: &Url) -> Result<ClientBuilder, String> {
     let origin = url.origin();
     let policy = Policy::custom(move |next| match next.url().origin() == origin {
         true if next.previous().len() <= REDIRECTS_MAX => next.follow(),
         _ => next.stop(),
     });
-    builder(url)?.redirect(policy).build().map_err(cause)
+    Ok(builder(url)?.redirect(policy))
 }
 
 fn builder(url: &Url) -> Result<ClientBuilder, String> {

@@ -59,7 +59,8 @@ impl Exporter {
         let named = resource.extract_if(.., |(name, _)| name == "service.name").last().map(|(_, name)| name);
         resource.push(("service.name".into(), variable("SERVICE_NAME").or(named).unwrap_or("pawl".into())));
         let client = pawl_http::client(&url, pawl_http::Versions::Http1And2)?.default_headers(headers);
-        let client = client.timeout(SPANS_TIMEOUT).build().map_err(pawl_http::cause)?;
+        // Spans are posted once, so a kept connection that the collector has just closed would lose them.
+        let client = client.pool_max_idle_per_host(0).timeout(SPANS_TIMEOUT).build().map_err(pawl_http::cause)?;
         let (queued, posting, failing) = Default::default();
         Ok(Some(Self { client, url, resource, queued, posting, failing }))
     }

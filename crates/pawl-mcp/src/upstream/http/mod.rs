@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use futures_util::{StreamExt, stream::unfold};
 use parking_lot::Mutex;
-use pawl_http::{Cookies, Versions, cause};
+use pawl_http::{Connections, Cookies, Versions, cause};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response, Url};
 use tokio::sync::oneshot;
@@ -36,9 +36,7 @@ pub(super) struct Endpoint {
     credentials: Option<Arc<Credentials>>,
     /// The only account whose tokens it sends.
     account: OnceLock<Option<Arc<str>>>,
-    pooled: Client,
-    /// For changes. A kept connection may have been closed by the other end, which would leave one unknown for nothing.
-    unpooled: Client,
+    connections: Connections,
     session: OnceLock<HeaderValue>,
     version: OnceLock<&'static str>,
     outgoing: Sender<()>,
@@ -55,33 +53,19 @@ pub(super) fn open(server: &Arc<Server>, url: &str, headers: &[(String, String)]
         Ok((HeaderName::try_from(name).map_err(|_| invalid())?, value))
     };
     let headers = headers.iter().map(header).collect::<Result<_, String>>()?;
-    let client = |idle_max| client(&url, idle_max).map_err(|why| server.describe(format!("cannot be reached: {why}")));
-    let (pooled, unpooled, (outgoing, queued)) = (client(ASKS_MAX)?, client(0)?, queue());
+    let builder = || Ok(pawl_http::client(&url, Versions::Http1And2)?.pool_max_idle_per_host(ASKS_MAX));
+    let connections = Connections::new(builder).map_err(|why| server.describe(format!("cannot be reached: {why}")))?;
+    let (outgoing, queued) = queue();
     let (url, session, version) = (Mutex::new(url), OnceLock::new(), OnceLock::new());
     let (credentials, (sse_posts, cookies, account)) = (server.credentials.clone(), Default::default());
-    let endpoint = Endpoint {
-        url,
-        sse_posts,
-        headers,
-        cookies,
-        credentials,
-        account,
-        pooled,
-        unpooled,
-        session,
-        version,
-        outgoing,
-    };
+    let endpoint =
+        Endpoint { url, sse_posts, headers, cookies, credentials, account, connections, session, version, outgoing };
     let connection = Connection::new(server.clone(), Link::Http(Box::new(endpoint)));
     if let Link::Http(endpoint) = &connection.link {
         endpoint.account.get_or_init(|| connection.account.clone());
     }
     tokio::spawn(send_queued(connection.clone(), queued));
     Ok(connection)
-}
-
-fn client(url: &Url, idle_max: usize) -> Result<Client, String> {
-    pawl_http::client(url, Versions::Http1And2)?.pool_max_idle_per_host(idle_max).build().map_err(cause)
 }
 
 /// Posts notifications and responses for as long as the connection lives, then ends its session.
@@ -92,7 +76,7 @@ async fn send_queued(connection: Arc<Connection>, queued: Receiver<()>) {
     tokio::select! { () = sending => {}, () = connection.retired() => {} }
     // Ending the session would cut off the answers that are still awaited.
     if endpoint.session.get().is_some() && !connection.pending.lock().has_calls() {
-        let request = endpoint.builder(&endpoint.pooled, Method::DELETE, Generation::Session);
+        let request = endpoint.builder(endpoint.connections.fresh(), Method::DELETE, Generation::Session);
         let _ = timeout(COURTESY_WAIT, endpoint.send_signed_in(request)).await;
     }
     connection.mark_stopped();
@@ -164,8 +148,10 @@ impl Endpoint {
         self.outgoing.offer(line, ());
     }
 
+    /// It may be the answer that a change waits for, so it is neither sent twice nor put on a kept connection.
     async fn send_one_way(&self, connection: &Connection, line: Line) {
-        let request = self.builder(&self.pooled, Method::POST, Generation::Session).body(line.into_string());
+        let request =
+            self.builder(self.connections.fresh(), Method::POST, Generation::Session).body(line.into_string());
         if let Err(why) = self.send_signed_in(request.timeout(connection.server.start_wait())).await {
             connection.warn(format!("could not be sent a message: {why}"));
         }

@@ -7,7 +7,7 @@ use pawl_core::{Status, result};
 use pawl_engine::Deadline;
 use pawl_http::StoppableBody;
 use reqwest::header::{LOCATION, RETRY_AFTER};
-use reqwest::{Body, Method, Response, StatusCode};
+use reqwest::{Body, Client, Method, Response, StatusCode};
 
 use super::sse::may_be_sse;
 use super::{Endpoint, cause};
@@ -88,19 +88,26 @@ impl Endpoint {
         let (bytes, mut redirects, mut may_renew) = (Bytes::from(line.into_string()), 0, true);
         loop {
             let token = self.token().await.map_err(Failure::Token)?;
-            let client = if request.change.is_some() { &self.unpooled } else { &self.pooled };
-            let mut builder = self.builder(client, Method::POST, request.generation);
-            if request.generation == Generation::Stateless {
-                let marked = request.definition.and_then(|definition| mirrored(definition).ok()).unwrap_or_default();
-                builder = builder.headers(mirror(request.method, &request.params, &marked));
-            }
-            let deadline = request.change.map(|change| change.deadline.clone());
-            let sender = connection.clone();
-            // The call counts as sent with its last piece.
-            let body = StoppableBody::new(bytes.clone(), move |is_last| {
-                !deadline.as_ref().is_some_and(Deadline::passed) && (!is_last || sender.pending.lock().depart(id))
-            });
-            let response = self.send(builder.body(Body::wrap(body)), token.as_deref()).await.map_err(Failure::Http)?;
+            let send = |client: &Client| {
+                let mut builder = self.builder(client, Method::POST, request.generation);
+                if request.generation == Generation::Stateless {
+                    let marked =
+                        request.definition.and_then(|definition| mirrored(definition).ok()).unwrap_or_default();
+                    builder = builder.headers(mirror(request.method, &request.params, &marked));
+                }
+                let deadline = request.change.map(|change| change.deadline.clone());
+                let sender = connection.clone();
+                // The call counts as sent with its last piece.
+                let body = StoppableBody::new(bytes.clone(), move |is_last| {
+                    !deadline.as_ref().is_some_and(Deadline::passed) && (!is_last || sender.pending.lock().depart(id))
+                });
+                self.send(builder.body(Body::wrap(body)), token.as_deref())
+            };
+            let response = match request.change {
+                Some(_) => send(self.connections.fresh()).await,
+                None => self.connections.read(send).await,
+            };
+            let response = response.map_err(Failure::Http)?;
             if may_renew && self.renew_after(&response, token).await.map_err(Failure::Token)? {
                 if request.change.is_some() {
                     let why = "answered HTTP 401, and its token has been renewed since; send the call again";

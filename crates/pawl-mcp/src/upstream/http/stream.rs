@@ -58,7 +58,10 @@ impl Endpoint {
         if let Some(id) = last_id.and_then(|id| HeaderValue::from_bytes(id).ok()) {
             headers.insert("last-event-id", id);
         }
-        match self.send_signed_in(self.builder(&self.pooled, Method::GET, Generation::Session).headers(headers)).await {
+        match self
+            .send_signed_in(self.builder(self.connections.fresh(), Method::GET, Generation::Session).headers(headers))
+            .await
+        {
             Ok(response) if response.status().is_success() && is_type(response.headers(), EVENT_STREAM) => {
                 Opened::Stream(response)
             }
