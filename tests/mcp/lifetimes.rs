@@ -83,3 +83,51 @@ fn a_slow_servers_last_tools_are_listed_and_no_call_is_judged_by_them() {
     client.expect("notifications/tools/list_changed");
     assert_eq!(client.tools(), ["look", "pay"]);
 }
+
+/// Lists go on without it, whether or not it has run before. The list's answer shows that Pawl's patience is over.
+fn a_request_outwaits_the_lists(has_run_before: bool) {
+    let is_slow = Arc::new(AtomicBool::new(!has_run_before));
+    let slow = is_slow.clone();
+    let server = Server::answering(move |request| {
+        default_answer(request).filter(|_| !(request.is("initialize") && slow.load(SeqCst)))
+    });
+    let quick = Server::answering(|request| match request["method"].as_str()? {
+        "prompts/list" => Some(json!({"result": {"prompts": [{"name": "hello"}]}})),
+        "resources/list" => Some(json!({"result": {"resources": []}})),
+        "resources/templates/list" => Some(json!({"result": {"resourceTemplates": []}})),
+        "resources/read" => Some(json!({"error": {"code": -32002, "message": "Resource not found"}})),
+        _ => default_answer(request),
+    });
+    let tables = [&quick.table("quick"), "prefix = 'quick_'", &server.table("slow"), "start_timeout = '1h'"];
+    let project = Project::new(&tables);
+    if has_run_before {
+        project.client().await_tool("ship");
+        server.expect("initialize");
+        is_slow.store(true, SeqCst);
+    }
+    let client = project.client();
+    let prompt = client.start("prompts/get", json!({"name": "greet"}));
+    let read = client.start("resources/read", json!({"uri": "shop://a"}));
+    client.await_tool("quick_ship");
+    until(|| client.request("prompts/list", "{}").listed("prompts", "name") == ["quick_hello"]);
+    let others = client.start("prompts/get", json!({"name": "quick_hello"}));
+    quick.serve("prompts/get", json!({"messages": []}));
+    assert_eq!(client.response(others)["result"]["messages"], json!([]), "another's prompt does not wait");
+
+    let greeting = server.expect("initialize");
+    server.answer(&greeting, &default_answer(&greeting).unwrap()["result"]);
+    server.serve("prompts/get", json!({"messages": [], "description": "late"}));
+    assert_eq!(client.response(prompt)["result"]["description"], "late");
+    server.serve("resources/list", json!({"resources": [{"uri": "shop://a", "name": "a"}]}));
+    server.serve("resources/read", json!({"contents": [{"uri": "shop://a", "text": "late"}]}));
+    assert_eq!(client.response(read)["result"]["contents"][0]["text"], "late");
+    client.expect("notifications/prompts/list_changed");
+}
+
+#[test]
+fn a_prompt_and_a_resource_wait_for_a_server_that_is_slow_to_start() {
+    std::thread::scope(|scope| {
+        scope.spawn(|| a_request_outwaits_the_lists(true));
+        a_request_outwaits_the_lists(false);
+    });
+}

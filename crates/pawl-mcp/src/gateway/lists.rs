@@ -34,8 +34,12 @@ impl Gateway {
         let cursor = exchange.params.given("cursor").filter(|cursor| *cursor != r#""""#);
         let cursor = cursor.map(|cursor| read(cursor).ok_or_else(invalid_cursor)).transpose()?;
         let upstreams = self.upstreams();
-        let offering = offering(&upstreams, list.capability(), exchange).await?.up;
+        let mut offering = offering(&upstreams, list.capability(), exchange).await?.up;
         let has_others = offering.len() > 1;
+        if cursor.is_none() {
+            let mut are_late = join_all(offering.iter().map(|(_, upstream)| upstream.is_late())).await.into_iter();
+            offering.retain(|_| are_late.next() != Some(true));
+        }
         let asked = offering.into_iter().filter_map(|(place, upstream)| match &cursor {
             Some(cursor) => Some((place, upstream, Some(quote(cursor.next.get(&place)?)))),
             None => Some((place, upstream, None)),

@@ -19,6 +19,8 @@ pub(super) struct Offering<'a> {
     pub up: Vec<(usize, &'a Upstream)>,
     /// Why the first that is down, and so may have it too, is.
     down: Option<String>,
+    /// Those that are still starting, or have come up too late to say what they offer.
+    late: Vec<&'a Upstream>,
 }
 
 pub(super) async fn offering<'a>(
@@ -29,6 +31,9 @@ pub(super) async fn offering<'a>(
     let offers = offers(upstreams, exchange.generation()).await;
     let offers_it = |place: usize| offers[place].as_ref().is_ok_and(|offer| offer.capabilities.has(capability));
     let up: Vec<_> = upstreams.iter().enumerate().filter(|(place, _)| offers_it(*place)).collect();
+    let is_late =
+        |(upstream, offer): &(&Upstream, &Result<_, _>)| upstream.is_coming() || offer.is_err() && upstream.is_up();
+    let late = upstreams.iter().zip(&offers).filter(is_late).map(|(upstream, _)| upstream).collect();
     let down = offers.into_iter().find_map(Result::err);
     if up.is_empty() && down.is_none() {
         return Err(Error::new(
@@ -36,7 +41,7 @@ pub(super) async fn offering<'a>(
             format!("Method not found: no server behind Pawl offers {capability}"),
         ));
     }
-    Ok(Offering { up, down })
+    Ok(Offering { up, down, late })
 }
 
 /// The server that lists `name`. If none does, all that may have it, in order, since a server need not list
@@ -47,16 +52,31 @@ pub(super) async fn owners<'a>(
     name: &str,
     exchange: &Exchange,
 ) -> Result<Vec<&'a Upstream>, Error> {
-    let Offering { up, down } = offering(upstreams, list.capability(), exchange).await?;
     let fits = |upstream: &&Upstream| list != List::Prompts || name.starts_with(upstream.prefix());
-    let candidates: Vec<_> = up.into_iter().map(|(_, upstream)| upstream).filter(fits).collect();
-    if candidates.is_empty() {
-        let unknown = || Error::invalid_params(format!("no server behind Pawl has the prompt {}", excerpt(name)));
-        return Err(down.map_or_else(unknown, Error::internal));
+    let candidates = |up: Vec<(usize, &'a Upstream)>| Vec::from_iter(up.into_iter().map(|(_, it)| it).filter(fits));
+    let mut found = offering(upstreams, list.capability(), exchange).await?;
+    // A list goes on without a server that is slow to start. A request that may be meant for it does not.
+    let late = Vec::from_iter(found.late.iter().copied().filter(fits));
+    if !late.is_empty() {
+        if let Some(owner) = lister(&candidates(found.up), list, name).await {
+            return Ok(vec![owner]);
+        }
+        join_all(late.into_iter().map(Upstream::started)).await;
+        found = offering(upstreams, list.capability(), exchange).await?;
     }
-    if candidates.len() == 1 {
-        return Ok(candidates);
+    let candidates = candidates(found.up);
+    match candidates.len() {
+        0 => {
+            let unknown = || Error::invalid_params(format!("no server behind Pawl has the prompt {}", excerpt(name)));
+            Err(found.down.map_or_else(unknown, Error::internal))
+        }
+        1 => Ok(candidates),
+        _ => Ok(lister(&candidates, list, name).await.map_or(candidates, |owner| vec![owner])),
     }
+}
+
+/// The first of these that is running and lists `name`.
+async fn lister<'a>(candidates: &[&'a Upstream], list: List, name: &str) -> Option<&'a Upstream> {
     let lists: &[List] = if list == List::Prompts { &[List::Prompts] } else { &[List::Resources, List::Templates] };
     for afresh in [false, true] {
         for &list in lists {
@@ -68,11 +88,11 @@ pub(super) async fn owners<'a>(
                 })
             });
             if let Some(place) = join_all(asking).await.into_iter().position(|lists_it| lists_it) {
-                return Ok(vec![candidates[place]]);
+                return Some(candidates[place]);
             }
         }
     }
-    Ok(candidates)
+    None
 }
 
 impl Gateway {

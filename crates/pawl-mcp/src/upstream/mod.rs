@@ -172,8 +172,36 @@ impl Upstream {
         self.0.connections.last().filter(|connection| connection.is_open())
     }
 
+    /// For a request that is meant for this server. It waits for a start, unless the last one hung as well.
     async fn connection(&self) -> Result<Arc<Connection>, String> {
-        self.connection_within(self.wait_limit()).await.map_err(|missing| self.miss(missing))
+        let connection = match self.connection_within(self.wait_limit()).await {
+            Err(Missing::StillRunning) => self.connection_within(None).await,
+            connection => connection,
+        };
+        connection.map_err(|missing| self.miss(missing))
+    }
+
+    /// Whether a list must go on without it, since it is slow to start. Its lists are announced when it is up.
+    pub(crate) async fn is_late(&self) -> bool {
+        let is_late = matches!(self.connection_within(self.wait_limit()).await, Err(Missing::StillRunning));
+        if is_late {
+            self.miss(Missing::StillRunning);
+        }
+        is_late
+    }
+
+    pub(crate) fn is_up(&self) -> bool {
+        self.connected().is_some()
+    }
+
+    /// Whether it is starting, and its last start did not hang.
+    pub(crate) fn is_coming(&self) -> bool {
+        self.0.connections.is_worth_waiting_for()
+    }
+
+    /// Ends when the start that is under way has, if there is one.
+    pub(crate) async fn started(&self) {
+        self.0.connections.settled().await;
     }
 
     async fn connection_within(&self, patience: Option<Duration>) -> Result<Arc<Connection>, Missing> {
@@ -274,7 +302,7 @@ impl Upstream {
             self.0.missed.lock().get_or_insert_default();
             return Ok(known.offer.clone());
         }
-        let connection = self.connection().await?;
+        let connection = self.connection_within(self.wait_limit()).await.map_err(|missing| self.miss(missing))?;
         Ok(connection.offer(connection.generation_for(client)).cloned().unwrap_or_default())
     }
 
@@ -354,8 +382,9 @@ impl Upstream {
             definition: None,
             trace: None,
         };
+        // A start has a time limit of its own.
+        let connection = self.connection().await.map_err(Error::internal)?;
         let relaying = async {
-            let connection = self.connection().await.map_err(Error::internal)?;
             let ending = match connection.relay(&relay).await {
                 Err(Lost::Unsent(_)) if !connection.is_open() => {
                     self.connection().await.map_err(Error::internal)?.relay(&relay).await
