@@ -151,3 +151,34 @@ fn hooks_that_are_installed_twice_make_one_action() {
     push.reports();
     assert_eq!(desk.states(), ["done", "done"]);
 }
+
+#[test]
+fn an_edit_of_several_files_meets_the_rules_of_each() {
+    let rule = |path: &str, then: &str| {
+        format!("[[rules]]\ntools = ['agent_write']\nwhen = 'args.path == \"{path}\"'\n{then}\n")
+    };
+    let leaves_to = |path: &str, who: &str| rule(path, &format!("then = 'propose'\napprovers = ['{who}']"));
+    let desk = Desk::new();
+    let configure = |more: &str| {
+        desk.put("pawl.toml", &(leaves_to("prices", "finance") + &leaves_to("terms", "legal") + more));
+        desk.pawl(&["trust"]).exits(0);
+    };
+    let edit = |paths: [&str; 3]| {
+        let files = paths.map(|path| format!("*** Add File: {path}\n+text\n")).concat();
+        let mut codex = desk.command(env!("CARGO_BIN_EXE_pawl"));
+        codex.args(["hook", "codex"]);
+        let patch = json!({"command": format!("*** Begin Patch\n{files}*** End Patch")});
+        desk.call("apply_patch", patch).ask_through(codex).exits(0).says("pawl: proposed");
+        desk.json(0, &["list"])[0].clone()
+    };
+    configure("");
+    for paths in [["prices", "terms", "notes"], ["notes", "terms", "prices"]] {
+        let needs = json!([{"approvals": 1, "from": ["finance"]}, {"approvals": 1, "from": ["legal"]}]);
+        assert_eq!(edit(paths)["needs"], needs);
+    }
+    let waiting = edit(["prices", "notes", "plans"]);
+    assert_eq!(waiting["needs"], json!([{"approvals": 1, "from": ["finance"]}]));
+    // A rule that is newer than the proposal sees every path too.
+    configure(&leaves_to("plans", "board"));
+    desk.pawl(&["approve", waiting["id"].as_str().unwrap()]).exits(1).says("board");
+}

@@ -69,7 +69,7 @@ impl NamedCall {
         let more = folder.map(Json::from).or(all).map(|more| (second.to_owned(), more));
         let rules: Vec<_> = policy.rules.iter().filter(|rule| rule.tools.matches(name)).cloned().collect();
         let now = UNIX_EPOCH.elapsed().ok().map(|elapsed| Time(0) + elapsed);
-        // A rule reads one path. Of several, the call goes by the one that fares worst.
+        // Of several paths, the call is named for the one that fares worst. The gate adds the others' strict rules.
         let gravity = |subject: &String| {
             let own = more.clone().filter(|_| second == "cwd");
             let args = Json::Object([(first.to_owned(), subject.as_str().into())].into_iter().chain(own).collect());

@@ -112,12 +112,20 @@ pub fn deciding_rule<'a>(rules: &'a [Rule], then: Then, scope: &'a Scope<'_>) ->
     }
 }
 
-/// The rules of one kind that match, each with its `why`. One that cannot be evaluated falls to the strict side.
+/// The rules of one kind that match, each with its `why`. One that cannot be evaluated falls to the strict side, and so
+/// does a call of several paths: a rule that would stop any one of them stops it.
 fn matching<'a>(rules: &'a [Rule], then: Then, scope: &'a Scope<'_>) -> impl Iterator<Item = (&'a Rule, String)> {
     rules.iter().filter(move |rule| rule.then == then).filter_map(move |rule| {
         let default = if then == Then::Deny { Reason::DeniedByRule } else { Reason::ProposedByRule };
         let why = rule.why.as_deref().unwrap_or(default.sentence());
-        match rule.when.as_ref().map_or(Ok(true), |when| when.holds(scope)) {
+        let holds = |when: &Expr| match when.holds(scope) {
+            Ok(false) if then != Then::Allow => {
+                let mut each = scope.of_each_subject(when).map(|scope| when.holds(&scope));
+                each.find(|holds| !matches!(holds, Ok(false))).unwrap_or(Ok(false))
+            }
+            holds => holds,
+        };
+        match rule.when.as_ref().map_or(Ok(true), holds) {
             Ok(holds) => holds.then(|| (rule, why.to_owned())),
             Err(error) => (then != Then::Allow).then(|| (rule, format!("{why} (The rule applies because {error}.)"))),
         }

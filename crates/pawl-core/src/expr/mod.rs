@@ -107,6 +107,8 @@ pub struct Scope<'a> {
     values: Vec<(&'a str, Cow<'a, Json>)>,
     /// Those of [`Scope::TIMES`], as the clock read.
     times: Option<[Time; 2]>,
+    /// See [`Scope::by_caller`].
+    is_by_caller: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -129,6 +131,29 @@ impl<'a> Scope<'a> {
     #[must_use]
     pub fn at(self, now: Option<Time>, called_at: Option<Time>) -> Self {
         Self { times: now.map(|now| [now, called_at.unwrap_or(now)]), ..self }
+    }
+
+    /// Says whether a coding agent executes the call. Its `path` or `url` may then be one of several `paths` or `urls`.
+    #[must_use]
+    pub fn by_caller(self, is_by_caller: bool) -> Self {
+        Self { is_by_caller, ..self }
+    }
+
+    /// For such a call, what `expr` would see if each of the several were its `path` or `url`.
+    pub(crate) fn of_each_subject(&self, expr: &Expr) -> impl Iterator<Item = Self> {
+        let args = self.get("args").filter(|_| self.is_by_caller);
+        [("path", "paths"), ("url", "urls")].into_iter().flat_map(move |(one, several)| {
+            let all = args.and_then(|args| args.get(several));
+            let subjects = if let Some(Json::Array(subjects)) = all { &subjects[..] } else { &[] };
+            // The list may be long, so it is not copied for an expression that has no use for it.
+            let list = all.filter(|_| expr.source().contains(several));
+            subjects.iter().map(move |subject| {
+                let args = [(one, Some(subject)), (several, list)].into_iter();
+                let args = args.filter_map(|(name, value)| Some((name.to_owned(), value?.clone())));
+                let others = self.values.iter().filter(|(name, _)| *name != "args").cloned();
+                Self { values: others.collect(), ..*self }.with_owned("args", Some(Json::Object(args.collect())))
+            })
+        })
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Json> {

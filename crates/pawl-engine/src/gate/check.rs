@@ -51,6 +51,7 @@ impl Checked {
         Scope::of_call(&*self.args, &self.caller.name, &policy.vars)
             .in_run(&self.run, &self.caller.labels)
             .at(self.now, self.called_at)
+            .by_caller(self.tool.source.settings().by_caller)
             .with("before", self.before.as_deref())
     }
 

@@ -144,6 +144,7 @@ impl Details {
     pub(crate) fn scope<'a>(&self, opened: &Opened, policy: &'a Policy) -> Scope<'a> {
         let [args, before] = [&self.args, &self.before].map(|raw| raw.as_ref().map(Raw::to_json));
         let scope = Scope::of_call(None, &opened.caller, &policy.vars).with_action(&opened.id);
+        let scope = scope.by_caller(opened.binding.by_caller);
         scope.in_run(&opened.run, &self.labels()).with_owned("args", args).with_owned("before", before)
     }
 
