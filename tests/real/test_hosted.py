@@ -56,7 +56,7 @@ class Hosted(unittest.TestCase):
         self.pawl(0, "pin")
         client.hears("notifications/tools/list_changed")
         client = Client(self.stage, "typescript1", self.stage.door("stdio"))
-        self.assertEqual(len(client.do("tools")), 6)
+        self.assertEqual(len(client.tools(6)), 6)
         proposal = action(client.call("pay", order="o1"))["id"]
         self.assertEqual(self.pawl(0, "approve", proposal)["state"], "done")
         self.assertEqual(client.says("pawl_status", id=proposal), "done, with the token [secret]")
@@ -95,6 +95,17 @@ class Accounts(unittest.TestCase):
         with ThreadPoolExecutor(6) as pool:
             self.assertEqual(list(pool.map(lambda _: self.whoami(), range(6))), ["ana"] * 6)
         self.assertEqual(self.state()["renewals"], 1)
+
+    def test_a_login_revokes_the_earlier_tokens_unless_that_could_end_the_new_ones(self):
+        def holders():
+            return sorted(grant["person"] for kind in ("access", "refresh") for grant in self.state()[kind].values())
+
+        self.login()
+        self.state(person="ben")
+        self.login()
+        self.assertEqual(holders(), ["ben"] * 2)
+        self.login()
+        self.assertEqual((holders(), self.whoami()), (["ben"] * 4, "ben"))
 
     def test_a_token_is_renewed_before_it_runs_out(self):
         self.state(life=1)

@@ -50,6 +50,16 @@ pub(super) struct SignIn {
     pub tokens: Option<Tokens>,
 }
 
+impl SignIn {
+    /// Whether it may be the same person's, for the same client. RFC 7009 lets an issuer end all such tokens at once.
+    pub(super) fn may_share_grant(&self, other: &Self) -> bool {
+        let are_two_people = self.subject.as_ref().zip(other.subject.as_ref()).is_some_and(|(one, other)| one != other);
+        self.grantor.issuer == other.grantor.issuer
+            && self.grantor.client.id == other.grantor.client.id
+            && !are_two_people
+    }
+}
+
 impl Record {
     fn tokens(&self) -> Option<&Tokens> {
         self.sign_in.as_ref()?.tokens.as_ref()

@@ -208,7 +208,13 @@ impl Login {
             let account = Some(Raw::of(&(&issuer, &client_id, whose)).get().into());
             let sign_in = SignIn { grantor, subject: subject.clone(), scopes: scopes.clone(), tokens: Some(tokens) };
             let wanted = super::Challenge { metadata, ..Default::default() };
-            credentials.save(&Record { account, sign_in: Some(sign_in), wanted }, &credentials.lock().await?)?;
+            let lock = credentials.lock().await?;
+            let earlier = credentials.record().sign_in.clone().filter(|earlier| !earlier.may_share_grant(&sign_in));
+            credentials.save(&Record { account, sign_in: Some(sign_in), wanted }, &lock)?;
+            drop(lock);
+            if let Some(SignIn { grantor, tokens: Some(tokens), .. }) = earlier {
+                grantor.revoke(&tokens).await;
+            }
             Ok(SignedIn { issuer, client_id, subject, scopes })
         };
         finishing.await.map_err(|why: String| upstream.cannot_sign_in(why))
