@@ -75,28 +75,8 @@ pub(crate) const TOOL: &[&str] = &[
     "http",
     "command",
 ];
-pub(crate) const CASE: &[&str] = &[
-    "when",
-    "tier",
-    "ask",
-    "slots",
-    "key",
-    "ignore",
-    "secret",
-    "repeat",
-    "before",
-    "undo",
-    "snapshot",
-    "writes",
-    "probe",
-    "idempotent",
-    "timeout",
-    "stale_on_restart",
-    "shell",
-    "still_running",
-    "lock",
-    "allow_when",
-];
+/// A case has `when`, and the keys of a tool but these.
+pub(crate) const WHOLE_TOOL: &[&str] = &["hidden", "program", "cases", "description", "schema", "http", "command"];
 pub(crate) const BEFORE: &[&str] = &["call", "args", "keep"];
 pub(crate) const NAMED_BEFORE: &[&str] = &["call", "args", "each", "keep"];
 pub(crate) const UNDO: &[&str] = &["call", "args"];

@@ -151,7 +151,8 @@ pub(crate) fn case(node: Node<'_>, tool: &ToolPolicy, vars: &Json) -> Result<Cas
     if let Some(hidden) = node.get("hidden") {
         return Err(hidden.error("`hidden` is for a whole tool. To refuse some of its calls, write a `deny` rule."));
     }
-    let when: Expr = node.only(keys::CASE)?.required("when")?;
+    let shared = keys::TOOL.iter().copied().filter(|key| !keys::WHOLE_TOOL.contains(key));
+    let when: Expr = node.only(&Vec::from_iter(["when"].into_iter().chain(shared)))?.required("when")?;
     if when.names("before") {
         let why =
             "A case is chosen before anything is read, so its `when` cannot use `before`. Use `allow_when`, or a rule.";
