@@ -212,3 +212,34 @@ fn a_budget_that_is_edited_still_counts_what_an_erased_action_spent() {
     assert_eq!(project.recipient.texts("pay"), ["paid", "within"]);
     project.verify();
 }
+
+#[test]
+fn an_erased_customers_spending_is_charged_to_nobody_else_when_their_budget_is_edited() {
+    let project = Project::new("", &format!("{BUDGET}by = 'args.card'\n"));
+    project.pay(0, "paid", 90, ANA);
+    project.pay(0, "other", 50, "4111");
+    erase(&project, 0, ANA);
+    project.edit("pawl.toml", "max = 100", "max = 101");
+    assert_eq!(project.pay(1, "over", 12, ANA)["reason"], "over_budget");
+    project.edit("pawl.toml", "per = '24h'", "per = '48h'");
+    assert_eq!(project.pay(1, "over", 52, "4111")["reason"], "over_budget");
+    project.pay(0, "within", 51, "4111");
+    assert_eq!(project.recipient.texts("pay"), ["paid", "other", "within"]);
+}
+
+#[test]
+fn labels_are_searched_and_go_with_the_arguments() {
+    let project = Project::new("", "");
+    let labelled = |to: &str, label: &str| {
+        project.json(0, &["call", "label", &json!({ "to": to }).to_string(), "--label", &format!("customer={label}")])
+    };
+    let (in_label, beside, other) = (labelled("a", ANA), labelled(ANA, "c_1234567"), labelled("b", "bo"));
+    assert_eq!(project.show(&in_label)["labels"]["customer"], ANA);
+    assert_eq!(ids(&erase(&project, 0, ANA)["actions"]), [id(&in_label), id(&beside)].into());
+    for text in [ANA, "c_1234567"] {
+        assert!(files_with(&project, text.as_bytes()).is_empty(), "{text}");
+        assert!(decrypt(&project, &[&project.key()]).iter().all(|opened| !opened.plain.contains(text)), "{text}");
+    }
+    assert_eq!(project.show(&other)["labels"]["customer"], "bo");
+    project.verify();
+}

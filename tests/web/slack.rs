@@ -6,6 +6,7 @@ use pawl_limits::web::{SLACK_ARGUMENTS_CHARS_MAX, SLACK_BODY_BYTES_MAX, SLACK_SK
 use serde_json::json;
 
 use super::project::{PRINCIPALS, Project, id, until};
+use crate::mcp::rig::Server;
 
 const SLACK: &str = r#"
 [slack]
@@ -49,4 +50,39 @@ fn only_arguments_that_fit_can_be_approved() {
         assert_eq!((message.contains("pawl_approve"), message.contains("pawl_deny")), (fits, true));
         assert!(message.chars().count() < 2 * SLACK_ARGUMENTS_CHARS_MAX);
     }
+}
+
+#[test]
+fn a_second_person_cannot_approve_in_slack_the_answers_that_it_does_not_show() {
+    let shop = Server::stateless();
+    let rule = "prefix = 'shop_'\n[[rules]]\ntools = ['shop_pay']\nthen = 'propose'\napprovals = 2";
+    let project = Project::new(&format!("{PRINCIPALS}{SLACK}{}{rule}", shop.table("shop")));
+    // Each message is posted again and again, as the action is by then.
+    project.recipient.answer_with("/chat.postMessage", 500);
+    let server = project.serve();
+    let offers_approve = |words: [&str; 2]| {
+        let posted = || {
+            let mut all = project.recipient.got("/chat.postMessage").into_iter().map(|message| message.to_string());
+            all.find(|message| words.iter().all(|words| message.contains(words)))
+        };
+        until(|| posted().is_some());
+        assert!(posted().unwrap().contains("pawl_deny"));
+        posted().unwrap().contains("pawl_approve")
+    };
+    // A server that is slow to start has no tools yet.
+    until(|| server.get("bot", "/tools").body.contains("shop_pay"));
+    let action = server.call("bot", "shop_pay", json!({}));
+    assert!(offers_approve(["Waiting for approval", "It needs 2 more"]));
+    server.decide("first", "approve", &action, json!({})).ok();
+    let schema = json!({"type": "object", "properties": {"iban": {"type": "string"}}, "required": ["iban"]});
+    let form = json!({"method": "elicitation/create", "params": {"message": "Where to?", "requestedSchema": schema}});
+    let asking = json!({"resultType": "input_required", "inputRequests": {"to": form}, "requestState": "s"});
+    std::thread::scope(|scope| {
+        scope.spawn(|| shop.serve("tools/call", asking));
+        server.decide("second", "approve", &action, json!({})).ok();
+    });
+    until(|| server.get("first", &format!("/actions/{}", id(&action))).ok()["reason"] == "input_required");
+    assert_eq!(server.decide("second", "approve", &action, json!({"args": {"iban": "DE1"}})).ok()["state"], "proposed");
+    assert!(!offers_approve(["Approved by second", "approve it in the inbox"]));
+    assert_eq!(shop.unexpected("tools/call"), 0);
 }
