@@ -30,10 +30,13 @@ from pawl import Pawl
 
 pawl = Pawl()
 
-@pawl.tool(tier="irreversible")
-def stamp(token: str):
+def note(token):
     with open("effects.log", "a") as effects:
         print(token, file=effects)
+
+@pawl.tool(tier="external", undo=lambda: note("unstamped"))
+def stamp(token: str):
+    note(token)
 
 print(pawl.call("stamp", {"token": "stamped"}).id, flush=True)
 sys.stdin.read()
@@ -118,6 +121,8 @@ class Waking(unittest.TestCase):
         self.there.pawl("approve", proposal)
         self.assertEqual(action(answer.result(120))["state"], "done")
         self.assertEqual(gateway.effects() + self.there.effects(), ["asked"])
+        self.there.run("undo", stamp)
+        until(lambda: program.effects() == ["stamped", "unstamped"])
 
     def test_a_change_that_runs_unasked_notifies_nobody(self):
         here = self.machine("unasked")
