@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::limits::{ANCESTORS_MAX, NAMESAKES_MAX, REFERENCE_TARGETS_MAX};
-use crate::parse::{Kind, Language, Qualifier, Reference, Usage};
+use crate::parse::{Definition, Kind, Language, Qualifier, Reference, Usage};
 use crate::tree::{Key, Tree};
 
 /// Methods of the languages' own strings, lists and maps. Called on an unknown value, they are rarely the project's.
@@ -227,8 +227,13 @@ impl<'a> Names<'a> {
             return Vec::new();
         }
         let is_test = tree.definition(from).is_test;
-        let mut targets: Vec<_> =
-            found.iter().copied().filter(|&key| is_test || !tree.definition(key).is_test).collect();
+        // `rank::best` goes through a module or a type, whatever function is named `rank`.
+        let after = tree.sources[from.file].text.get(reference.name.end..).unwrap_or_default();
+        let is_scope = after.starts_with("::")
+            && !after.starts_with("::<")
+            && matches!(tree.sources[from.file].language, Some(Language::Rust | Language::Cpp));
+        let can_be = |target: &Definition| (is_test || !target.is_test) && (!is_scope || target.kind == Kind::Type);
+        let mut targets: Vec<_> = found.iter().copied().filter(|&key| can_be(tree.definition(key))).collect();
         let nearness = |key: &Key| {
             let (source, target) = (&tree.sources[from.file], &tree.sources[key.file]);
             let folders = source.folder().split('/').zip(target.folder().split('/'));

@@ -22,6 +22,12 @@ pub const SHORTLIST_BYTES_MAX: usize = 4 << 20;
 pub const SYMBOL_PARSE_BYTES: usize = 4 << 20;
 /// The parser reports every hundred steps. Counting those, not time, gives up on the same files in every run.
 pub const PARSER_REPORTS_PER_KIBIBYTE_MAX: usize = 200;
+/// How many times over the parser may read a file, counted in chunks. A smaller file has the allowance of a small one.
+pub const PARSER_READINGS_MAX: usize = 64;
+pub const PARSER_CHUNK_BYTES: usize = 256;
+pub const PARSER_SMALL_FILE_BYTES: usize = 16 << 10;
+/// A longer run of Python comments is parsed as one comment.
+pub const COMMENT_RUN_BYTES_MAX: usize = 2_000;
 pub const NESTED_DEFINITIONS_MAX: usize = 32;
 /// A reference that could mean more definitions than this is taken to mean none.
 pub const REFERENCE_TARGETS_MAX: usize = 4;
@@ -47,6 +53,10 @@ pub const PROSE_LINES_MAX: usize = 12;
 pub const MARGIN_LINES_MAX: usize = 2;
 /// How many parts of a long function a call to it speaks for.
 pub const LINKED_PARTS_MAX: usize = 8;
+/// How many calls in a row pass a chance on.
+pub const FOLLOWED_CALLS_MAX: usize = 4;
+/// How many of the best pieces are compared to find near-duplicates.
+pub const COMPARED_PIECES_MAX: usize = 1_000;
 pub const SIGNATURE_CHARS_MAX: usize = 100;
 /// About what the line that gives a span's place costs.
 pub const HEADING_BYTES: usize = 70;

@@ -60,7 +60,7 @@ pub(super) fn head(node: Node, parent: Node, meaning: NodeRole, within: Option<K
     let head = match meaning {
         NodeRole::Defines(Kind::Constant) if within == Some(Kind::Function) => None,
         NodeRole::Defines(Kind::Module) if field(node, &["body"]).is_none() => None,
-        NodeRole::Defines(kind) => declared(node, kind, text),
+        NodeRole::Defines(kind) => declared(node, kind, within, text),
         NodeRole::Declares(kind) => declaration::head(node, parent, kind, within, text),
         NodeRole::Assigns => assigned(node, within, text),
         NodeRole::Calls => test_case(node, text),
@@ -69,7 +69,7 @@ pub(super) fn head(node: Node, parent: Node, meaning: NodeRole, within: Option<K
     head.filter(|head| !head.name.is_empty())
 }
 
-fn declared(node: Node, kind: Kind, text: &str) -> Option<Head> {
+fn declared(node: Node, kind: Kind, within: Option<Kind>, text: &str) -> Option<Head> {
     let name = if kind == Kind::Impl { type_name(field(node, &["type"])?) } else { field(node, &["name"])? };
     let mut head = Head::new(kind, name, text);
     if let Some(receiver) = field(node, &["receiver"]).and_then(|list| list.named_child(0)) {
@@ -79,8 +79,12 @@ fn declared(node: Node, kind: Kind, text: &str) -> Option<Head> {
     let bases = field(node, &["superclasses"]).or_else(|| field(node, &["trait"]).map(type_name));
     head.bases_at = bases.map_or(0..0, |bases| bases.byte_range());
     head.is_test = match node.kind() {
-        "function_definition" => head.name.starts_with("test_"),
-        "class_definition" => bases.is_some_and(|bases| text_of(bases, text).contains("TestCase")),
+        // A method is a test only if its class is one: `Pool.test_connection` is not.
+        "function_definition" => head.name.starts_with("test_") && within != Some(Kind::Type),
+        "class_definition" => {
+            bases.is_some_and(|bases| text_of(bases, text).contains("TestCase"))
+                || (head.name.starts_with("Test") && text_of(node, text).contains("def test_"))
+        }
         "function_declaration" => {
             ["Test", "Benchmark", "Fuzz"].iter().any(|prefix| head.name.starts_with(prefix))
                 && field(node, &["parameters"]).is_some_and(|list| text_of(list, text).contains("*testing."))

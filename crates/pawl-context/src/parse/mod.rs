@@ -4,6 +4,7 @@ mod declaration;
 mod definition;
 mod language;
 mod reader;
+mod syntax;
 
 use std::ops::Range;
 

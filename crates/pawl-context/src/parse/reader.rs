@@ -1,15 +1,15 @@
 //! One pass over a syntax tree that collects its outline.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, TreeCursor};
+use tree_sitter::{Node, TreeCursor};
 
-use super::declaration::without_export_macros;
 use super::definition::{Head, head, is_require, signature, text_of};
 use super::language::NodeRole;
+use super::syntax::parse;
 use super::{Definition, Kind, Language, Outline, Qualifier, Reference, Usage, identifiers, is_word_character};
-use crate::limits::{NESTED_DEFINITIONS_MAX, PARSER_REPORTS_PER_KIBIBYTE_MAX};
+use crate::limits::NESTED_DEFINITIONS_MAX;
 use crate::tree::{Role, Source};
 
 /// Empty if the file is in no known language or the parser gives up. Syntax errors lose only what they touch.
@@ -33,17 +33,6 @@ pub(crate) fn outline(source: &Source) -> Outline {
     };
     reader.walk(syntax.walk());
     reader.finish()
-}
-
-fn parse(language: Language, text: &str) -> Option<tree_sitter::Tree> {
-    let mut parser = Parser::new();
-    parser.set_language(&language.grammar()?).ok()?;
-    let blanked = (language == Language::Cpp).then(|| without_export_macros(text));
-    let text = blanked.as_deref().unwrap_or(text);
-    let mut reports = 0..(text.len() / 1024 + 1) * PARSER_REPORTS_PER_KIBIBYTE_MAX;
-    let mut go_on = |_: &ParseState| reports.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
-    let options = ParseOptions::new().progress_callback(&mut go_on);
-    parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options))
 }
 
 /// A node that the walk is inside.

@@ -209,3 +209,25 @@ class Square(Middle):
     assert_eq!(project.related("Square.draw", Callees), ["base.py#Middle.draw", "base.py#Top.size"]);
     assert_eq!(project.related("Square.old", Callees), ["base.py#Middle.draw"]);
 }
+
+#[test]
+fn a_rust_module_is_not_the_function_of_its_name() {
+    let code = "fn rank<T>() {}\nfn through() { rank::best(); }\nfn calls() { rank::<u8>(); }\n";
+    let project = Project::new(&[("src/lib.rs", code), ("src/rank.rs", "pub fn best() {}\n")]);
+    assert_eq!(project.related("src/lib.rs#rank", Callers), ["src/lib.rs#calls"]);
+    assert_eq!(project.related("through", Callees), ["src/rank.rs#best"]);
+}
+
+#[test]
+fn a_python_method_is_a_test_only_in_a_class_of_tests() {
+    let class = |name| format!("class {name}:\n    def test_link(self):\n        ping()\n");
+    let project = Project::new(&[("a.py", &format!("def ping(): pass\n{}{}", class("Pool"), class("TestPool")))]);
+    assert_eq!(project.related("ping", Callers), ["a.py#Pool.test_link"]);
+    assert_eq!(project.related("ping", Tests), ["a.py#TestPool.test_link"]);
+}
+
+#[test]
+fn python_is_parsed_on_both_sides_of_thousands_of_comments() {
+    let code = format!("def one(): pass\n{}x = 1\ndef two(): one()\n", "# note\n".repeat(50_000));
+    assert_eq!(Project::new(&[("a.py", &code)]).related("one", Callers), ["a.py#two"]);
+}
