@@ -40,11 +40,26 @@ fn its_arguments_narrow_the_pack() {
 }
 
 #[test]
+fn a_diff_gives_the_change_less_pawls_own_files() {
+    let project = library();
+    assert!(
+        std::process::Command::new("git").args(["init", "-q"]).current_dir(project.root()).status().unwrap().success()
+    );
+    let text = pack(&project, json!({"diff": "HEAD"}));
+    assert!(
+        text.contains("work/a.py:1-2 (edited 1-2)") && !text.contains("NEEDLE") && !text.contains("env_file"),
+        "{text}"
+    );
+    project.call("context_pack", json!({"diff": "nowhere"})).exits(1).says("git knows no commit");
+}
+
+#[test]
 fn a_request_that_makes_no_sense_or_asks_too_much_is_refused() {
     let project = library();
     for args in [
         json!({}),
         json!({"question": "a", "symbol": "b"}),
+        json!({"symbol": "a", "diff": "HEAD"}),
         json!({"question": "a", "depth": 2}),
         json!({"question": "a", "max_bytes": 400_001}),
         json!({"symbol": "a", "depth": 5}),

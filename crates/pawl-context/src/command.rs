@@ -162,6 +162,7 @@ fn signs(request: &Request) -> Result<Vec<u8>, Error> {
 
 fn note_on_nothing(pack: &Pack, is_diff: bool) -> Option<&'static str> {
     match (pack.spans.len(), pack.left_out.over_budget) {
+        (0, 0) if is_diff && pack.left_out.unread_changes > 0 => None,
         (0, 0) if is_diff => {
             Some("No lines to review. For changes that are committed, name a base, as in `--diff main`.")
         }

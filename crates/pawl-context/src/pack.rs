@@ -67,6 +67,9 @@ pub struct LeftOut {
     /// How many files write a related name, but were over the limit on parsing. A higher node limit raises that too.
     #[serde(skip_serializing_if = "is_zero")]
     pub unsearched_files: usize,
+    /// How many files of a diff are deleted, or are not read because they are binary, hidden, huge or left out.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unread_changes: usize,
     /// The first few places, best first.
     pub next: Vec<Place>,
 }
@@ -164,6 +167,7 @@ impl LeftOut {
             (self.over_budget, "over the budget"),
             (self.over_node_limit, "over the node limit"),
             (self.unsearched_files, "files not searched"),
+            (self.unread_changes, "changed files deleted or skipped"),
         ];
         let causes: Vec<_> =
             counts.iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}")).collect();

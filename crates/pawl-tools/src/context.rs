@@ -1,4 +1,4 @@
-//! `context_pack`: the code that matters to a question or a symbol, as a read.
+//! `context_pack`: the code that matters to a question, a symbol or a change, as a read.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::definition::annotated;
 use crate::limits::{PACK_BYTES_MAX, PACK_DEPTH_MAX, PACK_NODES_MAX, PACKS_AT_ONCE_MAX};
 
 const NAME: &str = "context_pack";
-const FOR_A_SYMBOL: [&str; 3] = ["depth", "max_nodes", "filters"];
+const NOT_FOR_A_QUESTION: [&str; 3] = ["depth", "max_nodes", "filters"];
 
 /// A source of the one tool `context_pack`.
 pub struct ContextPack {
@@ -40,13 +40,16 @@ impl ContextPack {
 
     fn request(&self, args: &Json) -> Result<Request, String> {
         let text = |name| args.get(name).and_then(Json::as_str).map(str::to_owned);
-        let query = match (text("question"), text("symbol")) {
-            (Some(_), None) if FOR_A_SYMBOL.iter().any(|name| args.get(name).is_some()) => {
-                return Err("`depth`, `max_nodes` and `filters` go with a `symbol`, not with a `question`.".to_owned());
+        let query = match (text("question"), text("symbol"), text("diff")) {
+            (Some(_), None, None) if NOT_FOR_A_QUESTION.iter().any(|name| args.get(name).is_some()) => {
+                return Err(
+                    "`depth`, `max_nodes` and `filters` go with a `symbol` or a `diff`, not a `question`.".to_owned()
+                );
             }
-            (Some(question), None) => Query::Question(question),
-            (None, Some(symbol)) => Query::Symbol(symbol),
-            _ => return Err("Give either a `question` or a `symbol`.".to_owned()),
+            (Some(question), None, None) => Query::Question(question),
+            (None, Some(symbol), None) => Query::Symbol(symbol),
+            (None, None, Some(base)) => Query::Diff(base),
+            _ => return Err("Give one of `question`, `symbol` and `diff`.".to_owned()),
         };
         let count = |name| match args.get(name)? {
             Json::Number(number) => usize::try_from(number.as_integer()?).ok(),
@@ -68,6 +71,7 @@ impl ContextPack {
             Ok(request) => request,
             Err(why) => return Outcome::Unsent(why),
         };
+        let is_diff = matches!(request.query, Query::Diff(_));
         // Packing cannot be cancelled, so the thread holds the turn: callers who give up must not pile up work.
         let turn = self.turns.clone().acquire_owned().await;
         let packing = tokio::task::spawn_blocking(move || {
@@ -75,7 +79,7 @@ impl ContextPack {
             pawl_context::pack(&request)
         });
         match packing.await {
-            Ok(Ok(pack)) => Outcome::Done(result::of_text(text(&pack))),
+            Ok(Ok(pack)) => Outcome::Done(result::of_text(text(&pack, is_diff))),
             Ok(Err(error)) => Outcome::Failed(result::of_error(&error.to_string())),
             Err(error) => Outcome::Unknown(format!("Packing was cut short: {error}.")),
         }
@@ -83,8 +87,9 @@ impl ContextPack {
 }
 
 /// An empty answer would tell a model nothing.
-fn text(pack: &Pack) -> &str {
+fn text(pack: &Pack, is_diff: bool) -> &str {
     match (pack.text.is_empty(), pack.left_out.over_budget) {
+        (true, 0) if is_diff => "No lines to review. For changes that are committed, give a base such as `main`.",
         (true, 0) => "Nothing matches. Ignored, hidden, binary and huge files are not searched.",
         (true, _) => "The budget is too small for any of the code that matches.",
         (false, _) => &pack.text,
@@ -101,15 +106,22 @@ fn definition() -> Definition {
     let filters = Json::object([
         ("type", "array".into()),
         ("items", Json::object([("type", "string".into()), ("enum", names)])),
-        ("description", "With a symbol: the relations to follow. All by default.".into()),
+        (
+            "description",
+            "The relations to follow. By default, all from a symbol, and callers and tests from a diff.".into(),
+        ),
     ]);
     let properties = Json::object([
         ("question", text("A question or a bug report, with any identifiers, paths, errors and stack traces.")),
         ("symbol", text("In place of a question: name, Type.name or path#Type.name.")),
+        ("diff", text("In place of a question: a git base to review against, such as main or HEAD.")),
         ("max_bytes", count(1, PACK_BYTES_MAX, "The most bytes of text. 32000 if no budget is given.")),
         ("max_tokens", count(1, PACK_BYTES_MAX, "The most tokens of text.")),
-        ("depth", count(0, PACK_DEPTH_MAX, "With a symbol: how many references away to go. 1 by default.")),
-        ("max_nodes", count(1, PACK_NODES_MAX, "With a symbol: the most definitions to show. 40 by default.")),
+        ("depth", count(0, PACK_DEPTH_MAX, "With a symbol or a diff: how many references away to go. 1 by default.")),
+        (
+            "max_nodes",
+            count(1, PACK_NODES_MAX, "With a symbol or a diff: the most definitions to show. 40 by default."),
+        ),
         ("filters", filters),
     ]);
     let schema = Json::object([
@@ -117,8 +129,8 @@ fn definition() -> Definition {
         ("properties", properties),
         ("additionalProperties", Json::Bool(false)),
     ]);
-    let description = "Find and read the code that matters to a question, or a symbol with its callers, callees and \
-                       tests. Gives whole definitions under their paths and lines, within a budget.";
+    let description = "Find and read the code that matters to a question, a symbol with its callers, callees and \
+                       tests, or a change. Gives whole definitions under their paths and lines, within a budget.";
     annotated(NAME, description, schema, true)
 }
 

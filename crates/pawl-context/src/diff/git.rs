@@ -1,8 +1,12 @@
 //! Asks git which files have changed, and what they held. It only reads, and never uses the network.
+//!
+//! An agent may have written the folder, so git must start no program that a repository's settings name.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
+
+use rustc_hash::FxHashSet;
 
 use crate::Error;
 use crate::limits::FILE_BYTES_MAX;
@@ -16,14 +20,28 @@ pub(super) struct Change {
 }
 
 pub(super) struct Git<'a> {
-    pub(super) root: &'a Path,
+    root: &'a Path,
+    /// The settings that name a program to pass files through.
+    filter_keys: Vec<String>,
 }
 
-impl Git<'_> {
+impl<'a> Git<'a> {
+    pub(super) fn new(root: &'a Path) -> Result<Self, Error> {
+        let git = Self { root, filter_keys: Vec::new() };
+        let keys = git.answer(&["config", "-z", "--name-only", "--get-regexp", r"^filter\."])?.unwrap_or_default();
+        if keys.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(Error::Git("a filter in git's settings has a name that is not UTF-8; rename it".into()));
+        }
+        Ok(Self { filter_keys: keys.split_terminator('\0').map(str::to_owned).collect(), ..git })
+    }
+
     /// What is committed, staged, edited or untracked beneath the root, since `HEAD` parted from `base`.
     pub(super) fn changes(&self, base: &str) -> Result<Vec<Change>, Error> {
         let start = self.start(base)?;
-        let listed = self.text(&["diff-index", "-z", "-M", "--relative", "--ignore-submodules", &start, "--"])?;
+        let compare = |options: &[&str]| {
+            self.text(&[&["diff-index", "-z", "--relative", "--ignore-submodules"], options, &[&start, "--"]].concat())
+        };
+        let listed = compare(&["-M"])?;
         let (mut changes, mut fields) = (Vec::new(), listed.split('\0'));
         // `:MODE MODE ID ID STATUS`, the path, and for a rename the new path.
         while let Some([mode, _, blob, _, status]) =
@@ -32,6 +50,11 @@ impl Git<'_> {
             let path = fields.nth(usize::from(status.starts_with(['R', 'C']))).unwrap_or_default().to_owned();
             changes.push(Change { path, blob: mode.starts_with(":100").then(|| blob.to_owned()) });
         }
+        // That list also has the files that were only touched, as all are in a copied folder. This one has
+        // only the binary ones among those.
+        let counted = compare(&["--numstat", "--no-renames"])?;
+        let differing: FxHashSet<_> = counted.split('\0').filter_map(|line| line.splitn(3, '\t').nth(2)).collect();
+        changes.retain(|change| differing.contains(change.path.as_str()));
         let untracked = self.text(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         changes.extend(untracked.split_terminator('\0').map(|path| Change { path: path.to_owned(), blob: None }));
         // A file that was only taken out of the index is listed twice, first with what it held.
@@ -82,7 +105,11 @@ impl Git<'_> {
         let mut command = Command::new("git");
         // A git hook exports these, and the repository that counts is the one around the root.
         command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
-        command.current_dir(self.root).env("GIT_NO_LAZY_FETCH", "1").args(["-c", "core.fsmonitor="]).args(arguments);
+        command.current_dir(self.root).env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "");
+        command.args(["-c", "core.fsmonitor=", "-c", "safe.bareRepository=explicit"]);
+        // Unlike `-c`, this takes a key with `=` in it.
+        command.args(self.filter_keys.iter().map(|key| format!("--config-env={key}=PAWL_EMPTY"))).env("PAWL_EMPTY", "");
+        command.args(arguments);
         command
     }
 

@@ -17,7 +17,7 @@ use crate::tree::{Key, Role, Source, Tree};
 use crate::{Error, Filter, Pack, Request};
 
 pub(crate) fn pack(tree: &mut Tree, base: &str, request: &Request, progress: &Progress) -> Result<Pack, Error> {
-    let Comparison { edits, removed } = compare(tree, base, request, progress)?;
+    let Comparison { edits, removed, unread } = compare(tree, base, request, progress)?;
     let mut roots: Vec<Key> = Vec::new();
     for key in edits.iter().filter_map(|edit| edit.key).filter(|&key| !tree.definition(key).is_test) {
         roots.extend((roots.last() != Some(&key)).then_some(key));
@@ -39,7 +39,7 @@ pub(crate) fn pack(tree: &mut Tree, base: &str, request: &Request, progress: &Pr
         symbol::choose(tree, Vec::new(), &reached, room.share(3)).iter().map(|it| it.text(tree)).collect();
     let entries = choose(tree, &edits, room.after(&related).unwrap_or(room));
     let entries = symbol::choose(tree, entries, &reached, room);
-    Ok(symbol::write(tree, entries, &beyond, unsearched, budget))
+    Ok(symbol::write(tree, entries, &beyond, unsearched, unread, budget))
 }
 
 struct Comparison {
@@ -47,12 +47,15 @@ struct Comparison {
     edits: Vec<Edit>,
     /// The names of the definitions that are gone from their files.
     removed: BTreeSet<(Language, String)>,
+    /// How many changed files are gone or were not read. A reviewer must not take the pack for the whole change.
+    unread: usize,
 }
 
 fn compare(tree: &mut Tree, base: &str, request: &Request, progress: &Progress) -> Result<Comparison, Error> {
-    let git = Git { root: &request.root };
+    let git = Git::new(&request.root)?;
     let mut changes = git.changes(base)?;
     let file_at = |tree: &Tree, path: &str| tree.sources.binary_search_by(|source| source.path.as_str().cmp(path)).ok();
+    let unread = changes.iter().filter(|change| file_at(tree, &change.path).is_none()).count();
     // A file that is there but was not read is hidden, ignored or left out.
     let is_gone = |path: &str| request.root.join(path).symlink_metadata().is_err();
     changes.retain(|change| file_at(tree, &change.path).is_some() || is_gone(&change.path));
@@ -84,7 +87,7 @@ fn compare(tree: &mut Tree, base: &str, request: &Request, progress: &Progress) 
         let role = tree.sources[edit.file].role;
         if role == Role::Code && edit.key.is_some_and(|key| tree.definition(key).is_test) { Role::Test } else { role }
     });
-    Ok(Comparison { edits, removed })
+    Ok(Comparison { edits, removed, unread })
 }
 
 /// Every edit with a few lines around it, before any with its whole definition.

@@ -49,7 +49,7 @@ pub(crate) fn pack(
     if !beyond.is_empty() || !unsearched.is_empty() || entries.iter().any(|entry| !entry.is_whole) {
         entries = choose(tree, Vec::new(), &reached, room_for_code(budget));
     }
-    Ok(write(tree, entries, &beyond, unsearched, budget))
+    Ok(write(tree, entries, &beyond, unsearched, 0, budget))
 }
 
 /// What is shown of a node. One that lies within an earlier node is whole with no blocks of its own.
@@ -145,6 +145,7 @@ pub(crate) fn write(
     mut entries: Vec<Entry>,
     beyond: &[Reached],
     unsearched: BTreeSet<usize>,
+    unread_changes: usize,
     budget: Budget,
 ) -> Pack {
     let beyond: Vec<_> = beyond.iter().map(|node| Entry::unshown(tree, node)).collect();
@@ -156,6 +157,7 @@ pub(crate) fn write(
             over_budget: cut.len(),
             over_node_limit: beyond.len(),
             unsearched_files,
+            unread_changes,
             next: cut.into_iter().chain(&beyond).map(place).collect(),
         };
         let blocks: Vec<_> = entries.iter().flat_map(|entry| entry.blocks.clone()).collect();

@@ -100,7 +100,7 @@ fn what_still_uses_a_removed_definition_is_shown() {
     project.write("tax.py", TAX.replace("def levy", "def duty"));
     assert_eq!(headings(&review(&project))[1..], users);
     fs::remove_file(project.root().join("tax.py")).unwrap();
-    assert_eq!(headings(&review(&project)), users);
+    assert_eq!(headings(&review(&project)), [users[0], users[1], "left out: 1 changed files deleted or skipped"]);
     project.write("duty.py", TAX);
     assert!(!review(&project).text.contains("removed"));
 }
@@ -165,7 +165,18 @@ fn only_what_may_be_read_beneath_the_root_is_packed() {
     }
     let mut request = Request::new(project.root().join("app"), Query::Diff("HEAD".into()));
     request.leave_out = vec![project.root().join("app/keys.py")];
-    assert_eq!(pack(&request).unwrap().text, "== a.py:1-1 (edited 1)\na = 2\n");
+    let expected = "== a.py:1-1 (edited 1)\na = 2\n== left out: 3 changed files deleted or skipped\n";
+    assert_eq!(pack(&request).unwrap().text, expected);
+}
+
+#[test]
+fn text_that_was_only_touched_is_no_change() {
+    let project = repository(&[("a.py", "a = 1\n"), (".env", "A=1\n")]);
+    for name in ["a.py", ".env"] {
+        let file = fs::File::options().write(true).open(project.root().join(name)).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    assert_eq!(review(&project).text, "");
 }
 
 #[test]
@@ -192,4 +203,21 @@ fn a_base_or_a_folder_that_git_does_not_know_is_an_error() {
     }
     let error = pack(&request(&Project::new(&[(".git", "")]), "HEAD")).unwrap_err().to_string();
     assert!(error.starts_with("a diff needs a git repository"), "{error}");
+}
+
+#[cfg(unix)]
+#[test]
+fn no_program_that_the_repository_names_is_started() {
+    let project = shop();
+    project.write(".gitattributes", "*.py filter=a=b\n");
+    let settings = fs::read_to_string(project.root().join(".git/config")).unwrap();
+    project.write(".git/config", settings + "[filter \"a=b\"]\nclean = touch started && cat\nrequired = true\n");
+    // To find a rename, git reads the file as it is now.
+    fs::rename(project.root().join("tax.py"), project.root().join("duty.py")).unwrap();
+    git(&project, "add -N duty.py");
+    project.write("duty.py", TAX.replace("20", "21"));
+    let _ = fs::remove_file(project.root().join("started"));
+    assert!(review(&project).text.contains("return 21") && !project.root().join("started").exists());
+    git(&project, "diff-index -M HEAD");
+    assert!(project.root().join("started").exists());
 }
