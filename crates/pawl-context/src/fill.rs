@@ -29,9 +29,9 @@ pub(crate) fn fill(tree: &Tree, ranked: &[Ranked], budget: Budget) -> Pack {
 fn choose(tree: &Tree, ranked: &[Ranked], blocks: &[Block], room: Budget) -> Vec<Block> {
     let mut choice = Choice { tree, left: room, blocks: Vec::new(), lines: FxHashSet::default() };
     if let (Some(best), Some(block)) = (ranked.first(), blocks.first()) {
-        // The best definition is shown whole, unless that would crowd out all the rest.
+        // The best definition is shown whole, unless that would crowd out the rest, as a long docstring can.
         let whole = Block::new(best.file, best.whole.clone());
-        let is_shown = (room.share(2).fits(&whole.text(tree)) && choice.take(&whole)) || choice.take(block);
+        let is_shown = (room.share(4).fits(&whole.text(tree)) && choice.take(&whole)) || choice.take(block);
         if let Some(cut) = (!is_shown).then(|| block.cut_to(room, best.focus, tree)).flatten() {
             choice.left = room.after(&cut.text(tree)).unwrap_or(room);
             choice.lines.extend(cut.lines.clone().map(|line| (cut.file, line)));

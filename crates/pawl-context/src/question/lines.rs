@@ -19,6 +19,8 @@ pub(super) struct Line {
     /// Whether it is in a fenced block.
     pub(super) is_code: bool,
     pub(super) is_title: bool,
+    /// Whether it is the title or mostly plain words, and so not pasted code or output.
+    pub(super) is_sentence: bool,
 }
 
 /// A line that gives nothing but a version, as the list at the end of a bug report does.
@@ -44,7 +46,8 @@ pub(super) fn weigh(text: &str) -> Vec<Line> {
                 () if is_heading && !is_code => HEADING_WEIGHT,
                 () => 1.0,
             };
-            block.push(Line { text: line.to_owned(), weight, is_code, is_title: is_first && !is_code });
+            let (is_title, is_sentence) = (is_first && !is_code, !is_code && (is_first || is_sentence(line)));
+            block.push(Line { text: line.to_owned(), weight, is_code, is_title, is_sentence });
             if is_first {
                 end_block(&mut block, &mut lines);
             }
@@ -52,6 +55,12 @@ pub(super) fn weigh(text: &str) -> Vec<Line> {
     }
     end_block(&mut block, &mut lines);
     lines
+}
+
+fn is_sentence(line: &str) -> bool {
+    let is_plain = |word: &&str| word.trim_end_matches([',', '.']).chars().all(char::is_alphabetic);
+    let words = line.split_whitespace().count();
+    words >= 4 && 5 * line.split_whitespace().filter(is_plain).count() >= 3 * words
 }
 
 fn end_block(block: &mut Vec<Line>, lines: &mut Vec<Line>) {

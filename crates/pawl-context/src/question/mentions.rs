@@ -21,6 +21,7 @@ pub(crate) struct Name {
     pub(crate) weight: f64,
     /// Whether it is somewhere written as code is, and not only as a word in a sentence.
     pub(crate) is_code: bool,
+    pub(crate) is_in_title: bool,
 }
 
 /// A path, which is a stack frame if a line number or a function comes with it.
@@ -61,11 +62,14 @@ pub(super) fn names(lines: &[Line]) -> Vec<Name> {
                 () if line.is_code => PLAIN_WORD_IN_CODE_WEIGHT,
                 () => PLAIN_WORD_WEIGHT,
             };
-            let known = weights.entry(parts).or_insert((0.0, false));
-            *known = (known.0 + weight * line.weight, known.1 || looks_like_code);
+            let known = weights.entry(parts).or_insert((0.0, false, false));
+            *known = (known.0 + weight * line.weight, known.1 || looks_like_code, known.2 || line.is_title);
         }
     }
-    weights.into_iter().map(|(parts, (weight, is_code))| Name { parts, weight, is_code }).collect()
+    weights
+        .into_iter()
+        .map(|(parts, (weight, is_code, is_in_title))| Name { parts, weight, is_code, is_in_title })
+        .collect()
 }
 
 /// What code may hold as a whole string, such as `--dry-run` or the key of a setting, each with its weight.

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use mentions::{Name, PathMention};
 pub(crate) use terms::{Hit, Scanner, TermKind, Terms};
+pub(crate) use words::split;
 
 pub(crate) struct Question {
     pub(crate) terms: Terms,

@@ -30,6 +30,8 @@ pub(crate) struct Term {
     pub(crate) kind: TermKind,
     pub(crate) weight: f64,
     pub(crate) is_in_title: bool,
+    /// How much of its weight it would have from the sentences alone.
+    pub(crate) share_in_sentences: f64,
 }
 
 /// A term is known by its index in `all`, and a word of the question by its value in `stems`.
@@ -67,7 +69,7 @@ impl Terms {
                 if words.len() > 2 || is_code || (words.is_empty() && identifier.len() > 2 && lines.len() == 1) {
                     let next = terms.all.len() as u32;
                     let term = *terms.wholes.entry(fold(identifier)).or_insert(next);
-                    terms.add(term, TermKind::Compound, line.weight, line.is_title);
+                    terms.add(term, TermKind::Compound, line.weight, Some(line));
                 }
                 for word in &words {
                     let next = terms.stems.len() as u32;
@@ -81,15 +83,17 @@ impl Terms {
             for part in name.parts.iter().filter(|part| part.len() > 1 && part.contains(char::is_alphabetic)) {
                 let next = terms.all.len() as u32;
                 let term = *terms.identifiers.entry(part.clone()).or_insert(next);
-                terms.add(term, TermKind::Identifier, name.weight, false);
+                terms.add(term, TermKind::Identifier, name.weight, None);
             }
         }
         let beginning = |stem: &String| {
             stem.as_bytes()[..stem.len().saturating_sub(1).clamp(1, BEGINNING_BYTES).min(stem.len())].to_vec()
         };
         terms.beginnings = terms.stems.keys().chain(terms.glued.keys()).map(beginning).collect();
+        let saturated = |weight: f64| weight * (REPEAT_SATURATION + 1.0) / (REPEAT_SATURATION + weight);
         for term in &mut terms.all {
-            term.weight *= (REPEAT_SATURATION + 1.0) / (REPEAT_SATURATION + term.weight);
+            term.weight = saturated(term.weight);
+            term.share_in_sentences = saturated(term.share_in_sentences) / term.weight;
         }
         terms
     }
@@ -102,7 +106,7 @@ impl Terms {
             }
             let next = self.all.len() as u32;
             let term = *self.phrases.entry(words.iter().map(|(id, ..)| *id).collect()).or_insert(next);
-            self.add(term, kind, line.weight, line.is_title);
+            self.add(term, kind, line.weight, Some(line));
             if let [(first_id, first, _), (second_id, second, _)] = words {
                 // "work tree" also finds `worktree`.
                 self.wholes.entry(fold(&format!("{first}{second}"))).or_insert(term);
@@ -122,13 +126,15 @@ impl Terms {
             || lower.ends_with("ying")
     }
 
-    fn add(&mut self, term: u32, kind: TermKind, weight: f64, is_in_title: bool) {
-        match self.all.get_mut(term as usize) {
-            Some(known) => {
-                (known.weight, known.is_in_title) = (known.weight + weight, known.is_in_title || is_in_title)
-            }
-            None => self.all.push(Term { kind, weight, is_in_title }),
+    fn add(&mut self, term: u32, kind: TermKind, weight: f64, line: Option<&Line>) {
+        if term as usize == self.all.len() {
+            self.all.push(Term { kind, weight: 0.0, is_in_title: false, share_in_sentences: 0.0 });
         }
+        let term = &mut self.all[term as usize];
+        term.weight += weight;
+        term.is_in_title |= line.is_some_and(|line| line.is_title);
+        // A weight, until all lines are read.
+        term.share_in_sentences += if line.is_some_and(|line| line.is_sentence) { weight } else { 0.0 };
     }
 }
 
@@ -181,8 +187,11 @@ impl Scanner {
 }
 
 fn read(terms: &Terms, identifier: &str) -> Reading {
-    let mut words = Vec::new();
-    for word in split(identifier) {
+    let (mut words, parts) = (Vec::new(), split(identifier));
+    // A question may write `IsNull` or `is_null` as one word.
+    let as_one = (parts.len() == 2 && terms.may_have(&parts.concat())).then(|| terms.stems.get(&stem(&parts.concat())));
+    let as_one = as_one.flatten().and_then(|&word| terms.phrases.get([word].as_slice())).copied();
+    for word in parts {
         let stem = if terms.may_have(word) { stem(word) } else { String::new() };
         match (terms.stems.get(&stem), terms.glued.get(&stem)) {
             (None, Some(pair)) => words.extend(pair.map(Some)),
@@ -193,7 +202,7 @@ fn read(terms: &Terms, identifier: &str) -> Reading {
     let is_phrase =
         matches!(words[..], [Some(first), Some(second)] if terms.phrases.contains_key([first, second].as_slice()));
     Reading {
-        whole: terms.wholes.get(&fold(identifier)).copied().filter(|_| !is_phrase),
+        whole: terms.wholes.get(&fold(identifier)).copied().filter(|_| !is_phrase).or(as_one),
         exact: terms.identifier(identifier),
         words,
     }

@@ -24,7 +24,7 @@ fn stands_alone(character: char) -> bool {
 }
 
 /// The words of an identifier. Digits and single letters are none.
-pub(super) fn split(identifier: &str) -> Vec<&str> {
+pub(crate) fn split(identifier: &str) -> Vec<&str> {
     let characters: Vec<_> = identifier.char_indices().collect();
     let (mut words, mut start) = (Vec::new(), 0);
     for (position, &(offset, character)) in characters.iter().enumerate() {

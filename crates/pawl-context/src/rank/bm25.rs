@@ -1,5 +1,7 @@
 //! Okapi BM25 over files or pieces, for each kind of term apart.
 
+use rustc_hash::FxHashMap;
+
 use crate::question::{Hit, TermKind, Terms};
 
 const SATURATION: f64 = 1.2;
@@ -24,9 +26,10 @@ pub(super) struct Score {
     pub(super) words: f64,
     pub(super) compounds: f64,
     pub(super) quotes: f64,
-    pub(super) identifiers: f64,
     /// The part of the others that comes from the question's first line.
     pub(super) title: f64,
+    /// The part that comes from its sentences, and not from code or logs.
+    pub(super) sentences: f64,
 }
 
 impl Score {
@@ -51,7 +54,7 @@ impl<'a> Bm25<'a> {
             spreads[*term] += 1.0;
         }
         let count = documents.len() as f64;
-        let rarity = |spread: f64| (1.0 + (count - spread + 0.5) / (spread + 0.5)).ln();
+        let rarity = |spread| rarity(spread, count);
         let bytes: usize = documents.iter().map(|document| document.bytes).sum();
         let mean_bytes = (bytes as f64 / count).max(1.0);
         Self { terms, rarities: spreads.into_iter().map(rarity).collect(), rarity_max: rarity(1.0), mean_bytes }
@@ -63,18 +66,40 @@ impl<'a> Bm25<'a> {
     }
 
     pub(super) fn score(&self, document: &Document) -> Score {
+        self.score_by(document, |term| self.worth(term))
+    }
+
+    /// The totals of some of the documents, where a term is worth more the rarer it is among just those.
+    pub(super) fn totals_among(&self, documents: &[Document]) -> Vec<f64> {
+        let mut spreads = FxHashMap::<_, f64>::default();
+        for (term, _) in documents.iter().flat_map(|document| &document.counts) {
+            *spreads.entry(*term).or_default() += 1.0;
+        }
+        let worth = |term: usize| {
+            self.terms.all[term].weight * self.rarities[term].sqrt() * rarity(spreads[&term], documents.len() as f64)
+        };
+        documents.iter().map(|document| self.score_by(document, worth).total()).collect()
+    }
+
+    fn score_by(&self, document: &Document, worth: impl Fn(usize) -> f64) -> Score {
         let length = 1.0 - LENGTH_NORMALISATION + LENGTH_NORMALISATION * document.bytes as f64 / self.mean_bytes;
         let mut score = Score::default();
-        for &(term, count) in &document.counts {
-            let worth = self.worth(term) * count * (SATURATION + 1.0) / (count + SATURATION * length);
-            *match self.terms.all[term].kind {
+        for &(index, count) in &document.counts {
+            let (term, worth) =
+                (&self.terms.all[index], worth(index) * count * (SATURATION + 1.0) / (count + SATURATION * length));
+            *match term.kind {
                 TermKind::Word => &mut score.words,
                 TermKind::Compound => &mut score.compounds,
                 TermKind::Quote => &mut score.quotes,
-                TermKind::Identifier => &mut score.identifiers,
+                TermKind::Identifier => continue,
             } += worth;
-            score.title += if self.terms.all[term].is_in_title { worth } else { 0.0 };
+            score.title += if term.is_in_title { worth } else { 0.0 };
+            score.sentences += worth * term.share_in_sentences;
         }
         score
     }
+}
+
+fn rarity(spread: f64, documents: f64) -> f64 {
+    (1.0 + (documents - spread + 0.5) / (spread + 0.5)).ln()
 }

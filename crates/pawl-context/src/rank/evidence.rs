@@ -1,14 +1,15 @@
 //! The signs that come from the words that a piece shares with a question.
 
+use std::iter::repeat_n;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::bm25::{Bm25, Document, Score};
 use super::pieces::Piece;
-use super::scale_to_one;
 use super::shortlist::Match;
 use super::signs::{Sign, Signs};
+use super::{abbreviations, log_scale, saturate, scale_to_code, scale_to_one};
 use crate::question::{Hit, Question, Scanner};
 use crate::tree::Tree;
 
@@ -45,19 +46,28 @@ pub(super) fn add(
     set(Sign::Words, scaled(f64::MIN_POSITIVE, |score| score.words));
     set(Sign::Compounds, scaled(2.0 * bm25.rarity_max, |score| score.compounds));
     set(Sign::Quotes, scaled(2.0 * bm25.rarity_max, |score| score.quotes));
-    set(Sign::Identifiers, scaled(2.0 * bm25.rarity_max, |score| score.identifiers));
-    set(Sign::Title, scaled(f64::MIN_POSITIVE, |score| score.title));
 
-    let (mut wholes, mut in_file) = (Vec::new(), Vec::new());
+    let (mut wholes, mut in_file, mut file_bests, mut modules) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for parts in pieces.chunk_by(|a, b| (a.file, &a.whole) == (b.file, &b.whole)) {
-        let score = bm25.score(&document(parts[0].file, &parts[0].whole)).total();
-        wholes.extend(parts.iter().map(|_| score));
+        wholes.extend(repeat_n(bm25.score(&document(parts[0].file, &parts[0].whole)), parts.len()));
     }
     for file in pieces.chunk_by(|a, b| a.file == b.file) {
-        in_file.extend(scale_to_one(scores[in_file.len()..][..file.len()].iter().map(|score| score.total()).collect()));
+        let own = in_file.len()..in_file.len() + file.len();
+        in_file.extend(bm25.totals_among(&documents[own.clone()]));
+        file_bests.extend(repeat_n(scores[own].iter().map(|score| score.total()).fold(0.0, f64::max), file.len()));
+        let mut words = Scanner::word_terms(&question.terms, tree.sources[file[0].file].module());
+        for word in &mut words {
+            word.take_if(|term| !question.terms.all[*term as usize].is_in_title);
+        }
+        modules.extend(repeat_n(name_score(&bm25, &words), file.len()));
     }
-    set(Sign::Whole, scale_to_one(wholes));
-    set(Sign::BestInFile, in_file);
+    let is_code: Vec<_> = pieces.iter().map(|piece| piece.is_code(tree)).collect();
+    set(Sign::RareInFile, scale_to_code(in_file, &is_code).into_iter().map(|it| log_scale(it, 0.05)).collect());
+    set(Sign::Whole, scale_to_one(wholes.iter().map(|score| score.total()).collect()));
+    set(Sign::WholeTitle, scale_to_code(wholes.iter().map(|score| score.title).collect(), &is_code));
+    set(Sign::FileBest, scale_to_code(file_bests, &is_code));
+    set(Sign::ModuleInTitle, scale_to_code(modules, &is_code));
+    set(Sign::NameParts, scale_to_code(abbreviations::scores(tree, question, pieces), &is_code));
     set(Sign::Literal, literal_scores(tree, question, pieces));
 
     let mut known = FxHashMap::default();
@@ -76,7 +86,8 @@ pub(super) fn add(
     for (piece, signs) in pieces.iter().zip(signs) {
         let Some(found) = matches.get(&piece.file) else { continue };
         (signs[Sign::FileText], signs[Sign::FilePath]) = (found.text, found.path);
-        signs[Sign::FileTitle] = found.title;
+        (signs[Sign::FileTitle], signs[Sign::FileSentences]) = (found.title, found.sentences);
+        signs[Sign::FileRank] = found.place;
     }
     let focus = |piece: &Piece| {
         let worth = |hits: &[Hit]| hits.iter().map(|hit| bm25.worth(hit.term as usize)).sum::<f64>();
@@ -109,8 +120,7 @@ fn literal_scores(tree: &Tree, question: &Question, pieces: &[Piece]) -> Vec<f64
         *spreads.entry(*string).or_default() += 1.0;
     }
     let score = |shared: &Vec<(&String, &f64)>| {
-        let sum: f64 = shared.iter().map(|(string, weight)| *weight / spreads[string].sqrt()).sum();
-        sum / (sum + 1.0)
+        saturate(shared.iter().map(|(string, weight)| *weight / spreads[string].sqrt()).sum())
     };
     shared.iter().map(score).collect()
 }

@@ -3,12 +3,14 @@
 //! The signs for a piece add up to its log odds, which become a chance of being the piece that is wanted. The chances
 //! of a rough first round spread to related pieces, as further signs. The order is by chance per byte.
 
+mod abbreviations;
 mod bm25;
 mod evidence;
 mod named;
 mod pieces;
 mod pointers;
 mod prior;
+mod repeats;
 mod shortlist;
 mod signs;
 mod spread;
@@ -33,10 +35,12 @@ use crate::tree::{Source, Tree};
 const FRAME_CHANCE: f64 = 0.03;
 /// How often a change to a file needs its imports too.
 const IMPORTS_CHANCE: f64 = 0.1;
-/// The fitted weights know only bug reports on Python. The rough ones keep this share, for other questions.
+/// The fitted weights know only fixes to Python. The rough ones keep this share, for other questions.
 const ROUGH_SHARE: f64 = 0.3;
 /// What the files that the question names get beside their own chance, whatever their words.
 const NAMED_FILES_CHANCE: f64 = 0.1;
+/// What a near-duplicate of a better piece keeps of its worth. A fix may be needed in both.
+const REPEAT_SHARE: f64 = 0.25;
 /// Pieces whose chance per byte is less than this share of the best one's are not worth their bytes.
 const WORTH_MIN: f64 = 1e-8;
 
@@ -100,9 +104,12 @@ pub(crate) fn rank(tree: &mut Tree, question: &str, weights: &[f64], progress: &
     }
     add_imports(tree, &pieces, &mut chances);
 
-    let worth: Vec<_> = pieces.iter().zip(&chances).map(|(piece, chance)| chance / piece.cost_bytes(tree)).collect();
+    let mut worth: Vec<_> =
+        pieces.iter().zip(&chances).map(|(piece, chance)| chance / piece.cost_bytes(tree)).collect();
     let worth_min = worth.iter().copied().fold(0.0, f64::max) * WORTH_MIN;
     let mut order: Vec<_> = (0..pieces.len()).filter(|&at| worth[at] > worth_min).collect();
+    order.sort_by(|&a, &b| worth[b].total_cmp(&worth[a]));
+    repeats::find(tree, &pieces, &order).into_iter().for_each(|at| worth[at] *= REPEAT_SHARE);
     order.sort_by(|&a, &b| worth[b].total_cmp(&worth[a]));
     if let Some(likeliest) = (0..order.len()).rev().max_by(|&a, &b| chances[order[a]].total_cmp(&chances[order[b]])) {
         order[..=likeliest].rotate_right(1);
@@ -146,6 +153,31 @@ fn to_chances(signs: &[Signs], weights: &[f64]) -> Vec<f64> {
     let total = odds.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     odds.iter_mut().for_each(|odds| *odds /= total);
     odds
+}
+
+/// Scaled so that the best in the program's own code is 1, however well a test matches. Above 1 they grow slowly.
+fn scale_to_code(scores: Vec<f64>, is_code: &[bool]) -> Vec<f64> {
+    let best = scores.iter().zip(is_code).filter(|(_, is_code)| **is_code).fold(0.0, |best, (it, _)| it.max(best));
+    if best == 0.0 {
+        return scale_to_one(scores);
+    }
+    scores.into_iter().map(|score| if score > best { 1.0 + (score / best).ln() / 2.0 } else { score / best }).collect()
+}
+
+/// From 0 to 1, with a half at 1.
+fn saturate(weight: f64) -> f64 {
+    weight / (weight + 1.0)
+}
+
+/// A logarithm that keeps 0 and 1 as they are, and tells apart values down to about `least`.
+fn log_scale(value: f64, least: f64) -> f64 {
+    (value.max(0.0) / least).ln_1p() / least.recip().ln_1p()
+}
+
+/// For each score, the logarithm of its place among the rivals. Equal scores have the same place.
+fn log_places(scores: &[f64], mut rivals: Vec<f64>) -> Vec<f64> {
+    rivals.sort_by(|a, b| b.total_cmp(a));
+    scores.iter().map(|score| (rivals.partition_point(|rival| rival > score) as f64).ln_1p()).collect()
 }
 
 /// Scaled so that the greatest is 1.

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::pieces::Piece;
+use super::pieces::{Piece, piece_at};
+use super::saturate;
 use super::signs::{Sign, Signs};
 use crate::graph::{Edge, fold};
 use crate::parse::{Kind, Usage};
@@ -16,10 +17,21 @@ const INHERITED_SHARE: f64 = 0.7;
 const INHERITED_GENERATIONS: usize = 2;
 
 pub(super) fn add(tree: &Tree, question: &Question, edges: &[Edge], pieces: &[Piece], signs: &mut [Signs]) {
-    let (named, handlers) = (Named::new(tree, question, edges), handlers(tree, question));
+    let mut folded = FxHashMap::<_, f64>::default();
+    for name in &question.names {
+        name.parts.iter().for_each(|part| *folded.entry(fold(part)).or_default() += name.weight);
+    }
+    add_small_owners(tree, &folded, pieces, signs);
+    add_uses(tree, question, pieces, signs);
+    let (named, handlers) = (Named::new(tree, question, edges), handlers(tree, &folded));
+    let in_title: FxHashSet<_> =
+        question.names.iter().filter(|name| name.is_in_title).flat_map(|name| &name.parts).collect();
     for (piece, signs) in pieces.iter().zip(signs) {
         let Some(definition) = piece.definition(tree) else { continue };
         signs[Sign::Named] = named.itself(piece);
+        if in_title.contains(&definition.name) {
+            signs[Sign::NamedInTitle] = signs[Sign::Named];
+        }
         signs[Sign::OwnerNamed] = named.owner(piece);
         signs[Sign::Handler] = handlers.get(definition.name.as_str()).copied().unwrap_or_default();
         let owner = definition.owner.as_deref().unwrap_or(&definition.name);
@@ -30,13 +42,53 @@ pub(super) fn add(tree: &Tree, question: &Question, edges: &[Edge], pieces: &[Pi
     }
 }
 
-/// The names that end in an identifier of the question. Code often builds such a name from a type or an operation, so
-/// that no reference leads to it: `visit_Call`, `onClose`, `as_json`.
-fn handlers<'a>(tree: &'a Tree, question: &Question) -> FxHashMap<&'a str, f64> {
+/// To name a type of three methods nearly names each of them. A user may know `IsNull` only as `isnull`.
+fn add_small_owners(tree: &Tree, folded: &FxHashMap<String, f64>, pieces: &[Piece], signs: &mut [Signs]) {
+    let mut namesakes = FxHashMap::<_, f64>::default();
+    for (_, definition) in
+        tree.definitions().filter(|(_, it)| !it.is_test && it.kind != Kind::Impl && !it.is_constructor)
+    {
+        *namesakes.entry(fold(&definition.name)).or_default() += 1.0;
+    }
+    let mut types = FxHashMap::<_, Vec<_>>::default();
+    for (at, piece) in pieces.iter().enumerate() {
+        types.entry((piece.file, piece.owner(tree))).or_default().push(at);
+    }
+    for ((_, owner), members) in types {
+        let Some((owner, weight)) = owner.and_then(|owner| folded.get_key_value(&fold(owner))) else { continue };
+        let strength = saturate(weight / namesakes.get(owner).map_or(1.0, |count| count.sqrt()));
+        members.iter().for_each(|&at| signs[at][Sign::SmallOwnerNamed] = strength / (members.len() as f64).sqrt());
+    }
+}
+
+/// By the name alone, so that it also holds for a field, a setting or a library's function.
+fn add_uses(tree: &Tree, question: &Question, pieces: &[Piece], signs: &mut [Signs]) {
     let mut weights = FxHashMap::<_, f64>::default();
     for name in &question.names {
-        name.parts.iter().for_each(|part| *weights.entry(fold(part)).or_default() += name.weight);
+        name.parts.iter().for_each(|part| *weights.entry(part.as_str()).or_default() += name.weight);
     }
+    let mut uses = Vec::new();
+    for (file, (source, outline)) in tree.sources.iter().zip(&tree.outlines).enumerate() {
+        for reference in &outline.references {
+            let Some(name) = source.text.get(reference.name.clone()).filter(|name| weights.contains_key(name)) else {
+                continue;
+            };
+            let user = piece_at(pieces, file, reference.line).filter(|&at| pieces[at].is_code(tree));
+            uses.extend(user.map(|at| (name, at)));
+        }
+    }
+    uses.sort_unstable();
+    uses.dedup();
+    for users in uses.chunk_by(|a, b| a.0 == b.0) {
+        let strength = saturate(weights[users[0].0]) / (users.len() as f64).sqrt();
+        users.iter().for_each(|&(_, at)| signs[at][Sign::UsesNamed] += strength);
+    }
+    signs.iter_mut().for_each(|signs| signs[Sign::UsesNamed] = saturate(signs[Sign::UsesNamed]));
+}
+
+/// The names that end in an identifier of the question. Code often builds such a name from a type or an operation, so
+/// that no reference leads to it: `visit_Call`, `onClose`, `as_json`.
+fn handlers<'a>(tree: &'a Tree, weights: &FxHashMap<String, f64>) -> FxHashMap<&'a str, f64> {
     let mut by_ending = BTreeMap::<_, Vec<_>>::new();
     for (_, definition) in tree.definitions().filter(|(_, it)| it.kind == Kind::Function && !it.is_test) {
         let name = definition.name.trim_matches('_');
@@ -49,7 +101,7 @@ fn handlers<'a>(tree: &'a Tree, question: &Question) -> FxHashMap<&'a str, f64> 
     let mut handlers = FxHashMap::default();
     for (ending, names) in by_ending {
         let weight = weights[&ending] / (names.len() as f64).sqrt();
-        handlers.extend(names.into_iter().map(|name| (name, weight / (weight + 1.0))));
+        handlers.extend(names.into_iter().map(|name| (name, saturate(weight))));
     }
     handlers
 }
@@ -142,6 +194,6 @@ fn strengths(tree: &Tree, question: &Question) -> FxHashMap<Key, f64> {
             *weights.entry(key).or_insert(0.0) += weight / rivals as f64;
         }
     }
-    weights.values_mut().for_each(|weight: &mut f64| *weight /= *weight + 1.0);
+    weights.values_mut().for_each(|weight: &mut f64| *weight = saturate(*weight));
     weights
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::limits::{HEADING_BYTES, PART_BYTES_MAX, PART_LINES_MAX, PROSE_LINES_MAX, WHOLE_LINES_MAX};
 use crate::parse::{Definition, Outline};
-use crate::tree::{Source, Tree};
+use crate::tree::{Role, Source, Tree};
 
 #[derive(Debug, Clone)]
 pub(super) struct Piece {
@@ -19,6 +19,17 @@ pub(super) struct Piece {
 impl Piece {
     pub(super) fn definition<'a>(&self, tree: &'a Tree) -> Option<&'a Definition> {
         self.definition.map(|index| &tree.outlines[self.file].definitions[index])
+    }
+
+    /// The type that it is a member of, or that a function around it is.
+    pub(super) fn owner<'a>(&self, tree: &'a Tree) -> Option<&'a str> {
+        let outline = &tree.outlines[self.file];
+        outline.ancestry(self.definition).find_map(|index| outline.definitions[index].owner.as_deref())
+    }
+
+    /// Whether it is part of the program, and not of its tests or documents.
+    pub(super) fn is_code(&self, tree: &Tree) -> bool {
+        tree.sources[self.file].role == Role::Code && self.definition(tree).is_none_or(|it| !it.is_test)
     }
 
     pub(super) fn cost_bytes(&self, tree: &Tree) -> f64 {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::bm25::{Bm25, Document, Score};
 use super::pointers::Pointers;
-use super::scale_to_one;
+use super::{log_places, scale_to_code, scale_to_one};
 use crate::limits::SHORTLIST_BYTES_MAX;
 use crate::parallel;
 use crate::parse::identifiers;
@@ -12,7 +12,7 @@ use crate::progress::Progress;
 use crate::question::{Hit, Question, Scanner, TermKind, Terms};
 use crate::tree::{Role, Source, Tree};
 
-/// How a file as a whole matches. Scores are from 0 to 1.
+/// How a file as a whole matches. Scores are from 0 to about 1.
 pub(super) struct Match {
     pub(super) file: usize,
     pub(super) hits: Vec<Hit>,
@@ -20,6 +20,9 @@ pub(super) struct Match {
     pub(super) path: f64,
     /// Its text, for the question's first line alone.
     pub(super) title: f64,
+    pub(super) sentences: f64,
+    /// The logarithm of its place among the files of code, by their text.
+    pub(super) place: f64,
 }
 
 /// In the order of the tree.
@@ -34,21 +37,32 @@ pub(super) fn shortlist(tree: &Tree, question: &Question, pointers: &Pointers, p
     };
     let (hits, (texts, paths)): (Vec<_>, (Vec<_>, Vec<_>)) =
         parallel::map("searching", progress, &tree.sources, scan).into_iter().unzip();
-    let scores = |documents: &[Document], part: fn(Score) -> f64| {
-        let bm25 = Bm25::new(terms, documents);
-        scale_to_one(documents.iter().map(|document| part(bm25.score(document))).collect())
-    };
-    let (titles, texts, paths) =
-        (scores(&texts, |score| score.title), scores(&texts, Score::total), scores(&paths, Score::total));
+    let [texts, paths] = [texts, paths].map(|documents| {
+        let bm25 = Bm25::new(terms, &documents);
+        documents.iter().map(|document| bm25.score(document)).collect::<Vec<_>>()
+    });
+    let is_code: Vec<_> = tree.sources.iter().map(|source| source.role == Role::Code).collect();
+    let titles = scale_to_code(texts.iter().map(|score| score.title).collect(), &is_code);
+    let sentences = scale_to_code(texts.iter().map(|score| score.sentences).collect(), &is_code);
+    let [texts, paths] = [texts, paths].map(|scores| scale_to_one(scores.into_iter().map(Score::total).collect()));
+    let places = log_places(&texts, (0..texts.len()).filter(|&file| is_code[file]).map(|file| texts[file]).collect());
     let definers = definers(tree, terms, &hits);
 
     let mut matches: Vec<_> = hits
         .into_iter()
         .enumerate()
-        .map(|(file, hits)| Match { file, hits, text: texts[file], path: paths[file], title: titles[file] })
+        .map(|(file, hits)| Match {
+            file,
+            hits,
+            text: texts[file],
+            path: paths[file],
+            title: titles[file],
+            sentences: sentences[file],
+            place: places[file],
+        })
         .collect();
     let promise = |found: &Match| {
-        let prior = if tree.sources[found.file].role == Role::Code { 1.0 } else { 0.4 };
+        let prior = if is_code[found.file] { 1.0 } else { 0.4 };
         pointers.files[found.file] + prior * (found.text + found.path / 4.0) + definers[found.file] / 2.0
     };
     matches.sort_by(|a, b| promise(b).total_cmp(&promise(a)));

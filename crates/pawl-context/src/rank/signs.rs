@@ -15,72 +15,93 @@ macro_rules! signs {
     };
 }
 
-// Each with its rough and its fitted weight. A sign is from 0 to 1 unless it is a logarithm.
+// Each with its rough and its fitted weight. Most signs are from 0 to about 1.
 signs! {
     /// BM25 of the piece, for each kind of term.
-    Words: 4.0, 3.1;
-    Compounds: 1.5, 0.6;
-    Quotes: 1.5, 0.3;
-    Identifiers: 0.0, 0.4;
-    /// BM25 of the piece for the question's first line.
-    Title: 0.0, 0.6;
-    /// BM25 of the piece against the best in its file.
-    BestInFile: 0.0, 0.7;
-    /// BM25 of the whole definition that it is part of.
-    Whole: 1.0, 0.5;
+    Words: 1.0, 0.59;
+    Compounds: 0.5, 0.0;
+    Quotes: 1.0, 0.15;
+    /// BM25 with more for the terms that are rare in its file. What a whole file is about picks out no part of it.
+    RareInFile: 3.0, 3.6;
+    /// BM25 of the whole definition that it is part of, and the same for the question's first line.
+    Whole: 0.5, 0.0;
+    WholeTitle: 1.0, 0.38;
     /// It has a string that the question writes, such as an option or the key of a handler.
-    Literal: 0.0, 1.1;
+    Literal: 1.0, 1.41;
     /// A stack frame lands in it, or elsewhere in its definition.
-    Frame: 1.5, 1.5;
+    Frame: 1.5, 1.0;
 
     /// How much of its definition's name the question's words cover.
-    NameWords: 1.5, 1.9;
+    NameWords: 1.0, 0.58;
+    /// The same for shortened words and parts of words.
+    NameParts: 0.5, 0.98;
     /// How much of its type's name they cover.
-    OwnerWords: 0.0, 1.7;
-    /// The question names its definition.
-    Named: 2.5, 0.6;
+    OwnerWords: 1.0, 0.97;
+    /// The question names its definition, and does so in the first line.
+    Named: 1.0, 0.0;
+    NamedInTitle: 1.0, 1.74;
+    /// It refers to a name of the question that few others do, in its body or in a decorator.
+    UsesNamed: 1.0, 1.31;
     /// Its name ends in one that the question has, as `visit_Call` does in `Call`.
-    Handler: 0.0, 1.0;
+    Handler: 1.0, 0.5;
     /// The question names its type, or one that extends that.
-    OwnerNamed: 1.0, 1.4;
+    OwnerNamed: 0.5, 0.0;
+    /// The question names its type, in any case, and that type has few members.
+    SmallOwnerNamed: 5.0, 6.03;
     /// The question names a type that its type extends.
-    BaseNamed: 0.0, 0.5;
+    BaseNamed: 0.5, 0.3;
     /// Its type is named, and it runs without being named: a constructor or an operator.
-    Implicit: 0.0, 0.9;
+    Implicit: 1.0, 1.3;
 
-    /// BM25 of its file's text and path, and of the file's text for the first line.
-    FileText: 5.5, 3.6;
-    FilePath: 3.0, 1.7;
-    FileTitle: 0.0, 2.0;
+    /// BM25 of its file's text and path, and of the text for the question's first line and for its sentences.
+    FileText: 2.5, 1.85;
+    FilePath: 1.5, 1.54;
+    FileTitle: 1.0, 1.33;
+    FileSentences: 1.0, 1.3;
+    /// Logarithm of its file's place among the files of code, by their text.
+    FileRank: -0.2, -0.06;
+    /// BM25 of the best piece in its file.
+    FileBest: 1.0, 1.57;
+    /// How much of its module's name the first line covers.
+    ModuleInTitle: 0.5, 0.55;
     /// The question gives its file's path or module.
-    FileNamed: 0.0, 0.8;
+    FileNamed: 1.0, 0.84;
 
     /// Tests and documents repeat a question's words more than the code does that it is about.
-    IsTest: -5.0, -5.0;
-    IsText: -4.5, -4.5;
-    IsFunction: 2.5, 2.5;
-    IsConstant: 2.0, 1.9;
-    IsType: 0.5, -0.7;
+    IsTest: -6.0, -6.0;
+    IsText: -5.0, -5.0;
+    IsFunction: 1.5, 1.29;
+    IsConstant: 1.0, 1.4;
+    IsConstructor: -0.5, -1.42;
     /// The share of its lines that are comments and docstrings.
-    Prose: -3.5, -2.6;
+    Prose: -2.0, -1.54;
     /// Logarithm of its bytes. A longer piece more likely holds what is wanted.
-    Length: 0.8, 0.5;
+    Length: 0.4, 0.32;
+    /// Logarithm of its calls.
+    Calls: 0.3, 0.25;
     /// Logarithm of its file's bytes. A longer file matches more words by luck.
-    FileLength: -0.5, -0.5;
-    /// Logarithm of its conditions.
-    Branches: 0.0, 0.3;
-    /// Logarithm of the definitions with its name.
-    Namesakes: 0.0, 0.3;
+    FileLength: -0.4, -0.46;
+    /// How dense its file is with conditions. Faults are in logic more often than in declarations.
+    FileBranches: 1.5, 1.52;
+    /// Logarithm of the files that use its file. What everything uses is reached by luck, and is well tried.
+    FileUsers: -0.3, -0.35;
 
+    /// Logarithm of its place in its file, in the first round.
+    RankInFile: -0.3, -0.4;
     /// The first round's chance that reaches it. A report names the door that its author used, and the fault often lies
-    /// a call or two behind it.
-    FromCallers: 4.5, 1.0;
-    FromFarCallers: 0.0, 1.1;
-    FromCallees: 3.0, 0.6;
+    /// a few calls behind it.
+    FromCallers: 1.0, 0.86;
+    FromFarCallers: 1.0, 0.17;
+    FromCallees: 1.0, 0.49;
+    /// From the definitions that the first line names, through calls.
+    FromTitle: 3.0, 2.96;
     /// From methods of the same name, in a base, a subclass or a sibling.
-    FromNamesakes: 0.0, 1.0;
-    /// From the pieces of other files that refer to anything in its file.
-    FromFileUsers: 0.0, 3.5;
+    FromNamesakes: 1.0, 0.5;
+    /// To a constructor, from the members whose state it sets up.
+    FromMembers: 1.0, 1.29;
+    /// From the pieces of other files that lead to anything in its file, and from those that its file refers to.
+    FromFileUsers: 2.0, 2.56;
+    FromFileCallees: 1.0, 0.97;
 }
 
 #[derive(Debug, Clone)]
@@ -97,7 +118,18 @@ impl Signs {
     /// Whether anything in the question leads to this piece, and not only to its surroundings.
     pub(super) fn is_led_to(&self) -> bool {
         use Sign::*;
-        let leads = [Whole, Literal, Frame, Named, OwnerNamed, FilePath, FromCallers, FromFarCallers, FromCallees];
+        let leads = [
+            Whole,
+            Literal,
+            Frame,
+            NameParts,
+            Named,
+            OwnerNamed,
+            SmallOwnerNamed,
+            FilePath,
+            FromFarCallers,
+            FromCallees,
+        ];
         leads.into_iter().any(|sign| self[sign] > 0.0)
     }
 }

@@ -2,15 +2,18 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pieces::{Piece, piece_at, pieces_over};
 use super::signs::{ROUGH_WEIGHTS, Sign, Signs};
-use super::to_chances;
+use super::{log_places, log_scale, to_chances};
 use crate::graph::Edge;
-use crate::limits::LINKED_PARTS_MAX;
+use crate::limits::{FOLLOWED_CALLS_MAX, LINKED_PARTS_MAX};
 use crate::parse::{Kind, Usage};
 use crate::tree::Tree;
+
+/// Chances fall off fast with each call, and those down to this still tell pieces apart.
+const FAINT_CHANCE: f64 = 0.001;
 
 /// A reference from one piece to another, with the share of a chance that it carries.
 struct Link {
@@ -30,20 +33,66 @@ pub(super) fn add(tree: &Tree, edges: &[Edge], pieces: &[Piece], signs: &mut [Si
         }
         reached
     };
-    let mut set = |sign: Sign, reached: Vec<f64>| {
-        signs.iter_mut().zip(reached).for_each(|(signs, chance)| signs[sign] = chance.max(0.0).sqrt());
+    let behind = |chances: &[f64]| {
+        let (mut front, mut total) = (chances.to_vec(), vec![0.0; pieces.len()]);
+        for _ in 0..FOLLOWED_CALLS_MAX {
+            front = along(&front, true);
+            total.iter_mut().zip(&front).for_each(|(total, chance)| *total += chance);
+        }
+        total
     };
+    let in_title =
+        |(piece, signs): (&Piece, &Signs)| if piece.is_code(tree) { signs[Sign::NamedInTitle].powi(2) } else { 0.0 };
+    let from_title = behind(&pieces.iter().zip(&*signs).map(in_title).collect::<Vec<_>>());
+    let (from_callers, from_callees, from_afar) = (along(&chances, true), along(&chances, false), behind(&chances));
+    let (from_namesakes, from_members) = (from_namesakes(tree, pieces, &chances), from_members(tree, pieces, &chances));
 
-    let from_callers = along(&chances, true);
-    set(Sign::FromFarCallers, along(&from_callers, true));
-    set(Sign::FromCallers, from_callers);
-    set(Sign::FromCallees, along(&chances, false));
-    set(Sign::FromNamesakes, from_namesakes(tree, pieces, &chances));
-    let mut files = vec![0.0; tree.sources.len()];
+    let (mut files, mut places) = (vec![Neighbours::default(); tree.sources.len()], Vec::new());
     for link in links.iter().filter(|link| pieces[link.from].file != pieces[link.to].file) {
-        files[pieces[link.to].file] += link.share * chances[link.from];
+        let (from, to) = (pieces[link.from].file, pieces[link.to].file);
+        files[to].users.insert(from);
+        files[to].from_users += link.share * (chances[link.from] + from_callers[link.from]);
+        files[from].from_callees += link.share * chances[link.to];
     }
-    set(Sign::FromFileUsers, pieces.iter().map(|piece| files[piece.file]).collect());
+    for file in pieces.chunk_by(|a, b| a.file == b.file) {
+        let chances = &chances[places.len()..][..file.len()];
+        places.extend(log_places(chances, chances.to_vec()));
+    }
+
+    for (at, (piece, signs)) in pieces.iter().zip(signs).enumerate() {
+        let file = &files[piece.file];
+        signs[Sign::RankInFile] = places[at];
+        signs[Sign::FromCallers] = from_callers[at].sqrt();
+        signs[Sign::FromCallees] = from_callees[at].sqrt();
+        signs[Sign::FromNamesakes] = from_namesakes[at].max(0.0).sqrt();
+        signs[Sign::FromFarCallers] = log_scale(from_afar[at], FAINT_CHANCE);
+        signs[Sign::FromTitle] = log_scale(from_title[at], 10.0 * FAINT_CHANCE);
+        signs[Sign::FromMembers] = log_scale(from_members[at], FAINT_CHANCE);
+        signs[Sign::FromFileUsers] = log_scale(file.from_users, FAINT_CHANCE);
+        signs[Sign::FromFileCallees] = log_scale(file.from_callees, FAINT_CHANCE);
+        signs[Sign::FileUsers] = (file.users.len() as f64).ln_1p();
+    }
+}
+
+/// What ties a file to the others.
+#[derive(Clone, Default)]
+struct Neighbours {
+    users: FxHashSet<usize>,
+    from_users: f64,
+    from_callees: f64,
+}
+
+/// For each piece of a constructor, the chance of the rest of its type.
+fn from_members(tree: &Tree, pieces: &[Piece], chances: &[f64]) -> Vec<f64> {
+    let mut types = FxHashMap::<_, f64>::default();
+    for (piece, chance) in pieces.iter().zip(chances) {
+        *types.entry((piece.file, piece.owner(tree))).or_default() += chance;
+    }
+    let others = |(piece, own): (&Piece, &f64)| {
+        let constructor = piece.definition(tree).filter(|it| it.is_constructor);
+        constructor.map_or(0.0, |_| types[&(piece.file, piece.owner(tree))] - own)
+    };
+    pieces.iter().zip(chances).map(others).collect()
 }
 
 /// For each piece of a method, the chance of the others with its name. The more there are, the less each gets.

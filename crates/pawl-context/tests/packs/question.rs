@@ -198,3 +198,49 @@ fn the_place_of_a_first_import_comes_with_the_code() {
     let project = Project::new(&[("a.py", &format!("\"\"\"Odds and ends.\"\"\"\n{}", amid_filler("def needle(): 1")))]);
     assert!(project.ask("needle", 900).text.contains("Odds and ends"));
 }
+
+#[test]
+fn a_type_that_the_question_writes_as_one_word() {
+    let class =
+        |name: &str| format!("class {name}:\n    def render(self):\n        return {}\n\n{}", name.len(), filler(9));
+    let project = Project::new(&[("a.py", &(class("Between") + &class("IsNull") + &class("Like")))]);
+    shows(&project, "isnull takes any value", "return 6");
+}
+
+#[test]
+fn a_name_that_shortens_a_word() {
+    let project = Project::new(&[("a.py", &amid_filler("def _calc_det(m):\n    return 7\n"))]);
+    shows(&project, "The determinant is wrong", "return 7");
+}
+
+#[test]
+fn a_helper_four_calls_behind_the_title() {
+    let chain = [("export_invoice", "aa"), ("aa", "bb"), ("bb", "cc"), ("cc", "dd")];
+    let chain: String = chain.map(|(from, to)| format!("def {from}(x):\n    return {to}(x)\n\n{}", filler(3))).concat();
+    let project = Project::new(&[("a.py", &format!("{chain}def dd(x):\n    return x[1:]\n"))]);
+    let text = project.ask("export_invoice drops a character", 4_000).text;
+    assert!(text.contains("x[1:]") && !text.contains("def spare"), "{text}");
+}
+
+#[test]
+fn a_handler_that_a_decorator_registers() {
+    let handler =
+        |kind: &str| format!("@draw.register({kind})\ndef _(it):\n    return {}\n\n{}", kind.len(), filler(9));
+    let project = Project::new(&[("a.py", &(handler("Box") + &handler("Ellipse") + &handler("Line")))]);
+    shows(&project, "Wrong size\n\n>>> draw(Ellipse(2))\n3", "return 7");
+}
+
+#[test]
+fn near_duplicates_make_way_for_other_code() {
+    let body =
+        "    first = invoice.read()\n    second = first.clean()\n    third = second.check()\n    return third.save()\n";
+    let project = Project::new(&[(
+        "z.py",
+        &format!("def other(invoice):\n{}", body.replace("    ", "    z_").replace("z_return", "return")),
+    )]);
+    for copy in 0..9 {
+        project.write(&format!("a{copy}.py"), format!("def copy{copy}(invoice):\n{body}"));
+    }
+    let pack = project.ask("invoice", 400);
+    assert_eq!(paths(&pack), ["a0.py", "z.py"], "{}", pack.text);
+}
