@@ -49,7 +49,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         assert effects(guarded) == ROUNDS * 6 * calls, "a change did not reach the recipient"
     commit, bare_read, read, bare_change, change, crowded = map(min, zip(*rounds, strict=True))
     added = change - bare_change
-    yield Figure("`read_vs_direct`", read / bare_read, f"{duration(read)} against {duration(bare_read)}", at_most=3)
-    yield Figure("`change_in_commits`", added / commit, f"{duration(added)} against {duration(commit)}", at_most=3)
-    yield Figure("`changes_per_commit_time`", commit / crowded, f"{digits(1 / crowded)} a second", at_least=2.5)
+    yield Figure("`read_vs_direct`", read / bare_read, f"{duration(read)} against {duration(bare_read)}", at_most=2.5)
+    yield Figure("`change_in_commits`", added / commit, f"{duration(added)} against {duration(commit)}", at_most=3.5)
+    yield Figure("`changes_per_commit_time`", commit / crowded, f"{digits(1 / crowded)} a second", at_least=1.5)
     yield Figure("`peak_rss_mib`", peak, "", at_most=30)

@@ -1,4 +1,4 @@
-"""Durable steps a second: Pawl's library beside DBOS, LangGraph, Temporal and Restate, one after another."""
+"""Durable steps a second: Pawl's Rust library and Python package beside DBOS, LangGraph, Temporal and Restate, one after another."""
 
 import os
 import shutil
@@ -127,10 +127,21 @@ def measure(bench: Bench) -> Iterator[Figure]:
             peers[name] = both_rates(bench, command, 1 if name == "Temporal" else ROUNDS)
     # What a peer left unwritten must not be written in Pawl's time.
     os.sync()
+    package = {"PAWL_BINARY": bench.pawl, "PYTHONPATH": ROOT / "packages/python"}
+    from_python = ["env", *(f"{name}={value}" for name, value in package.items()), sys.executable, "-B"]
+    yield from compare(bench, [bench.steps], peers, "Steps a second {}, over the best peer's", (3, 5))
+    if in_python := {name: both for name, both in peers.items() if name != "Restate"}:
+        title = "The same {} from Python, over the best Python peer's"
+        yield from compare(bench, [*from_python, HERE / "peers/pawl_steps.py"], in_python, title, (1.5, 3))
+
+
+def compare(
+    bench: Bench, program: Command, peers: dict[str, tuple[float, float]], title: str, targets: tuple[float, float]
+) -> Iterator[Figure]:
     with scratch() as folder:
         (folder / "pawl.toml").write_text(ALLOW)
-        pawl = both_rates(bench, [bench.steps, folder], ROUNDS)
-    for at, (case, target) in enumerate([("in sequence", 3), (f"{bench.scaled(CHAINS, least=2)} at once", 5)]):
+        pawl = both_rates(bench, [*program, folder], ROUNDS)
+    for at, case in enumerate(["in sequence", f"{bench.scaled(CHAINS, least=2)} at once"]):
         ranked = sorted(((both[at], name) for name, both in peers.items()), reverse=True)
         source = "; ".join(f"{name} {digits(rate)}" for rate, name in [(pawl[at], "Pawl"), *ranked])
-        yield Figure(f"Steps a second {case}, over the best peer's", pawl[at] / ranked[0][0], source, at_least=target)
+        yield Figure(title.format(case), pawl[at] / ranked[0][0], source, at_least=targets[at])
