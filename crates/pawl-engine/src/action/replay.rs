@@ -202,7 +202,9 @@ impl Actions {
             return None;
         }
         let labels = Labels::recorded(labels.as_ref());
+        let found = self.catalog.find_tool(&tool, None).await;
         let scope = Scope::of_call(&value, &caller, &policy.vars).in_run(&run, &labels).at(Some(at), None);
+        let scope = scope.by_caller(found.is_ok_and(|tool| tool.source.settings().by_caller));
         let call = Call::new(&tool, args.clone(), Caller { labels, ..Caller::new(&caller, run) });
         let (now, stop) = self.in_words(self.decide_again(call, Tier::Irreversible, &scope).await.0);
         Some(PastCall { action: None, tool, args, was: Then::Deny, now, stop })
