@@ -70,6 +70,8 @@ impl Audit {
             };
             let Some(running) = self.journal.write(Vec::new(), rotate).await? else {
                 kill_point("key_rotated");
+                // Waiting messages linger as the old key encrypted them. The rotation stands even if that cannot be helped.
+                _ = self.scrub().await;
                 return Ok(Key::new(secret.as_bytes()));
             };
             if Instant::now() >= give_up {
