@@ -8,6 +8,7 @@ use super::rig::*;
 
 const JOURNAL: &str = ".pawl/journal.db";
 const WRITE: [&str; 3] = ["call", "files_write", r#"{"path":"new","content":"x"}"#];
+const FORMAT_1: &str = "PRAGMA user_version = 1; DROP TABLE tail";
 
 /// Two writes that spend a budget, and a third that waits. Returns that one's id.
 fn history() -> (Project, String) {
@@ -115,7 +116,7 @@ fn format(project: &Project) -> u32 {
 #[test]
 fn format_1_is_read_as_it_is_and_upgraded_by_whichever_process_writes_first() {
     let (project, id) = history();
-    edit(&project, "PRAGMA user_version = 1");
+    edit(&project, FORMAT_1);
     assert_eq!((project.pawl(0, &["verify"])["actions"].clone(), format(&project)), (json!(3), 1));
 
     // It stands for a process of format 1, which has the journal open and does not look at the format again.
@@ -133,6 +134,81 @@ fn format_1_is_read_as_it_is_and_upgraded_by_whichever_process_writes_first() {
     assert_has(&append.execute([]).unwrap_err().to_string(), "Restart this process with the newer Pawl");
     project.pawl(0, &["approve", &id]);
     assert_eq!(project.pawl(0, &["verify"])["actions"], 7);
+}
+
+#[test]
+fn format_1_is_not_upgraded_while_an_older_pawl_uses_it_nor_by_half() {
+    let (project, _) = history();
+    edit(&project, FORMAT_1);
+    // A process of format 1 holds an empty file of its own from its first write on.
+    let older = std::fs::File::create(project.path(".pawl/journal.db-owners/older")).unwrap();
+    older.lock().unwrap();
+    let create = ["call", "files_create", r#"{"path":"new","content":"x"}"#];
+    assert_has(&project.prints(1, &create), "is in use by an older Pawl");
+    assert_eq!((project.pawl(0, &["verify"])["actions"].clone(), format(&project)), (json!(3), 1));
+    older.unlock().unwrap();
+
+    assert_eq!(project.command(&create).env("PAWL_KILL_AT", "upgraded").status().unwrap().code(), None);
+    assert_eq!((project.pawl(0, &["verify"])["actions"].clone(), format(&project)), (json!(3), 1));
+    assert!(!project.path("work/new").exists());
+    project.pawl(0, &create);
+    assert_eq!((project.pawl(0, &["verify"])["actions"].clone(), format(&project)), (json!(4), 2));
+}
+
+/// Two refunds, of which the second was killed with its intent and its outcome in the tail.
+fn killed_with_a_tail() -> Project {
+    let attempt = || {
+        let project = Project::configured(&format!("{SERVER}{SMALL_REFUNDS}"));
+        project.pawl(0, &["call", "refund", r#"{"id":"first","amount":1}"#]);
+        assert_eq!(count(&project, "tail"), 0);
+        assert_eq!(project.command(&SECOND).env("PAWL_KILL_AT", "after_outcome").status().unwrap().code(), None);
+        assert_eq!(project.arrivals("refund"), 2);
+        project
+    };
+    // If the call is slow, the tables catch up while it runs.
+    std::iter::repeat_with(attempt).take(100).find(|project| count(project, "actions") == 1).unwrap()
+}
+
+const SECOND: [&str; 3] = ["call", "refund", r#"{"id":"second","amount":1}"#];
+
+fn count(project: &Project, table: &str) -> u32 {
+    let count = format!("SELECT count(*) FROM {table}");
+    Connection::open(project.path(JOURNAL)).unwrap().query_row(&count, [], |row| row.get(0)).unwrap()
+}
+
+#[test]
+fn what_a_killed_process_left_in_the_tail_counts_and_reaches_the_tables() {
+    let project = killed_with_a_tail();
+    assert_eq!(project.pawl(0, &["verify"])["actions"], 2);
+    assert_eq!(project.pawl(0, &SECOND)["replayed"], true);
+    assert_eq!((count(&project, "actions"), count(&project, "tail"), project.arrivals("refund")), (2, 0, 2));
+    project.pawl(0, &["verify"]);
+}
+
+#[test]
+fn an_edit_of_the_tail_is_found_and_sends_nothing_again() {
+    let project = killed_with_a_tail();
+    let sound = std::fs::read(project.path(JOURNAL)).unwrap();
+    let replace = |old: &str, new: &str| {
+        let (old, new) = (format!("hex('{old}')"), format!("hex('{new}')"));
+        format!("UPDATE tail SET writes = unhex(replace(hex(writes), {old}, {new}))")
+    };
+    for sql in [
+        &replace("second", "sekond"),
+        &replace(r#""state":"done""#, r#""state":"gone""#),
+        "UPDATE tail SET length = length - 1",
+        "UPDATE tail SET length = 9999",
+        "UPDATE tail SET writes = 7",
+        "UPDATE tail SET slot = slot + 9 WHERE slot > 0",
+        "DELETE FROM tail WHERE slot = 0",
+        "DELETE FROM tail",
+    ] {
+        project.put(JOURNAL, &sound);
+        edit(&project, sql);
+        assert!(!project.command(&["verify"]).output().unwrap().status.success(), "{sql}");
+        assert!(!project.command(&SECOND).output().unwrap().status.success(), "{sql}");
+        assert_eq!(project.arrivals("refund"), 2, "{sql}");
+    }
 }
 
 #[test]

@@ -172,5 +172,6 @@ fn notes_of_reads() {
     // This read has the notes written, if nothing has yet, and the change waits behind that.
     ["look", "pay"].into_iter().for_each(|tool| assert_eq!(client.call(tool, "{}").all_text(), "ok"));
     let noted = "SELECT max(json_array_length(body)) FROM events WHERE subject LIKE 'reads/%'";
+    crate::shared::until(|| !store.prepare("SELECT 1 FROM tail").unwrap().exists([]).unwrap());
     assert_eq!(store.query_row(noted, [], |row| row.get(0)), Ok(READ_NOTES_QUEUED_MAX as i64));
 }

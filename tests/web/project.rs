@@ -108,7 +108,10 @@ impl Project {
     }
 
     pub(crate) fn database(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.path(".pawl/journal.db")).unwrap()
+        let database = rusqlite::Connection::open(self.path(".pawl/journal.db")).unwrap();
+        // The tables follow a server's commits by a moment.
+        until(|| !database.prepare("SELECT 1 FROM tail").unwrap().exists([]).unwrap());
+        database
     }
 }
 

@@ -115,6 +115,9 @@ pub const STORE_BUSY_WAIT: Duration = Duration::from_secs(10);
 pub const JOBS_PER_COMMIT_MAX: usize = 512;
 /// How long a write that needs no sync waits for a commit to share.
 pub const LAZY_WRITE_WAIT: Duration = Duration::from_millis(10);
+/// SQLite's indexed tables catch up when the tail would need more pages than this, or has not grown for this long.
+pub const TAIL_SLOTS_MAX: u64 = 128;
+pub const TAIL_IDLE_WAIT: Duration = Duration::from_millis(100);
 /// While commits take no longer than this, a change that is alone commits on its own thread.
 pub const QUICK_COMMIT_MAX: Duration = Duration::from_millis(2);
 /// Notes of reads, or of refusals, that may queue behind a slow store. More are dropped, so that nobody waits for it.

@@ -262,18 +262,22 @@ impl<T: Send, W: Work<T>> Job for Queued<W, T> {
         Ok(())
     }
 
+    fn note_commit(&self) {
+        if let (Some(marker), Some(Ran { appended: Some(at), needed, .. })) = (&self.marker, &self.ran) {
+            marker.committed(*at, *needed);
+        }
+    }
+
     fn finish(self: Box<Self>, committed: Result<(), StoreError>) {
-        let Self { work, ran, marker, reply, .. } = *self;
+        match (&committed, &self.marker) {
+            (Ok(()), _) => self.note_commit(),
+            (Err(_), marker) => marker.iter().for_each(|marker| marker.outlive_home()),
+        }
+        let Self { work, ran, reply, .. } = *self;
         // What the work holds is let go before its caller goes on.
         drop(work);
         let never_ran = || StoreError::Unavailable("the journal did not run the transaction".into());
-        let ran = committed.and_then(|()| ran.ok_or_else(never_ran));
-        match (marker, &ran) {
-            (Some(marker), Ok(Ran { appended: Some(at), needed, .. })) => marker.committed(*at, *needed),
-            (Some(marker), Err(_)) => marker.outlive_home(),
-            _ => {}
-        }
-        _ = reply.send(ran);
+        _ = reply.send(committed.and_then(|()| ran.ok_or_else(never_ran)));
     }
 }
 

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use pawl_core::{ActionId, Digest, Owner, Reading, State, Time};
+use serde::{Deserialize, Serialize};
 
 pub use self::news::{Subscription, Topic};
 
@@ -90,6 +91,10 @@ pub trait Job: Send {
     /// Does the work. It may be rolled back and run again, or first be run on tables that answer nothing, so it has no
     /// other effect. After an error, nothing that it wrote may be kept.
     fn run(&mut self, tables: &mut dyn Tables) -> Result<(), StoreError>;
+
+    /// A store may call this on the jobs of one commit, the last first, before it finishes them. What a job notes
+    /// outside the store then needs to be written only once.
+    fn note_commit(&self) {}
 
     /// `Ok` says that the last run is on disk. After an error it may or may not be.
     fn finish(self: Box<Self>, committed: Result<(), StoreError>);
@@ -192,7 +197,7 @@ pub struct Head {
 }
 
 /// One link of a chain.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EventRow {
     pub lane: u32,
     /// Its place in its lane, from 1.
@@ -222,7 +227,7 @@ pub enum EventQuery<'a> {
 }
 
 /// An action's current state as `body`, beside the columns that it is found by.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ActionRow {
     pub id: ActionId,
     pub created: Time,

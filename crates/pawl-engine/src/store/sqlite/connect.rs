@@ -1,6 +1,8 @@
 //! Opens a database, makes or upgrades its tables once, and refuses what this release cannot read.
 
 use std::cell::Cell;
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -9,12 +11,15 @@ use pawl_limits::coding::KEPT_LOG_BYTES_MAX;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use super::liveness::Liveness;
 use crate::home;
+use crate::kill::kill_point;
 use crate::store::{FORMAT_VERSION, StoreError, check_format};
 
 /// "PAWL", which tells a journal from any other SQLite file.
 const APPLICATION_ID: i64 = 0x5041_574c;
 const PAGE_BYTES: u64 = 2048;
+const LOG_PADDING_BYTES: u64 = 256 << 10;
 
 pub(super) struct Database {
     pub(super) connection: Connection,
@@ -23,6 +28,8 @@ pub(super) struct Database {
     outdated: Cell<bool>,
     /// The files that hold its commits, and what each was when it was opened.
     files: Vec<(PathBuf, FileId)>,
+    /// The size of the write-ahead log when the files were last checked.
+    log_bytes: Cell<u64>,
 }
 
 pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
@@ -59,12 +66,32 @@ impl Database {
             let what = match identify(path) {
                 Ok((id, _)) if id != *opened => "was replaced",
                 Ok((_, 0)) if self.path() == Some(path) => "was emptied",
-                Ok(_) => continue,
+                Ok((_, bytes)) => {
+                    // The log is the last of the files.
+                    self.log_bytes.set(bytes);
+                    continue;
+                }
                 Err(_) => "was deleted or moved",
             };
             return Err(StoreError::lost(format_args!("the journal's file {} {what}", path.display())));
         }
         Ok(())
+    }
+
+    /// Pads the log with zeros once commits have outgrown it. A sync that must also record a file's new size takes
+    /// nearly twice as long. SQLite reads no further than the last valid frame, and writes over what follows.
+    ///
+    /// The caller holds the write lock. If this fails, the log grows as it would have.
+    pub(super) fn pad_log(&self) {
+        let bytes = self.log_bytes.get();
+        if let Some(path) =
+            self.path().filter(|_| bytes > LOG_PADDING_BYTES / 4 && !bytes.is_multiple_of(LOG_PADDING_BYTES))
+        {
+            _ = File::options().append(true).open(beside(path, "-wal")).and_then(|mut log| {
+                let end = log.seek(SeekFrom::End(0))?;
+                log.write_all(&vec![0; (end.next_multiple_of(LOG_PADDING_BYTES) - end) as usize])
+            });
+        }
     }
 
     /// Leaves the log for the next process to go on with, while it is short. Folding it in and starting another takes
@@ -77,7 +104,7 @@ impl Database {
     }
 
     pub(super) fn reopen(&self) -> Result<Self, StoreError> {
-        Self::connect(self.path.clone())
+        Ok(Self { outdated: self.outdated.clone(), ..Self::connect(self.path.clone())? })
     }
 
     pub(super) fn path(&self) -> Option<&Path> {
@@ -98,22 +125,40 @@ impl Database {
             path,
             outdated: false.into(),
             files: Vec::new(),
+            log_bytes: 0.into(),
         })
     }
 
-    /// Brings an older format up to date, as a part of the writing transaction that is open.
-    pub(super) fn upgrade(&self) -> Result<(), StoreError> {
-        if !self.outdated.get() {
+    pub(super) fn is_outdated(&self) -> bool {
+        self.outdated.get()
+    }
+
+    /// Comes first in each transaction, since any connection may have upgraded the file.
+    pub(super) fn look_for_upgrade(&self) -> Result<(), StoreError> {
+        if self.is_outdated() {
+            let version = self.connection.pragma_query_value(None, "user_version", |row| row.get(0));
+            let version = version.map_err(|error| self.explain(error))?;
+            check_format(version).map_err(|why| StoreError::Unavailable(format!("{} {why}", name(self.path()))))?;
+            self.outdated.set(version < i64::from(FORMAT_VERSION));
+        }
+        Ok(())
+    }
+
+    /// Brings an older format up to date, as a part of the writing transaction that is open. That may be rolled back,
+    /// so only the next one can tell that the upgrade is done.
+    pub(super) fn upgrade(&self, liveness: &Liveness) -> Result<(), StoreError> {
+        if !self.is_outdated() {
             return Ok(());
+        } else if liveness.has_older_owner()? {
+            return Err(StoreError::Unavailable(format!(
+                "{} is in use by an older Pawl, and this one must upgrade it before it writes. Stop that process, such as \
+                 an MCP client's `pawl mcp` or a `pawl serve`, and try again",
+                name(self.path())
+            )));
         }
-        let version = self.connection.pragma_query_value(None, "user_version", |row| row.get(0));
-        let version = version.map_err(|error| self.explain(error))?;
-        check_format(version).map_err(|why| StoreError::Unavailable(format!("{} {why}", name(self.path()))))?;
-        // The transaction may be rolled back, so only the next one can tell that the upgrade is done.
-        self.outdated.set(version < i64::from(FORMAT_VERSION));
-        if self.outdated.get() {
-            self.connection.execute_batch(include_str!("upgrade.sql")).map_err(|error| self.explain(error))?;
-        }
+        let upgrade = concat!(include_str!("tail.sql"), include_str!("upgrade.sql"));
+        self.connection.execute_batch(upgrade).map_err(|error| self.explain(error))?;
+        kill_point("upgraded");
         Ok(())
     }
 
@@ -133,7 +178,7 @@ impl Database {
             let transaction =
                 rusqlite::Transaction::new_unchecked(connection, rusqlite::TransactionBehavior::Immediate)?;
             if identify()? == (0, 0, 0) {
-                transaction.execute_batch(include_str!("schema.sql"))?;
+                transaction.execute_batch(concat!(include_str!("schema.sql"), include_str!("tail.sql")))?;
                 transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
                 transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
             }

@@ -43,10 +43,26 @@ impl Liveness {
                 }
             }
             let file = File::create(folder.join(&self.owner.0))?;
-            file.lock().map(|()| file)
+            file.lock().and_then(|()| file.set_len(1)).map(|()| file)
         };
         *held = Some(take().map_err(|error| unavailable(folder, &error))?);
         Ok(())
+    }
+
+    /// Whether a process of the first release is alive that has written to the store. Only their files are empty. It is
+    /// called under the database's write lock.
+    pub(super) fn has_older_owner(&self) -> Result<bool, StoreError> {
+        let Some(folder) = self.folder.as_ref().filter(|folder| folder.exists()) else { return Ok(false) };
+        let look = || {
+            for entry in fs::read_dir(folder)? {
+                let path = entry?.path();
+                if path.metadata().is_ok_and(|file| file.len() == 0) && is_locked(&path)? {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        look().map_err(|error| unavailable(folder, &error))
     }
 
     pub(super) fn is_alive(&self, owner: &Owner) -> Result<bool, StoreError> {

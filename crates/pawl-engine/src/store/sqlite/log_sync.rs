@@ -8,25 +8,15 @@ use std::ffi::CStr;
 
 /// The name of the VFS to open a journal with.
 pub(super) fn vfs() -> &'static CStr {
-    static SET_UP: std::sync::Once = std::sync::Once::new();
-    SET_UP.call_once(|| {
-        count_no_memory();
-        #[cfg(target_os = "linux")]
-        linux::register();
-    });
     cfg_select! {
-        target_os = "linux" => linux::NAME,
+        target_os = "linux" => {
+            static REGISTERED: std::sync::Once = std::sync::Once::new();
+            REGISTERED.call_once(linux::register);
+            linux::NAME
+        }
         windows => c"win32",
         _ => c"unix",
     }
-}
-
-/// Counting takes a lock of the whole process for each allocation. SQLite refuses this once it is in use, so a program
-/// that has used it already keeps its own choice.
-#[allow(unsafe_code, reason = "rusqlite has no call for this setting")]
-fn count_no_memory() {
-    // SAFETY: the option takes one `int`, and only stores it.
-    _ = unsafe { rusqlite::ffi::sqlite3_config(rusqlite::ffi::SQLITE_CONFIG_MEMSTATUS, std::ffi::c_int::from(false)) };
 }
 
 #[cfg(target_os = "linux")]

@@ -1,9 +1,18 @@
 //! The store in one SQLite file, shared by every process on a machine.
+//!
+//! A commit that somebody waits for only adds to the `tail`, and each connection holds the tail's rows in memory, as
+//! `recent`. The indexed `tables` catch up many commits at a time. A `transaction` reads the two as one.
 
 mod connect;
+#[cfg(test)]
+mod differential;
+mod link;
 mod liveness;
 mod log_sync;
+mod recent;
 mod tables;
+mod tail;
+mod transaction;
 mod worker;
 
 use std::path::Path;
@@ -15,7 +24,11 @@ use pawl_core::limits::POLL_INTERVAL;
 use tokio::sync::Notify;
 
 use self::connect::Database;
+use self::link::Link;
 use self::liveness::Liveness;
+use self::tables::{Begin, Sql};
+use self::tail::Tail;
+use self::transaction::{Transaction, WriteTo};
 use self::worker::Worker;
 use super::{Access, Job, Store, StoreError};
 
@@ -36,12 +49,17 @@ impl Sqlite {
         reading.iter().chain([&database]).filter(|_| is_brief).try_for_each(Database::keep_short_log)?;
         let liveness = Arc::new(Liveness::new(database.path(), owner));
         let committed = Arc::new(Notify::new());
-        let start = |database| Worker::start(database, liveness.clone(), committed.clone());
+        let start = |database| Worker::start(Link::new(database, liveness.clone(), is_brief), committed.clone());
         Ok(Self { writer: start(database)?, reader: reading.map(start).transpose()?, liveness, committed })
     }
 
     pub(crate) fn scrub(path: &Path) -> Result<(), StoreError> {
-        let database = Database::open(Some(path))?;
+        let mut database = Database::open(Some(path))?;
+        if !database.is_outdated() {
+            let nobody = Liveness::new(None, Owner::NONE);
+            let sql = Sql::begin(&mut database, &nobody, Begin::Write)?;
+            Transaction::new(sql, Tail::default(), WriteTo::Tables)?.commit()?;
+        }
         let connection = &database.connection;
         let checkpoint = |()| connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
         match connection.execute_batch("VACUUM").and_then(checkpoint).map_err(|error| database.explain(error))? {

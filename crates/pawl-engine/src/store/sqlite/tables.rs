@@ -1,4 +1,4 @@
-//! The SQL behind [`Tables`].
+//! The indexed tables, and the SQL that reads and writes them.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -10,8 +10,8 @@ use super::connect::Database;
 use super::liveness::Liveness;
 use crate::store::{ActionQuery, ActionRow, EventQuery, EventRow, Head, Listing, StoreError, Tables};
 
-/// An open transaction, which is rolled back unless it is committed.
-pub(super) struct Transaction<'a> {
+/// SQLite's own transaction, which is rolled back unless it is committed. As [`Tables`], it knows nothing of the tail.
+pub(super) struct Sql<'a> {
     database: &'a Database,
     liveness: &'a Liveness,
     /// The last event's place and time, once read.
@@ -26,7 +26,7 @@ pub(super) enum Begin {
     WriteIfFree,
 }
 
-impl<'a> Transaction<'a> {
+impl<'a> Sql<'a> {
     pub(super) fn begin(database: &'a mut Database, liveness: &'a Liveness, begin: Begin) -> Result<Self, StoreError> {
         if begin != Begin::Read {
             database.check_files()?;
@@ -34,18 +34,32 @@ impl<'a> Transaction<'a> {
         database.wait_for_locks(begin != Begin::WriteIfFree)?;
         let transaction = Self { database, liveness, last: None };
         transaction.execute(if begin == Begin::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, [])?;
+        transaction.database.look_for_upgrade()?;
         if begin != Begin::Read {
-            transaction.database.upgrade()?;
+            transaction.database.upgrade(liveness)?;
             liveness.begin()?;
         }
         Ok(transaction)
+    }
+
+    /// Format 1 has none, and one that this transaction has just made is empty.
+    pub(super) fn has_tail(&self) -> bool {
+        !self.database.is_outdated()
+    }
+
+    pub(super) fn pad_log(&self) {
+        self.database.pad_log();
+    }
+
+    pub(super) fn wall() -> Time {
+        Time(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
     }
 
     pub(super) fn commit(self) -> Result<(), StoreError> {
         self.execute("COMMIT", [])
     }
 
-    fn execute(&self, sql: &str, params: impl Params) -> Result<(), StoreError> {
+    pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<(), StoreError> {
         self.change(sql, params).map(drop)
     }
 
@@ -56,7 +70,7 @@ impl<'a> Transaction<'a> {
     }
 
     /// The limit is kept here, since SQLite plans a statement afresh each time that a bound `LIMIT` is set.
-    fn select<T>(
+    pub(super) fn select<T>(
         &self,
         sql: &str,
         params: impl Params,
@@ -66,6 +80,25 @@ impl<'a> Transaction<'a> {
         let select = || self.database.connection.prepare_cached(sql)?.query_map(params, read)?.take(limit).collect();
         let rows: rusqlite::Result<Vec<T>> = select();
         rows.map_err(|error| self.database.explain(error))
+    }
+
+    /// Stops at the first row for which `read` gives nothing.
+    pub(super) fn select_while<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<Option<T>>,
+    ) -> Result<Vec<T>, StoreError> {
+        let connection = &self.database.connection;
+        let select = || connection.prepare_cached(sql)?.query_map(params, read)?.map_while(Result::transpose).collect();
+        let rows: rusqlite::Result<Vec<T>> = select();
+        rows.map_err(|error| self.database.explain(error))
+    }
+
+    /// Whether `row` has the id or the time of another action.
+    pub(super) fn clashes_with(&self, row: &ActionRow) -> Result<bool, StoreError> {
+        let sql = "SELECT 1 FROM actions WHERE created = ? UNION ALL SELECT 1 FROM actions WHERE id = ?";
+        Ok(!self.select(sql, params![row.created.0, row.id.0], 1, |_| Ok(()))?.is_empty())
     }
 
     fn last(&mut self) -> Result<(Head, Time), StoreError> {
@@ -97,7 +130,7 @@ impl<'a> Transaction<'a> {
     }
 }
 
-impl Drop for Transaction<'_> {
+impl Drop for Sql<'_> {
     fn drop(&mut self) {
         if !self.database.connection.is_autocommit() {
             _ = self.execute("ROLLBACK", []);
@@ -152,11 +185,10 @@ fn event(row: &Row<'_>) -> rusqlite::Result<EventRow> {
     })
 }
 
-impl Tables for Transaction<'_> {
+impl Tables for Sql<'_> {
     fn reading(&mut self) -> Result<Reading, StoreError> {
         let (head, at) = self.last()?;
-        let wall = Time(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Ok(Reading { wall, last: (head.seq > 0).then_some(at) })
+        Ok(Reading { wall: Self::wall(), last: (head.seq > 0).then_some(at) })
     }
 
     fn has_event(&mut self, event: &Head) -> Result<bool, StoreError> {

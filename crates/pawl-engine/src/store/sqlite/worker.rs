@@ -5,16 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::{Condvar, Mutex};
-use pawl_core::limits::{JOBS_PER_COMMIT_MAX, LAZY_WRITE_WAIT, QUICK_COMMIT_MAX};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use pawl_core::limits::{JOBS_PER_COMMIT_MAX, LAZY_WRITE_WAIT, QUICK_COMMIT_MAX, TAIL_IDLE_WAIT};
 use tokio::sync::{Notify, watch};
 
-use super::connect::Database;
-use super::liveness::Liveness;
-use super::tables::{Begin, Transaction};
+use super::link::{Jobs, Link};
+use super::tables::Begin;
 use crate::store::{Access, Job, StoreError};
-
-type Jobs = Vec<Box<dyn Job>>;
 
 pub(super) struct Worker {
     queue: Arc<Queue>,
@@ -35,30 +32,26 @@ struct Queued {
     due: Option<Instant>,
     /// Whoever runs jobs takes it, so they run in the order in which they came.
     link: Option<Link>,
-    /// The thread has set itself no time to look again.
-    asleep: bool,
+    /// The link's last transaction was so short that waking a thread would have been much of it.
+    quick: bool,
+    /// When the tables are to catch up with the tail, unless there is another write first.
+    idle: Option<Instant>,
+    /// When the thread will look again by itself.
+    wakes: Option<Instant>,
     stopping: bool,
 }
 
-struct Link {
-    database: Database,
-    liveness: Arc<Liveness>,
-    /// Its last transaction was so short that waking a thread would have been much of it.
-    quick: bool,
-}
-
 impl Worker {
-    pub(super) fn start(
-        database: Database,
-        liveness: Arc<Liveness>,
-        committed: Arc<Notify>,
-    ) -> Result<Self, StoreError> {
-        let queued = Queued { link: Some(Link { database, liveness, quick: false }), ..Queued::default() };
+    pub(super) fn start(link: Link, committed: Arc<Notify>) -> Result<Self, StoreError> {
+        let queued = Queued { link: Some(link), ..Queued::default() };
         let queue = Arc::new(Queue { state: Mutex::new(queued), changed: Condvar::new(), committed });
         let (served, (alive, running)) = (queue.clone(), watch::channel(()));
         let work = move || {
             while let Some((link, jobs)) = served.next_batch() {
-                served.run(link, jobs, Begin::Write);
+                // While another process is writing, the tail can wait, unless this is the last chance.
+                let can_wait = jobs.is_empty() && !served.state.lock().stopping;
+                let begin = if can_wait { Begin::WriteIfFree } else { Begin::Write };
+                served.run(link, jobs, begin);
             }
             drop(alive);
         };
@@ -77,18 +70,14 @@ impl Worker {
         let due = if lazy { Instant::now() + LAZY_WRITE_WAIT } else { Instant::now() };
         queued.due = Some(queued.due.map_or(due, |earlier| earlier.min(due)));
         queued.jobs.push_back(job);
-        let wake = std::mem::take(&mut queued.asleep) || !lazy;
-        drop(queued);
-        if wake {
-            self.queue.changed.notify_one();
-        }
+        self.queue.wake_in_time(queued);
     }
 
     /// Runs the job on this thread, if the connection is free and the disk has been quick. It waits for no lock.
     pub(super) fn submit_alone(&self, job: Box<dyn Job>) {
         let mut queued = self.queue.state.lock();
-        let free = !queued.stopping && queued.jobs.iter().all(|job| job.access() == Access::Lazy);
-        let Some(link) = queued.link.take_if(|link| free && link.quick) else {
+        let free = queued.quick && !queued.stopping && queued.jobs.iter().all(|job| job.access() == Access::Lazy);
+        let Some(link) = queued.link.take_if(|_| free) else {
             drop(queued);
             return self.submit(job);
         };
@@ -110,27 +99,45 @@ impl Drop for Worker {
     }
 }
 
+impl Queued {
+    /// When there is next something to do.
+    fn next(&self) -> Option<Instant> {
+        self.due.or(self.idle)
+    }
+}
+
 impl Queue {
     fn stop(&self) {
         self.state.lock().stopping = true;
         self.changed.notify_one();
     }
 
-    /// `None` once it has stopped, and closed the connection.
+    /// Wakes the thread if it would otherwise look too late. While the link is out, that is left to whoever has it.
+    fn wake_in_time(&self, mut queued: MutexGuard<'_, Queued>) {
+        let next = if queued.stopping { Some(Instant::now()) } else { queued.next() };
+        if queued.link.is_some() && next.is_some_and(|next| queued.wakes.is_none_or(|wakes| next < wakes)) {
+            queued.wakes = next;
+            drop(queued);
+            self.changed.notify_one();
+        }
+    }
+
+    /// `None` once it has stopped, and closed the connection. A batch of no jobs is for the tables to catch up.
     fn next_batch(&self) -> Option<(Link, Jobs)> {
         let mut queued = self.state.lock();
         loop {
-            let ripe = queued.stopping || queued.due.is_some_and(|due| due <= Instant::now());
+            let ripe = queued.stopping || queued.next().is_some_and(|next| next <= Instant::now());
             if let Some(link) = queued.link.take_if(|_| ripe) {
                 let count = queued.jobs.len().min(JOBS_PER_COMMIT_MAX);
                 let jobs: Jobs = queued.jobs.drain(..count).collect();
                 queued.due = queued.due.filter(|_| !queued.jobs.is_empty());
+                let has_work = queued.idle.take().is_some() || count > 0;
                 drop(queued);
-                return (count > 0).then_some((link, jobs));
+                return has_work.then_some((link, jobs));
             }
-            queued.asleep = ripe || queued.due.is_none();
-            match queued.due.filter(|_| !ripe) {
-                Some(due) => _ = self.changed.wait_until(&mut queued, due),
+            queued.wakes = queued.next().filter(|_| !ripe);
+            match queued.wakes {
+                Some(wakes) => _ = self.changed.wait_until(&mut queued, wakes),
                 None => self.changed.wait(&mut queued),
             }
         }
@@ -138,44 +145,21 @@ impl Queue {
 
     /// Gives the link back afterwards, with the jobs that met another process's lock.
     fn run(&self, mut link: Link, jobs: Jobs, begin: Begin) {
-        let writes = jobs.iter().any(|job| job.access() != Access::Read);
-        let (began, begin) = (Instant::now(), if writes { begin } else { Begin::Read });
+        let (is_idle, writes) = (jobs.is_empty(), jobs.iter().any(|job| job.access() != Access::Read));
+        let (began, begin) = (Instant::now(), if writes || is_idle { begin } else { Begin::Read });
         // A job that panics takes its batch with it, whose callers get an error, and not the store.
         let left = catch_unwind(AssertUnwindSafe(|| link.transact(jobs, begin))).unwrap_or_default();
-        link.quick = left.is_empty() && began.elapsed() <= QUICK_COMMIT_MAX;
-        let mut queued = self.state.lock();
+        let (mut queued, ended) = (self.state.lock(), Instant::now());
+        queued.quick = left.is_empty() && ended - began <= QUICK_COMMIT_MAX;
+        queued.idle = link.has_left_tail().then(|| ended + TAIL_IDLE_WAIT);
         if !left.is_empty() {
             queued.due = Some(began);
             left.into_iter().rev().for_each(|job| queued.jobs.push_front(job));
         }
         queued.link = Some(link);
-        let wake = queued.stopping || queued.due.is_some();
-        drop(queued);
-        if wake {
-            self.changed.notify_one();
-        }
+        self.wake_in_time(queued);
         if writes {
             self.committed.notify_waiters();
         }
-    }
-}
-
-impl Link {
-    /// Runs the jobs in one transaction. One that fails is dropped, and the others run again. Returns those that could
-    /// not begin without waiting.
-    fn transact(&mut self, mut jobs: Jobs, begin: Begin) -> Jobs {
-        let committed = loop {
-            let mut transaction = match Transaction::begin(&mut self.database, &self.liveness, begin) {
-                Ok(transaction) => transaction,
-                Err(_) if begin == Begin::WriteIfFree => return jobs,
-                Err(error) => break Err(error),
-            };
-            let failed = |(at, job): (usize, &mut Box<dyn Job>)| Some((at, job.run(&mut transaction).err()?));
-            let Some((at, error)) = jobs.iter_mut().enumerate().find_map(failed) else { break transaction.commit() };
-            drop(transaction);
-            jobs.remove(at).finish(Err(error));
-        };
-        jobs.into_iter().for_each(|job| job.finish(committed.clone()));
-        Vec::new()
     }
 }
