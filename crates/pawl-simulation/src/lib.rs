@@ -17,6 +17,7 @@ mod recipient;
 mod store;
 mod storm;
 mod tables;
+mod twin;
 mod world;
 
 use std::collections::BTreeSet;
@@ -28,6 +29,7 @@ use tokio::task::JoinSet;
 pub use self::check::{Promise, Violation};
 use self::cluster::Cluster;
 use self::history::{Entry, Fact};
+use self::twin::Twin;
 use self::world::World;
 
 /// What came of one seed.
@@ -56,8 +58,9 @@ impl Run {
 /// Runs one seed. The engine keeps its lock files in `folder`, which no other run may use meanwhile.
 pub fn run(seed: u64, folder: &Path) -> io::Result<Run> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
+    let twin = seed.is_multiple_of(limits::SEEDS_PER_TWIN).then(Twin::new).transpose()?;
     let history = runtime.block_on(async {
-        let world = World::new(seed);
+        let world = World::new(seed, twin);
         let cluster = Cluster::new(&world, folder);
         let mut tasks = JoinSet::new();
         storm::begin(&cluster, &mut tasks);

@@ -29,3 +29,6 @@ pub(crate) const AMOUNT_MAX: u64 = 500;
 pub(crate) const PAID_PER_WINDOW_MAX: u64 = 600;
 /// How many posts in one window need nobody.
 pub(crate) const FREE_POSTS_PER_WINDOW_MAX: usize = 2;
+
+/// One seed in so many also runs on the real SQLite store, which takes much longer.
+pub(crate) const SEEDS_PER_TWIN: u64 = 25;

@@ -4,17 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use pawl_core::Owner;
-use pawl_engine::store::{Access, ActionRow, Job, Store, StoreError};
+use pawl_engine::store::{Access, ActionRow, Job, Store, StoreError, Tables};
 use serde_json::Value;
+use tokio::runtime::Handle;
 
 use crate::history::{Fact, Link, Row};
 use crate::limits::STALL_MS_MAX;
 use crate::tables::Transaction;
+use crate::twin::Both;
 use crate::world::{Harm, Life, World};
 
 /// How long a waiter goes without looking, if nobody commits.
 const POLL: Duration = Duration::from_millis(250);
+
+type SharedJob = Arc<Mutex<Box<dyn Job>>>;
 
 /// What a task of a crashed process unwinds with.
 struct Crashed;
@@ -31,15 +36,18 @@ impl Store for Connection {
         Owner(self.life.process.to_string())
     }
 
-    fn submit(&self, mut job: Box<dyn Job>) {
+    fn submit(&self, job: Box<dyn Job>) {
         if !self.life.goes_on() {
             // The engine's own tasks cannot be aborted from outside, so each ends here, which drops its locks.
             std::panic::resume_unwind(Box::new(Crashed));
         }
         let this = self.clone();
         tokio::spawn(async move {
-            if let Some(Some(committed)) = this.life.during(this.transact(&mut job)).await {
-                job.finish(committed);
+            let job = Arc::new(Mutex::new(job));
+            if let Some(Some(committed)) = this.life.during(this.transact(&job)).await
+                && let Some(job) = Arc::into_inner(job)
+            {
+                job.into_inner().finish(committed);
             }
         });
     }
@@ -53,9 +61,9 @@ impl Store for Connection {
 
 impl Connection {
     /// `None` if the process crashes.
-    async fn transact(&self, job: &mut Box<dyn Job>) -> Option<Result<(), StoreError>> {
+    async fn transact(&self, job: &SharedJob) -> Option<Result<(), StoreError>> {
         let (world, failed) = (&self.world, || Some(Err(StoreError::Unavailable("the disk failed".into()))));
-        if job.access() == Access::Read {
+        if job.lock().access() == Access::Read {
             world.pause(0, 3).await;
             return if world.injects(Harm::Commit, 3, "read fails") { failed() } else { Some(self.run(job, true)) };
         }
@@ -80,11 +88,32 @@ impl Connection {
         self.world.pause(0, if stalls { STALL_MS_MAX } else { 15 }).await;
     }
 
-    fn run(&self, job: &mut Box<dyn Job>, commits: bool) -> Result<(), StoreError> {
-        let mut disk = self.world.disk.lock();
+    fn run(&self, job: &SharedJob, commits: bool) -> Result<(), StoreError> {
+        let ran = match &self.world.twin {
+            None => self.run_beside(None, job, commits),
+            Some(twin) => {
+                let (this, job, runtime, access) = (self.clone(), job.clone(), Handle::current(), job.lock().access());
+                let rolled_back = || StoreError::Unavailable("it was rolled back".into());
+                let work = move |real: &mut dyn Tables| {
+                    // The simulated clock is the runtime's.
+                    let _entered = runtime.enter();
+                    this.run_beside(Some(real), &job, commits)?;
+                    if commits { Ok(()) } else { Err(rolled_back()) }
+                };
+                let ran = twin.transact(self.owner(), access, Box::new(work));
+                ran.or_else(|error| if error == rolled_back() { Ok(()) } else { Err(error) })
+            }
+        };
+        ran.inspect_err(|error| self.world.note(Fact::Unverified { problem: error.to_string() }))
+    }
+
+    fn run_beside(&self, real: Option<&mut dyn Tables>, job: &SharedJob, commits: bool) -> Result<(), StoreError> {
+        let (mut disk, mut job) = (self.world.disk.lock(), job.lock());
         let mut transaction = Transaction::begin(&self.world, &mut disk, job.access() != Access::Read);
-        job.run(&mut transaction)
-            .inspect_err(|error| self.world.note(Fact::Unverified { problem: error.to_string() }))?;
+        match real {
+            Some(real) => job.run(&mut Both { simulated: &mut transaction, real })?,
+            None => job.run(&mut transaction)?,
+        }
         if commits {
             let handed_over = std::mem::take(&mut transaction.handed_over);
             handed_over.into_iter().for_each(|id| self.world.note(Fact::HandOverStored { id }));

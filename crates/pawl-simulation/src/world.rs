@@ -13,6 +13,7 @@ use crate::history::{Entry, Fact};
 use crate::random::Random;
 use crate::recipient::Recipient;
 use crate::tables::Disk;
+use crate::twin::Twin;
 
 /// The store's clock when a run begins.
 const BEGINNING_US: i64 = 1_800_000_000_000_000;
@@ -38,6 +39,7 @@ pub(crate) struct World {
     clock: Mutex<Clock>,
     history: Mutex<Vec<Entry>>,
     pub(crate) disk: Mutex<Disk>,
+    pub(crate) twin: Option<Twin>,
     pub(crate) committed: Notify,
     pub(crate) recipient: Mutex<Recipient>,
     pub(crate) lives: Mutex<Vec<Arc<Life>>>,
@@ -51,7 +53,7 @@ struct Clock {
 }
 
 impl World {
-    pub(crate) fn new(seed: u64) -> Arc<Self> {
+    pub(crate) fn new(seed: u64, twin: Option<Twin>) -> Arc<Self> {
         let mut random = Random(seed);
         Arc::new(Self {
             began: Instant::now(),
@@ -61,6 +63,7 @@ impl World {
             clock: Mutex::default(),
             history: Mutex::default(),
             disk: Mutex::default(),
+            twin,
             committed: Notify::new(),
             recipient: Mutex::default(),
             lives: Mutex::default(),
