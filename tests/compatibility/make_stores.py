@@ -76,6 +76,14 @@ def enrich(project, ids):
     project.pawl("probe", ids["unknown"], status=4)
 
 
+def operate(project, ids):
+    """A call with labels, one that is erased, and a new key for all that follows."""
+    ids["labelled"] = project.pawl("call", "pay", {"id": "labelled", "amount": 1}, "--label", "customer=c7")["id"]
+    ids["erased"] = project.pawl("call", "pay", {"id": "to-be-forgotten", "amount": 1})["id"]
+    project.pawl("erase", "--matching", "to-be-forgotten")
+    project.pawl("rotate-key")
+
+
 def suspend(project, ids):
     """Two runs that wait, and a message in each lasting state."""
     ids["planned"] = project.pawl("run", "clerk.toml", "--task", "plan", "--run", "plan", status=3)["actions"][1]["id"]
@@ -102,6 +110,8 @@ def crash(project, ids):
         until(lambda: "pay started 6" in project.effects())
         [started] = project.pawl("list", "--state", "started")
     ids["started"] = started["id"]
+    # On SQLite, this one is in the tail alone.
+    project.run("call", "pay", {"id": "last", "amount": 1}, "--key", "last", kill_at="after_outcome")
 
 
 def make(kind, store):
@@ -111,6 +121,7 @@ def make(kind, store):
         project.pawl("pin")
         suspend(project, ids)
         settle(project, ids)
+        operate(project, ids)
         enrich(project, ids)
         declare(project, ids)
         project.write("evidence.json", project.run("evidence", "--since", "1h").stdout)

@@ -51,11 +51,12 @@ class Project:
         self.write(name, was) if was is not None else (self.folder / name).unlink()
 
     @contextlib.contextmanager
-    def started(self, *args, **options):
+    def started(self, *args, kill_at=None, **options):
         """It and its server are killed at the end of the block."""
         words = [json.dumps(arg) if isinstance(arg, dict) else str(arg) for arg in args]
         env = {name: value for name, value in os.environ.items() if not name.startswith(("PAWL_", "OPENAI_", "OTEL_"))}
         env |= {"STORE": self.store, "SHOP_TOKEN": "a token that guards nothing"}
+        env |= {"PAWL_KILL_AT": kill_at} if kill_at else {}
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "cwd": self.folder} | options
         with subprocess.Popen([PAWL, *words], env=env, text=True, start_new_session=True, **options) as process:
             try:

@@ -7,13 +7,14 @@ import contextlib
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import tempfile
 import unittest
 
 from other_doors import Desk, Program
 from promises import Facts
-from shop_project import STORES, Model, Project, until
+from shop_project import SQLITE, STORES, Model, Project, until
 
 STATES = [
     "proposed",
@@ -165,6 +166,12 @@ class SinceFormat2:
         self.assertEqual([refused["reason"] for refused in self.pawl("list", "--state", "refused")], ["over_budget"])
         self.assertEqual(self.pawl("show", self.ids["unknown"])["inquiry"]["finding"], "no_way")
 
+    def test_labels_an_erasure_and_the_last_commit_before_the_crash_are_remembered(self):
+        with self.sends():
+            self.assertEqual(self.pawl("show", self.ids["labelled"])["labels"], {"customer": "c7"})
+            self.assertIsNone(self.pawl("show", self.ids["erased"])["args"])
+            self.assertTrue(self.call("pay", "last", 1, "--key", "last")["replayed"])
+
     def test_a_programs_calls_are_remembered_approved_and_undone(self):
         with self.sends(), Program.started(self.project) as program:
             again = program.ask("call", tool="mail", args={"to": "mailed"}, key="mailed")
@@ -213,7 +220,9 @@ class Postgres(CarriesOn, unittest.TestCase):
 
 
 class Sqlite2(SinceFormat2, Sqlite):
-    pass
+    def test_the_crash_left_a_tail(self):
+        with contextlib.closing(sqlite3.connect(self.project.folder / SQLITE)) as journal:
+            self.assertTrue(journal.execute("SELECT sum(length) FROM tail").fetchone()[0])
 
 
 class Rotated(Sqlite):
