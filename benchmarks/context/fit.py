@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Fit the weights in crates/pawl-context/src/rank/signs.rs to real fixes, and score them on unseen projects.
 
-CASES has lines like those of history.py. REPOS holds a clone of each project as OWNER+NAME. Each project in turn is left
-out of the fit, and its cases are then packed with the weights that the others gave. Last come the weights from all
-cases. The cases of --also join every fit that does not leave their project out, and are not scored.
-$PAWL names the binary. It needs numpy.
+CASES has lines like those of history.py. REPOS holds a clone of each project as OWNER+NAME. Each project in turn is
+left out of the fit, and its cases are then packed with the weights that the others gave. Last come the weights from all
+cases. The cases of --also join every fit that does not leave their project out, and are not scored. $PAWL names the
+binary. It needs numpy.
 """
 
 import argparse
