@@ -139,7 +139,10 @@ def sql(url: str, text: str) -> str:
 def pgbench(url: str, script: Path, protocol: str, seconds: int) -> float:
     options = ["-n", "-c", CALLERS, "-j", min(os.cpu_count() or 1, CALLERS), "-M", protocol, "-T", seconds]
     report = subprocess.check_output(["pgbench", *map(str, options), "-f", script, url], text=True)
-    return float(re.findall(r"tps = ([\d.]+)", report)[0])
+    rates = re.findall(r"tps = ([\d.]+)", report)
+    # On a busy machine its clients can take all of a short run to connect, and then it gives no rate.
+    assert rates or seconds < 60, report
+    return float(rates[0]) if rates else pgbench(url, script, protocol, seconds * 2)
 
 
 def measure(pawl: str, url: str, schema: str, folder: Path, args: argparse.Namespace) -> dict[str, object]:
