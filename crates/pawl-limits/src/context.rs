@@ -65,6 +65,8 @@ pub const MISFITS_MAX: usize = 100;
 /// How many places a pack names of those it left out.
 pub const LEFT_OUT_PLACES_MAX: usize = 20;
 
+/// How long one git command of a diff may take.
+pub const GIT_WAIT_S: u64 = 120;
 /// The lines shown on each side of an edit whose definition is not shown whole.
 pub const EDIT_CONTEXT_LINES: usize = 3;
 /// How many edited ranges a heading lists.

@@ -4,12 +4,15 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
 use crate::Error;
-use crate::limits::FILE_BYTES_MAX;
+use crate::limits::{FILE_BYTES_MAX, GIT_WAIT_S};
 
 /// A file that may differ from the base.
 pub(super) struct Change {
@@ -23,11 +26,13 @@ pub(super) struct Git<'a> {
     root: &'a Path,
     /// The settings that name a program to pass files through.
     filter_keys: Vec<String>,
+    /// How long one command may take.
+    wait: Duration,
 }
 
 impl<'a> Git<'a> {
     pub(super) fn new(root: &'a Path) -> Result<Self, Error> {
-        let git = Self { root, filter_keys: Vec::new() };
+        let git = Self { root, filter_keys: Vec::new(), wait: Duration::from_secs(GIT_WAIT_S) };
         let keys = git.answer(&["config", "-z", "--name-only", "--get-regexp", r"^filter\."])?.unwrap_or_default();
         if keys.contains(char::REPLACEMENT_CHARACTER) {
             return Err(Error::Git("a filter in git's settings has a name that is not UTF-8; rename it".into()));
@@ -84,17 +89,14 @@ impl<'a> Git<'a> {
 
     /// Hands over what each change's file held: nothing if it is new or was too large to pack.
     pub(super) fn read_old(&self, changes: &[Change], mut visit: impl FnMut(&Change, &[u8])) -> Result<(), Error> {
-        let mut command = self.command(&["cat-file", "--batch"]);
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(not_started)?;
-        let read = child.stdin.take().zip(child.stdout.take()).map_or(Ok(()), |(mut requests, replies)| {
+        let (_, read) = self.run(&["cat-file", "--batch"], |mut requests, replies| {
             let mut replies = BufReader::new(replies);
             changes.iter().try_for_each(|change| {
                 let old = change.blob.as_ref().map_or(Ok(Vec::new()), |id| blob(id, &mut requests, &mut replies));
                 old.map(|old| visit(change, &old))
             })
-        });
-        child.wait().and(read).map_err(|cause| {
+        })?;
+        read.map_err(|cause| {
             Error::Git(format!(
                 "git cannot give a file as it was: {cause}; in a partial clone, run `git diff` on the base first"
             ))
@@ -105,6 +107,8 @@ impl<'a> Git<'a> {
         let mut command = Command::new("git");
         // A git hook exports these, and the repository that counts is the one around the root.
         command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+        // Only `git config` obeys this, and would then list none of the repository's filters.
+        command.env_remove("GIT_CONFIG");
         command.current_dir(self.root).env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "");
         command.args(["-c", "core.fsmonitor=", "-c", "safe.bareRepository=explicit"]);
         // Unlike `-c`, this takes a key with `=` in it.
@@ -120,18 +124,45 @@ impl<'a> Git<'a> {
 
     /// `None` if git says no, by exiting with 1.
     fn answer(&self, arguments: &[&str]) -> Result<Option<String>, Error> {
-        let output = self.command(arguments).output().map_err(not_started)?;
-        match output.status.code() {
-            Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim_end_matches(['\r', '\n']).to_owned())),
-            Some(1) => Ok(None),
-            _ => {
-                let said = String::from_utf8_lossy(&output.stderr);
-                let said = said.lines().next().unwrap_or_default();
-                Err(Error::Git(format!(
-                    "a diff needs a git repository, and in `{}` git says: {said}",
-                    self.root.display()
-                )))
-            }
+        let mut said = Vec::new();
+        let ran = self.run(arguments, |input, mut output| {
+            drop(input);
+            output.read_to_end(&mut said)
+        });
+        match ran? {
+            (Some(0), Ok(_)) => Ok(Some(String::from_utf8_lossy(&said).trim_end_matches(['\r', '\n']).to_owned())),
+            (Some(1), _) => Ok(None),
+            _ => Err(Error::Git(format!(
+                "a diff needs a git repository, and git fails in `{}`; run `git diff` there to see why",
+                self.root.display()
+            ))),
+        }
+    }
+
+    /// Gives git's exit code, and what `talk` gave. Its errors are not read, since they can quote any file.
+    fn run<T>(
+        &self,
+        arguments: &[&str],
+        talk: impl FnOnce(ChildStdin, ChildStdout) -> io::Result<T>,
+    ) -> Result<(Option<i32>, io::Result<T>), Error> {
+        let mut command = self.command(arguments);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(not_started)?;
+        let (pipes, (talking, ended), wait) =
+            (child.stdin.take().zip(child.stdout.take()), mpsc::channel::<()>(), self.wait);
+        // Git waits for ever if one of its files is a pipe.
+        let watch = thread::Builder::new().spawn(move || {
+            let is_late = ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) && child.kill().is_ok();
+            (is_late, child.wait().ok().and_then(|status| status.code()))
+        });
+        let said = pipes.map_or(Err(io::ErrorKind::BrokenPipe.into()), |(input, output)| talk(input, output));
+        drop(talking);
+        match watch.map_err(not_started)?.join() {
+            Ok((false, code)) => Ok((code, said)),
+            _ => Err(Error::Git(format!(
+                "git has not finished in {} s; run `git diff` to see why, or choose a nearer base",
+                wait.as_secs()
+            ))),
         }
     }
 }
@@ -153,4 +184,18 @@ fn blob(id: &str, requests: &mut impl Write, replies: &mut impl BufRead) -> io::
 
 fn not_started(cause: io::Error) -> Error {
     Error::Git(format!("cannot start git: {cause}; install it, or ask a question instead"))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn git_is_ended_if_it_waits_for_ever() {
+        let folder = tempfile::tempdir().unwrap();
+        let script = "git init -q && rm .git/config && mkfifo .git/config";
+        assert!(Command::new("sh").args(["-c", script]).current_dir(folder.path()).status().unwrap().success());
+        let git = Git { root: folder.path(), filter_keys: Vec::new(), wait: Duration::from_secs(1) };
+        assert!(git.changes("HEAD").err().unwrap().to_string().starts_with("git has not finished in 1 s"));
+    }
 }

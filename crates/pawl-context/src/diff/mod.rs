@@ -13,7 +13,7 @@ use crate::pack::{Block, room_for_code};
 use crate::parse::{Kind, Language, outline};
 use crate::progress::Progress;
 use crate::symbol::{self, Entry, Found, Reached, Start};
-use crate::tree::{Key, Role, Source, Tree};
+use crate::tree::{Key, Role, Source, Tree, is_passed_over};
 use crate::{Error, Filter, Pack, Request};
 
 pub(crate) fn pack(tree: &mut Tree, base: &str, request: &Request, progress: &Progress) -> Result<Pack, Error> {
@@ -57,7 +57,8 @@ fn compare(tree: &mut Tree, base: &str, request: &Request, progress: &Progress) 
     let file_at = |tree: &Tree, path: &str| tree.sources.binary_search_by(|source| source.path.as_str().cmp(path)).ok();
     let unread = changes.iter().filter(|change| file_at(tree, &change.path).is_none()).count();
     // A file that is there but was not read is hidden, ignored or left out.
-    let is_gone = |path: &str| request.root.join(path).symlink_metadata().is_err();
+    let is_gone =
+        |path: &str| request.root.join(path).symlink_metadata().is_err() && !is_passed_over(request, path.as_ref());
     changes.retain(|change| file_at(tree, &change.path).is_some() || is_gone(&change.path));
 
     let (mut edits, mut removed, mut done) = (Vec::new(), BTreeSet::new(), 0..);

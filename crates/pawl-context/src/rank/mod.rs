@@ -93,7 +93,7 @@ impl Candidates {
     }
 }
 
-/// The likeliest piece first, then the rest by chance per byte. There is a weight for each sign.
+/// The likeliest piece first, then the place of a failure, then the rest by chance per byte. There is a weight for each sign.
 pub(crate) fn rank(tree: &mut Tree, question: &str, weights: &[f64], progress: &Progress) -> Vec<Ranked> {
     let Candidates { pieces, signs, focuses } = Candidates::find(tree, question, progress);
     let both = to_chances(&signs, weights).into_iter().zip(to_chances(&signs, ROUGH_WEIGHTS));
@@ -111,13 +111,16 @@ pub(crate) fn rank(tree: &mut Tree, question: &str, weights: &[f64], progress: &
     order.sort_by(|&a, &b| worth[b].total_cmp(&worth[a]));
     repeats::find(tree, &pieces, &order).into_iter().for_each(|at| worth[at] *= REPEAT_SHARE);
     order.sort_by(|&a, &b| worth[b].total_cmp(&worth[a]));
+    let is_failure = |at: usize| signs[at][Sign::Frame] >= 1.0;
+    if let Some(failure) = order.iter().position(|&at| is_failure(at)) {
+        order[..=failure].rotate_right(1);
+    }
     if let Some(likeliest) = (0..order.len()).rev().max_by(|&a, &b| chances[order[a]].total_cmp(&chances[order[b]])) {
         order[..=likeliest].rotate_right(1);
     }
     let ranked = |at: usize| {
         let Piece { file, lines, whole, definition, .. } = pieces[at].clone();
-        let is_failure = signs[at][Sign::Frame] >= 1.0;
-        Ranked { file, lines, whole, definition, focus: focuses[at], chance: chances[at], is_failure }
+        Ranked { file, lines, whole, definition, focus: focuses[at], chance: chances[at], is_failure: is_failure(at) }
     };
     order.into_iter().map(ranked).collect()
 }

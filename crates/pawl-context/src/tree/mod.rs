@@ -7,7 +7,7 @@ mod walk;
 pub(crate) use role::Role;
 pub(crate) use source::Source;
 pub use walk::Skipped;
-pub(crate) use walk::{read, read_at_most};
+pub(crate) use walk::{is_passed_over, read, read_at_most};
 
 use crate::parallel;
 use crate::parse::{Definition, Outline, outline};

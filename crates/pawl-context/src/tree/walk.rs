@@ -1,5 +1,6 @@
 //! Finds and reads the files that may be packed.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -83,12 +84,7 @@ fn list(
         .require_git(in_repository)
         .parents(in_repository)
         .filter_entry(move |entry| {
-            let is_visible = match entry.file_name().as_encoded_bytes() {
-                b".git" | b".hg" | b".svn" | b".jj" | b".pawl" => false,
-                b".github" => true,
-                name => hidden || !name.starts_with(b"."),
-            };
-            is_visible && !leave_out.iter().any(|path| entry.path().starts_with(path))
+            is_visible(entry.file_name(), hidden) && !leave_out.iter().any(|path| entry.path().starts_with(path))
         })
         .build();
 
@@ -105,6 +101,21 @@ fn list(
         }
     }
     paths
+}
+
+fn is_visible(name: &OsStr, hidden: bool) -> bool {
+    match name.as_encoded_bytes() {
+        b".git" | b".hg" | b".svn" | b".jj" | b".pawl" => false,
+        b".github" => true,
+        name => hidden || !name.starts_with(b"."),
+    }
+}
+
+/// Whether a path beneath the root is hidden or left out. It need not exist.
+pub(crate) fn is_passed_over(request: &Request, path: &Path) -> bool {
+    let whole = resolve(&request.root).join(path);
+    !path.iter().all(|name| is_visible(name, request.hidden))
+        || request.leave_out.iter().any(|left_out| whole.starts_with(resolve(left_out)))
 }
 
 /// Opens through the root's handle, since a link that leaves the tree may have taken the file's place by now.

@@ -221,3 +221,25 @@ fn no_program_that_the_repository_names_is_started() {
     git(&project, "diff-index -M HEAD");
     assert!(project.root().join("started").exists());
 }
+
+#[test]
+fn what_git_complains_of_is_not_shown() {
+    let project = shop();
+    project.write(".git/packed-refs", "A LINE OF ANOTHER FILE\n");
+    let error = pack(&request(&project, "absent")).unwrap_err().to_string();
+    assert!(error.contains("git fails in") && !error.contains("ANOTHER"), "{error}");
+}
+
+#[test]
+fn a_deleted_file_that_was_hidden_is_not_read() {
+    let project = shop();
+    project.write(".hidden.py", "def concealed():\n    pass\n");
+    project.write("user.py", "def use():\n    concealed()\n");
+    git(&project, "add -A");
+    git(&project, "commit -qm More");
+    fs::remove_file(project.root().join(".hidden.py")).unwrap();
+    assert!(!review(&project).text.contains("concealed"));
+    let mut with_hidden = request(&project, "HEAD");
+    with_hidden.hidden = true;
+    assert!(pack(&with_hidden).unwrap().text.contains("concealed"));
+}

@@ -148,10 +148,11 @@ impl Queue {
         let (is_idle, writes) = (jobs.is_empty(), jobs.iter().any(|job| job.access() != Access::Read));
         let (began, begin) = (Instant::now(), if writes || is_idle { begin } else { Begin::Read });
         // A job that panics takes its batch with it, whose callers get an error, and not the store.
-        let left = catch_unwind(AssertUnwindSafe(|| link.transact(jobs, begin))).unwrap_or_default();
+        let ran = catch_unwind(AssertUnwindSafe(|| link.transact(jobs, begin)));
+        let (tries_again, left) = (ran.is_ok() || !is_idle, ran.unwrap_or_default());
         let (mut queued, ended) = (self.state.lock(), Instant::now());
         queued.quick = left.is_empty() && ended - began <= QUICK_COMMIT_MAX;
-        queued.idle = link.has_left_tail().then(|| ended + TAIL_IDLE_WAIT);
+        queued.idle = (link.has_left_tail() && tries_again).then(|| ended + TAIL_IDLE_WAIT);
         if !left.is_empty() {
             queued.due = Some(began);
             left.into_iter().rev().for_each(|job| queued.jobs.push_front(job));
