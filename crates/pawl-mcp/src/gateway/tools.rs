@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use pawl_core::{Raw, Reason, Refusal};
 use pawl_engine::{Call, Caller, Context, Outcome, Reply as Gated, Wording};
+use tokio::time::Instant;
 
 use super::lists::invalid_cursor;
 use super::methods::required;
@@ -72,7 +73,7 @@ impl Session {
             own_tools::WITHDRAW => return Box::pin(own_tools::withdraw(engine, args, &caller)).await,
             _ => {}
         }
-        let mut may_wait = true;
+        let (mut may_wait, began) = (true, Instant::now());
         loop {
             let args = Raw::parse(args).map_err(|error| Refusal::new(Reason::InvalidArguments, error.to_string()))?;
             let (key, run) = (label(&exchange.meta, KEY_KEY)?, label(&exchange.meta, RUN_KEY)?);
@@ -82,7 +83,10 @@ impl Session {
             let is_missing =
                 matches!(&gated, Gated::Refused(Refusal { reason: Reason::UnknownTool | Reason::ToolUnavailable, .. }));
             // A list goes on without a server that is slow to start. A call that may be meant for it does not.
-            if !(is_missing && std::mem::take(&mut may_wait) && Box::pin(self.gateway.await_starting(name)).await) {
+            if !(is_missing
+                && std::mem::take(&mut may_wait)
+                && Box::pin(self.gateway.await_starting(name, began)).await)
+            {
                 if let Gated::Refused(refusal) = &gated {
                     engine.actions.note_refusal(&call, refusal);
                 }
@@ -98,11 +102,11 @@ impl Session {
 }
 
 impl Gateway {
-    /// Waits for the servers that are still starting and could offer `name`. False if there are none.
-    async fn await_starting(&self, name: &str) -> bool {
+    /// Waits for the servers that could offer `name`, and are starting or have started `since`. False if there are none.
+    async fn await_starting(&self, name: &str, since: Instant) -> bool {
         let upstreams = self.upstreams();
         let fitting = upstreams.iter().filter(|upstream| name.starts_with(upstream.prefix()));
-        join_all(fitting.map(Upstream::await_starting)).await.contains(&true)
+        join_all(fitting.map(|upstream| upstream.await_starting(since))).await.contains(&true)
     }
 
     /// Tells the person who runs Pawl, once, why a tool is not in the list.

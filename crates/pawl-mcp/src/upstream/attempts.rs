@@ -14,6 +14,7 @@ pub(super) struct Attempts<T>(Arc<Mutex<State<T>>>);
 struct State<T> {
     /// The last thing made, which may have gone out of date.
     made: Option<T>,
+    made_at: Option<Instant>,
     running: Option<Running<T>>,
     failure: Option<Failure>,
 }
@@ -39,11 +40,15 @@ pub(super) enum Missing {
 
 impl<T: Clone + Send + Sync + 'static> Attempts<T> {
     pub(super) fn new() -> Self {
-        Self(Arc::new(Mutex::new(State { made: None, running: None, failure: None })))
+        Self(Arc::new(Mutex::new(State { made: None, made_at: None, running: None, failure: None })))
     }
 
     pub(super) fn last(&self) -> Option<T> {
         self.0.lock().made.clone()
+    }
+
+    pub(super) fn has_made_since(&self, since: Instant) -> bool {
+        self.0.lock().made_at > Some(since)
     }
 
     /// Puts `made` in the place of the last thing made, if `may` allows.
@@ -116,7 +121,7 @@ impl<T: Clone + Send + Sync + 'static> Attempts<T> {
             state.running = None;
             let in_a_row = state.failure.take().map_or(1, |failure| failure.in_a_row.saturating_add(1));
             match &result {
-                Ok(made) => state.made = Some(made.clone()),
+                Ok(made) => (state.made, state.made_at) = (Some(made.clone()), Some(Instant::now())),
                 Err(why) => {
                     let (pause_until, was_slow) = (Instant::now() + pause(in_a_row), since.elapsed() >= START_WAIT_MIN);
                     state.failure = Some(Failure { why: why.clone(), in_a_row, pause_until, was_slow });

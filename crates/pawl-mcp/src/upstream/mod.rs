@@ -313,12 +313,14 @@ impl Upstream {
         }
     }
 
-    /// Waits for a start that is under way, unless the last one hung as well. False if it did not wait.
-    pub(crate) async fn await_starting(&self) -> bool {
-        self.0.tools.is_worth_waiting_for() && {
+    /// Waits for a start that is under way, unless the last one hung as well. False if there has been none `since`.
+    pub(crate) async fn await_starting(&self, since: Instant) -> bool {
+        if self.0.tools.is_worth_waiting_for() {
             self.0.tools.settled().await;
-            true
+            return true;
         }
+        // It may have come up while the call was being refused.
+        self.0.tools.has_made_since(since)
     }
 
     #[cfg(feature = "http")]
