@@ -114,6 +114,10 @@ class Proxy:
     def cut(self):
         """Closes every connection, and each new one."""
         self.refusing = True
+        self.drop()
+
+    def drop(self):
+        """Closes the connections that there are."""
         for end in list(self.sockets):
             with contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)

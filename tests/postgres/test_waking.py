@@ -139,7 +139,7 @@ class Waking(unittest.TestCase):
         # The notification is held up on its way, and is lost with the connection.
         proxy.silence()
         self.there.pawl("deny", proposal)
-        proxy.cut()
+        proxy.drop()
         proxy.restore()
         self.assertEqual(action(answer.result(120))["state"], "denied")
 
