@@ -15,7 +15,7 @@ pub(super) struct Link {
     database: Database,
     liveness: Arc<Liveness>,
     tail: Tail,
-    /// Its last write left a tail, which it should see into the tables.
+    /// Its last write left a tail, so it must bring the tables up to date when it is idle or closes.
     has_left_tail: bool,
     /// Its process makes one action, and would have to bring the tables up to date right afterwards.
     is_brief: bool,
@@ -60,7 +60,7 @@ impl Link {
             }
         };
         if jobs.is_empty() || (committed.is_ok() && begin != Begin::Read) {
-            // Tables that have failed to catch up are left to the next write, which has somebody to tell.
+            // If catching up failed, it is not tried again while idle. A later write tries, and reports the error.
             self.has_left_tail = committed.is_ok() && !self.tail.is_empty();
         }
         if committed.is_ok() {
