@@ -128,6 +128,21 @@ async fn a_failed_undo_goes_on_from_its_step_and_still_looks_for_later_work() {
 }
 
 #[tokio::test]
+async fn what_others_write_while_an_undo_fails_is_later_work() {
+    for (fault, left, title_left) in
+        [(Fault::DeclineAsOthersWrite, Some(UndoConflict), "theirs"), (Fault::Error, None, "untitled")]
+    {
+        let (project, pawl) = start("").await;
+        project.shop.count_versions();
+        let id = pawl.send("set_title", title("A")).await.is(Done);
+        project.shop.fault(fault);
+        assert_left(&pawl.undone(&id).await, &[Some(UndoFailed)]);
+        assert_left(&pawl.undone(&id).await, &[left]);
+        assert_eq!(project.shop.title().unwrap(), title_left);
+    }
+}
+
+#[tokio::test]
 async fn an_undo_in_doubt_is_not_sent_again_and_stops_older_ones() {
     for (resolution, left) in [(Resolution::Done, None), (Resolution::Abandon, Some(UndoConflict))] {
         let (project, pawl) = start(VOID).await;

@@ -18,6 +18,8 @@ pub(crate) enum Fault {
     Error,
     /// Reports an error, and has no effect.
     Decline,
+    /// The same, while somebody else sets the title to "theirs".
+    DeclineAsOthersWrite,
     /// Reports success, and has no effect.
     Pretend,
     /// Takes effect, and the connection breaks.
@@ -187,6 +189,10 @@ impl Source for Shop {
         self.books().keys.extend(grant.idempotent().then(|| grant.id().to_string()));
         let receipt = match fault {
             Fault::Decline => return Outcome::Failed(result::of_error("declined")),
+            Fault::DeclineAsOthersWrite => {
+                self.retitle(Some("theirs"));
+                return Outcome::Failed(result::of_error("declined"));
+            }
             Fault::Pretend => return Outcome::Done(result::of_text(r#"{"ok": false}"#)),
             Fault::Lose => return Outcome::Unknown("The connection broke.".into()),
             Fault::Unreachable => return Outcome::Unsent("The connection was refused.".into()),

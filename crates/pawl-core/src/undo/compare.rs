@@ -225,6 +225,18 @@ pub fn has_only_new_stamps(before: Option<&Json>, after: Option<&Json>, undone: 
     all.iter().all(|Part { values: [before, after, undone], .. }| equal(*undone, *before) || !equal(*undone, *after))
 }
 
+/// Whether a step of an undo that failed can account for the state that it `left`. Each part must be as the step `found`
+/// it, as it was `before` the action, or a stamp or counter. Any other is somebody else's work, which came in meanwhile.
+pub fn is_work_of_failed_step(step_args: &Json, [before, found, left]: [Option<&Json>; 3]) -> bool {
+    let mut all = Vec::new();
+    parts(String::new(), "", [before, found, left], &mut all);
+    all.iter().all(|Part { name, values: values @ [before, found, left], .. }| {
+        let is_set_by_step = name.is_empty() || step_args.get(name).is_some();
+        let is_counter = found.is_some() && rises(*values);
+        equal(*left, *found) || same(*left, *before) || (!is_set_by_step && (is_stamp(name) || is_counter))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -292,6 +304,20 @@ mod tests {
         assert!(!put_back(["{'owner':'a','v':1}", "{'owner':'x','v':2}", "{'owner':'x','v':3}"]));
         assert!(!put_back(["[{'v':1}]", "[{'tag':'x','v':2}]", "[{'tag':'x','v':3}]"]));
         assert!(!put_back(["{'tag':'x','v':1}", "{'v':2}", "{'v':3}"]));
+    }
+
+    #[test]
+    fn a_failed_step_accounts_only_for_what_went_back_and_for_stamps() {
+        let accounts_for = |left: &str| {
+            let [before, found, left] =
+                ["{'t':'a','n':1,'rev':1,'edits':1}", "{'t':'b','n':2,'rev':2,'edits':2}", left].map(json);
+            is_work_of_failed_step(&json("{'t':'a','n':1}"), [Some(&before), Some(&found), Some(&left)])
+        };
+        assert!(accounts_for("{'t':'b','n':2,'rev':2,'edits':2}") && accounts_for("{'t':'a','n':2,'rev':3,'edits':3}"));
+        assert!(
+            !accounts_for("{'t':'c','n':2,'rev':3,'edits':3}") && !accounts_for("{'t':'b','n':3,'rev':3,'edits':3}")
+        );
+        assert!(!accounts_for("{'t':'b','n':2,'rev':3,'edits':2,'tag':'x'}") && !accounts_for("{'pawl/error':'gone'}"));
     }
 
     #[test]

@@ -114,7 +114,7 @@ impl Undoer {
         if let Some(why) = changes.iter().find_map(|change| change.before.lost.as_ref()) {
             return Err(refusal(Reason::NoUndo, format!("The files were not saved, as {why}.")));
         }
-        let (resumed, assumed) = (history.progress(direction).begun, request.assumed.files.clone());
+        let (resumed, assumed) = (history.progress(details, direction).begun, request.assumed.files.clone());
         let plan = move |disk: &Disk| {
             let own = changes.first().map_or(Ok(true), |change| disk.took(&change.before))?;
             own.then(|| disk.plan_reversal(&changes, resumed, save, &assumed)).transpose()

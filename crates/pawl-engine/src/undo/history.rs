@@ -3,6 +3,7 @@
 //! They form rounds. A round is one undo or one redo, however often it was asked for before it was through. A step is
 //! known by its target, round and position, so two processes that ask at once make one step.
 
+use pawl_core::undo::compare::is_work_of_failed_step;
 use pawl_core::{Action, ActionId, Digest, Key, Raw, State};
 
 use super::Undoer;
@@ -35,6 +36,18 @@ pub(super) fn step_count(details: &Details, direction: Direction) -> usize {
 pub(super) struct Attempt {
     pub(super) action: Action,
     pub(super) details: Details,
+}
+
+impl Attempt {
+    /// Whether the state after it is its own doing, as far as that can be told. A forced step that failed may have left
+    /// later work in place, which the next request must meet again.
+    fn accounts_for_its_state(&self, target: &Details) -> bool {
+        let Details { args, before, after, forced, .. } = &self.details;
+        let states = [&target.before, before, after].map(|state| state.as_ref().map(Raw::to_json));
+        let args = args.as_ref().map(Raw::to_json).unwrap_or_default();
+        self.action.state == State::Done
+            || (forced.is_none() && is_work_of_failed_step(&args, states.each_ref().map(Option::as_ref)))
+    }
 }
 
 /// The attempt that says most about a step has the least weight. That need not be the last: a retry that came to
@@ -79,7 +92,7 @@ pub(super) struct Progress {
     pub(super) round: u32,
     /// For each step that was reached, the state of its telling attempt.
     pub(super) states: Vec<State>,
-    /// What the target's `before` read after each step.
+    /// What the target's `before` read after each step, unless that shows somebody else's work.
     pub(super) afters: Vec<String>,
     /// Some of it may have been put back already.
     pub(super) begun: bool,
@@ -106,13 +119,12 @@ impl History {
         self.0.iter().any(|round| round.direction == Direction::Redo)
     }
 
-    pub(super) fn progress(&self, direction: Direction) -> Progress {
+    pub(super) fn progress(&self, target: &Details, direction: Direction) -> Progress {
         let Some(last) = self.last(direction) else {
             return Progress { round: self.0.len() as u32, ..Progress::default() };
         };
         let alike = || self.0.iter().rev().take_while(|round| round.direction == direction).flat_map(Round::decisive);
-        // A forced step that failed may have left later work in place, which the next request must meet again.
-        let own = alike().filter(|step| step.action.state == State::Done || step.details.forced.is_none());
+        let own = alike().filter(|step| step.accounts_for_its_state(target));
         Progress {
             round: self.0.len() as u32 - 1,
             states: last.decisive().map(|step| step.action.state).collect(),

@@ -309,7 +309,7 @@ impl Undoer {
         }
         // After a redo, only its files are put back, and what `before` once read says nothing of them.
         let view = self.view_of(&action, &details).filter(|_| !history.has_redo());
-        let mut progress = history.progress(Direction::Undo);
+        let mut progress = history.progress(&details, Direction::Undo);
         if let Some(view) = &view
             && history.last(Direction::Undo).is_some_and(|round| round.is_complete(&details))
         {

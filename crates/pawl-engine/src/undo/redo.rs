@@ -89,7 +89,7 @@ impl Undoer {
         let save = !request.options.dry_run;
         let (files, obstacles) = self.inspect_files(&details, &history, Direction::Redo, save, request).await?;
         let inspection = Inspection { obstacles, files: Some(files), ..Inspection::default() };
-        let (progress, last) = (history.progress(Direction::Redo), details.undo.is_none());
+        let (progress, last) = (history.progress(&details, Direction::Redo), details.undo.is_none());
         self.put_back(
             (&action, &details),
             Plan { direction: Direction::Redo, progress, view: None, last },
