@@ -32,7 +32,7 @@ then = "allow"
 
 
 class Recipient(ThreadingHTTPServer):
-    """Counts each whole request as one effect. `on_effect` is called before it answers."""
+    """Counts each whole request as one effect. `on_effect` is called before it answers, and `note` is part of the answer."""
 
     request_queue_size = 128
 
@@ -41,6 +41,7 @@ class Recipient(ThreadingHTTPServer):
         self.effects = Counter()
         self.lock = threading.Lock()
         self.on_effect = lambda: None
+        self.note = ""
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def handle_error(self, request, client_address):
@@ -57,7 +58,7 @@ class Handler(BaseHTTPRequestHandler):
         with self.server.lock:
             self.server.effects[order] += 1
         self.server.on_effect()
-        body = json.dumps({"receipt": receipt(order)}).encode()
+        body = json.dumps({"receipt": receipt(order), "note": self.server.note}).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))

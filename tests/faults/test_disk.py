@@ -11,6 +11,15 @@ from pathlib import Path
 from rig import Gateway, Project, Recipient, receipt
 
 SYNCS = "fsync,fdatasync"
+LOG_HEADER_BYTES, FRAME_BYTES = 32, 24 + 2048
+# An outcome with this note fits no room that the log has left over, even in its padding.
+LARGE_NOTE = os.urandom(400 << 10).hex()
+
+
+def end_of_frames(log):
+    """Zeros may follow the last frame."""
+    used = len(log.read_bytes().rstrip(b"\0"))
+    return used + (LOG_HEADER_BYTES - used) % FRAME_BYTES
 
 
 class Disk(unittest.TestCase):
@@ -49,7 +58,9 @@ class Disk(unittest.TestCase):
         project = self.project(mounted=True)
         gateway = Gateway(project)
         self.addCleanup(gateway.kill)
-        self.assertEqual(gateway.call(project.new_order())[0], "done")
+        # By then the log is padded, so it has room for an intent whatever the disk has.
+        for _ in range(20):
+            self.assertEqual(gateway.call(project.new_order())[0], "done")
         ballast = self.fill(project)
         order = project.new_order()
         state, words = gateway.call(order)
@@ -62,23 +73,36 @@ class Disk(unittest.TestCase):
 
     def test_a_disk_that_fills_after_the_effect_leaves_it_unknown(self):
         project = self.project(mounted=True)
-        self.recipient.on_effect = lambda: self.fill(project)
+        self.recipient.on_effect, self.recipient.note = lambda: self.fill(project), LARGE_NOTE
         order = project.new_order()
         self.assertEqual((project.call(order)[0], self.recipient.effects[order]), ("unknown", 1))
-        self.recipient.on_effect = lambda: None
+        self.recipient.on_effect, self.recipient.note = lambda: None, ""
         (project.folder / "ballast").unlink()
         self.assertEqual(project.call(order)[0], "unknown")
         self.carries_on(project)
 
-    def test_a_disk_with_any_little_room_doubles_nothing(self):
+    def test_with_any_little_room_a_change_is_refused_or_recorded_whole(self):
         project, states = self.project(mounted=True), set()
-        for room in range(0, 160 << 10, 4 << 10):
+        for room in (*range(0, 160 << 10, 8 << 10), *range(1000 << 10, 1160 << 10, 8 << 10)):
             ballast = self.fill(project)
             os.truncate(ballast, ballast.stat().st_size - room)
             states.add(project.call(project.new_order())[0])
             ballast.unlink()
             project.audit()
-        self.assertLessEqual({"refused", "unknown", "done"}, states)
+        self.assertEqual(states - {"unopened"}, {"refused", "done"})
+        self.carries_on(project)
+
+    def test_a_disk_that_fills_to_any_level_after_the_effect_doubles_nothing(self):
+        project, states, ballast = self.project(mounted=True), set(), self.scratch / "project/ballast"
+        # More than the last block of the log can hold.
+        self.recipient.note = "x" * 5000
+        for room in range(0, 160 << 10, 4 << 10):
+            self.recipient.on_effect = lambda room=room: os.truncate(ballast, self.fill(project).stat().st_size - room)
+            states.add(project.call(project.new_order())[0])
+            ballast.unlink()
+            project.audit()
+        self.assertEqual(states, {"unknown", "done"})
+        self.recipient.on_effect = lambda: None
         self.carries_on(project)
 
     def failing_syncs(self, when):
@@ -110,7 +134,7 @@ class Disk(unittest.TestCase):
         gateway, log = Gateway(project), project.folder / ".pawl/journal.db-wal"
         self.addCleanup(gateway.kill)
         self.assertEqual(gateway.call(project.new_order())[0], "done")
-        self.recipient.on_effect = lambda: sizes.append(log.stat().st_size)
+        self.recipient.on_effect = lambda: sizes.append(end_of_frames(log))
         order = project.new_order()
         self.assertEqual(gateway.call(order)[0], "done")
         gateway.kill()

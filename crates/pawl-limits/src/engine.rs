@@ -112,6 +112,8 @@ pub const NOTES_PER_ACTION_MAX: usize = 64;
 pub const INQUIRY_SAW_BYTES_MAX: usize = 4 << 10;
 pub const EDITS_IN_A_ROW_MAX: usize = 64;
 pub const STORE_BUSY_WAIT: Duration = Duration::from_secs(10);
+/// No action starts with less free on SQLite's disk, so that those in flight have room for their outcomes.
+pub const START_FREE_BYTES_MIN: u64 = 1 << 20;
 pub const JOBS_PER_COMMIT_MAX: usize = 512;
 /// How long a write that needs no sync waits for a commit to share.
 pub const LAZY_WRITE_WAIT: Duration = Duration::from_millis(10);

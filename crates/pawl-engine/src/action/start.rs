@@ -133,6 +133,7 @@ impl Actions {
 }
 
 fn write_start(journal: &mut Transaction<'_>, entry: Entry, options: &StartOptions) -> Result<Started, StoreError> {
+    journal.tables.check_room()?;
     let owner = if options.runs_elsewhere { Owner::NONE } else { journal.settings.owner.clone() };
     let deadline = journal.now + options.timeout;
     let attempt = |grantor| {

@@ -160,6 +160,11 @@ pub trait Tables {
         Ok(())
     }
 
+    /// Fails if the store can tell that it has too little room for the outcome of an action that started now.
+    fn check_room(&mut self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// The end of the chain that this transaction appends to. A store may keep several, so that writers need not queue.
     fn head(&mut self) -> Result<Head, StoreError>;
 

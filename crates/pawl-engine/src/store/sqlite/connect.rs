@@ -6,7 +6,7 @@ use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use pawl_core::limits::STORE_BUSY_WAIT;
+use pawl_core::limits::{START_FREE_BYTES_MIN, STORE_BUSY_WAIT};
 use pawl_limits::coding::KEPT_LOG_BYTES_MAX;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
@@ -76,6 +76,18 @@ impl Database {
             return Err(StoreError::lost(format_args!("the journal's file {} {what}", path.display())));
         }
         Ok(())
+    }
+
+    /// On a full disk the log may still have room for an intent, and then none for its outcome.
+    pub(super) fn check_room(&self) -> Result<(), StoreError> {
+        match self.path().and_then(free_bytes) {
+            Some(free) if free < START_FREE_BYTES_MIN => Err(StoreError::Unavailable(format!(
+                "{} could not record a change, because the disk is full. Free at least {} MiB, and try again",
+                name(self.path()),
+                START_FREE_BYTES_MIN >> 20
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// Pads the log with zeros once commits have outgrown it. A sync that must also record a file's new size takes
@@ -237,6 +249,21 @@ fn identify_by_metadata(path: &Path) -> std::io::Result<(FileId, u64)> {
     #[cfg(not(unix))]
     let id = (0, 0);
     Ok((id, found.len()))
+}
+
+/// What this process may still write to the disk that holds `path`. Some file systems give no sizes.
+fn free_bytes(path: &Path) -> Option<u64> {
+    cfg_select! {
+        unix => {
+            let disk = rustix::fs::statvfs(path).ok().filter(|disk| disk.f_blocks > 0)?;
+            let blocks = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
+            Some(blocks.saturating_mul(disk.f_frsize))
+        }
+        _ => {
+            _ = path;
+            None
+        }
+    }
 }
 
 /// Makes the file private before SQLite, whose other files copy its mode, can make it otherwise.

@@ -16,6 +16,8 @@ pub(super) struct Sql<'a> {
     liveness: &'a Liveness,
     /// The last event's place and time, once read.
     last: Option<(Head, Time)>,
+    /// The disk's free space is looked at only once.
+    has_room: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +34,7 @@ impl<'a> Sql<'a> {
             database.check_files()?;
         }
         database.wait_for_locks(begin != Begin::WriteIfFree)?;
-        let transaction = Self { database, liveness, last: None };
+        let transaction = Self { database, liveness, last: None, has_room: false };
         transaction.execute(if begin == Begin::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, [])?;
         transaction.database.look_for_upgrade()?;
         if begin != Begin::Read {
@@ -203,6 +205,14 @@ impl Tables for Sql<'_> {
 
     /// SQLite has one writer at a time.
     fn lock(&mut self, _scope: Digest) -> Result<(), StoreError> {
+        Ok(())
+    }
+
+    fn check_room(&mut self) -> Result<(), StoreError> {
+        if !self.has_room {
+            self.database.check_room()?;
+            self.has_room = true;
+        }
         Ok(())
     }
 

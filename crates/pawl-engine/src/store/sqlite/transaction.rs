@@ -90,6 +90,10 @@ impl Tables for Transaction<'_> {
         self.sql.lock(scope)
     }
 
+    fn check_room(&mut self) -> Result<(), StoreError> {
+        self.sql.check_room()
+    }
+
     fn head(&mut self) -> Result<Head, StoreError> {
         let of_tail = |last: &EventRow| Ok(Head { lane: 0, seq: last.seq, mac: last.mac });
         self.tail.recent.last_event().map_or_else(|| self.sql.head(), of_tail)
