@@ -182,3 +182,25 @@ fn an_edit_of_several_files_meets_the_rules_of_each() {
     configure(&leaves_to("plans", "board"));
     desk.pawl(&["approve", waiting["id"].as_str().unwrap()]).exits(1).says("board");
 }
+
+#[test]
+fn a_refused_edit_of_several_files_is_checked_again_by_each_path() {
+    let desk = Desk::new();
+    let deny = |path: &str| {
+        desk.put(
+            "pawl.toml",
+            &format!("[[rules]]\ntools = ['agent_write']\nwhen = 'args.path == \"{path}\"'\nthen = 'deny'"),
+        );
+        desk.pawl(&["trust"]).exits(0);
+    };
+    deny("terms");
+    let files = ["notes", "terms", "prices"].map(|path| format!("*** Add File: {path}\n+text\n")).concat();
+    let mut codex = desk.command(env!("CARGO_BIN_EXE_pawl"));
+    codex.args(["hook", "codex"]);
+    desk.call("apply_patch", json!({"command": format!("*** Begin Patch\n{files}*** End Patch")})).ask_through(codex);
+    for (path, changed) in [("notes", 0), ("terms", 0), ("prices", 0), ("plans", 1)] {
+        deny(path);
+        let report = desk.pawl(&["check", "--against", "1h", "--json"]).json();
+        assert_eq!((&report["checked"], report["changed"].as_array().unwrap().len()), (&json!(1), changed), "{path}");
+    }
+}

@@ -180,6 +180,8 @@ fn rows() -> Vec<(&'static str, &'static str, Vec<String>)> {
         ("`context --depth`", "files::context", vec![count(context::DEPTH_MAX)]),
         ("What `context --symbol`", "crates/pawl-context/tests/packs/symbol::a_common_name_is_searched_up_to_a_limit_that_grows_with_the_node_limit",
             vec![size(context::SYMBOL_PARSE_BYTES), count(context::NODES_DEFAULT)]),
+        ("Each command of git's", "crates/pawl-context/src/diff/git::git_is_ended_if_it_waits_for_ever",
+            vec![time(Duration::from_secs(context::GIT_WAIT_S))]),
         ("A manifest", "files::context", vec![size(context::MANIFEST_BYTES_MAX)]),
 
         ("A new `journal_key`", "tests/operations/keys::a_key_from_the_environment_is_rotated_to_the_one_that_is_named",

@@ -9,7 +9,7 @@ use pawl_engine::Vault;
 use serde_json::{Value, json};
 
 use super::project::{BUDGET, Project, filler, id};
-use super::remains::{decrypt, rows};
+use super::remains::{decrypt, files_with, rows};
 use crate::shared::{Running, assert_has};
 
 const FIRST: &str = "the first key, which is long enough";
@@ -105,6 +105,21 @@ fn the_old_key_reads_nothing_new_and_tests_no_guess() {
             .any(|(a, b)| (a.clone() + b).contains(&guess.to_string()))
     };
     assert_eq!((is_confirmed("early"), is_confirmed("late")), (true, false));
+}
+
+#[test]
+fn no_file_keeps_a_waiting_message_as_the_old_key_encrypted_it() {
+    let project = Project::new("", "");
+    project.json(0, &["send", "agent.toml", "unit", "first"]);
+    // While the journal is open here, no other process takes its log away.
+    let open = project.database();
+    assert_eq!(rows::<i64, i64>(&open, "SELECT 1, count(*) FROM tail"), [(1, 0)]);
+    project.json(0, &["send", "agent.toml", "unit", "private words"]);
+    let opened = decrypt(&project, &[&project.key()]);
+    let sealed = &opened.iter().find(|one| one.plain.contains("private words")).unwrap().stored;
+    assert!(!files_with(&project, sealed).is_empty());
+    rotate(&project);
+    assert_eq!(files_with(&project, sealed), Vec::<std::path::PathBuf>::new());
 }
 
 #[test]

@@ -69,3 +69,18 @@ fn a_request_that_makes_no_sense_or_asks_too_much_is_refused() {
     }
     project.call("context_pack", json!({"symbol": "nedle"})).exits(1).says("did you mean");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_diff_starts_no_filter_whichever_settings_the_environment_names() {
+    let project = library();
+    let sh = |script| crate::shared::CommandOutput::of(project.program("sh").args(["-ec", script])).exits(0);
+    // To find a rename, git reads the file as it is now.
+    sh("cd work; git init -q; git add .; git -c user.name=test -c user.email=test@example.invalid commit -qm first
+        echo '*.py filter=mark' > .gitattributes; git config filter.mark.clean 'touch ../started && cat'
+        mv a.py b.py; git add -N b.py; echo 'more = 1' >> b.py; rm -f ../started");
+    project.pawl_with(&[("GIT_CONFIG", "/dev/null")], &["context", "work", "--diff", "HEAD"]).exits(0).says("more = 1");
+    assert!(!project.has("started"));
+    sh("cd work; git diff-index -M HEAD");
+    assert!(project.has("started"));
+}
