@@ -143,6 +143,28 @@ async fn what_others_write_while_an_undo_fails_is_later_work() {
 }
 
 #[tokio::test]
+async fn what_others_write_while_an_action_fails_is_not_undone_with_it() {
+    let (project, pawl) = start("").await;
+    project.shop.fault(Fault::DeclineAsOthersWrite);
+    let id = pawl.send("set_title", title("A")).await.is(Failed);
+    assert_left(&pawl.undo_run(false).await, &[Some(UndoConflict)]);
+    assert_eq!(project.shop.title().unwrap(), "theirs");
+    assert_left(&pawl.forced(&id).await, &[None]);
+    assert_eq!(project.shop.title().unwrap(), "untitled");
+}
+
+#[tokio::test]
+async fn what_others_write_during_a_step_that_is_done_is_later_work_for_the_rest() {
+    let project = Project::new();
+    let pawl = project.start_with(TWO_STEPS).await;
+    let id = pawl.send("set_title", title("A")).await.is(Done);
+    [Fault::OthersWrite, Fault::Decline].into_iter().for_each(|fault| project.shop.fault(fault));
+    assert_left(&pawl.undone(&id).await, &[Some(UndoFailed)]);
+    assert_left(&pawl.undone(&id).await, &[Some(UndoConflict)]);
+    assert_eq!(project.shop.title().unwrap(), "theirs");
+}
+
+#[tokio::test]
 async fn an_undo_in_doubt_is_not_sent_again_and_stops_older_ones() {
     for (resolution, left) in [(Resolution::Done, None), (Resolution::Abandon, Some(UndoConflict))] {
         let (project, pawl) = start(VOID).await;
@@ -199,6 +221,19 @@ async fn an_undo_that_was_answered_with_success_and_did_not_take_is_not_complete
     assert_left(&pawl.undone(&id).await, &[None]);
     assert_eq!((pawl.state(&id).await, project.shop.title().unwrap().as_str()), (pawl_core::State::Undone, "untitled"));
     pawl.assert_verifies().await;
+}
+
+#[tokio::test]
+async fn an_undo_is_not_sent_again_while_an_identical_call_may_be_why_it_does_not_show() {
+    let (project, pawl) = start("").await;
+    let id = pawl.send("set_title", title("A")).await.is(Done);
+    pawl.send("set_title", json!({"id": "o2", "title": "B"})).await.is(Done);
+    [Fault::Lose, Fault::Pretend].into_iter().for_each(|fault| project.shop.fault(fault));
+    pawl.send("set_title", title("A")).await.is(Unknown);
+    for _ in 0..2 {
+        assert_left(&pawl.undone(&id).await, &[Some(UndoFailed)]);
+    }
+    assert_eq!(project.shop.effects("set_title").len(), 2);
 }
 
 #[tokio::test]

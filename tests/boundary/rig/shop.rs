@@ -20,6 +20,8 @@ pub(crate) enum Fault {
     Decline,
     /// The same, while somebody else sets the title to "theirs".
     DeclineAsOthersWrite,
+    /// Takes effect, and then somebody else sets that title.
+    OthersWrite,
     /// Reports success, and has no effect.
     Pretend,
     /// Takes effect, and the connection breaks.
@@ -202,6 +204,7 @@ impl Source for Shop {
             Fault::Error => return Outcome::Failed(result::of_error("the bank timed out")),
             Fault::Break => return Outcome::Unknown("The connection broke.".into()),
             Fault::Hold => self.released.acquire().await.unwrap().forget(),
+            Fault::OthersWrite => self.retitle(Some("theirs")),
             Fault::Panic => panic!("the tool has a bug"),
             _ => {}
         }

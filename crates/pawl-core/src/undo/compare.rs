@@ -110,6 +110,17 @@ fn holds(args: &Json, name: &str, value: &Json, fits: &dyn Fn(&str) -> bool) -> 
         || args.items().iter().any(|item| holds(item, name, value, fits))
 }
 
+/// Whether `args` give the part this value. A number may be there by chance, so it counts only under the part's own name.
+fn gives(args: &Json, name: &str, value: Option<&Json>) -> bool {
+    value.is_some_and(|value| holds(args, "", value, &|under| value.as_str().is_some() || under == name))
+}
+
+/// Whether `args` have a member of this name, at any depth.
+fn names(args: &Json, name: &str) -> bool {
+    args.members().iter().any(|(own, member)| own == name || names(member, name))
+        || args.items().iter().any(|item| names(item, name))
+}
+
 fn is_stamp(name: &str) -> bool {
     let mut words = String::new();
     for (before, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
@@ -134,12 +145,6 @@ fn rises(values: [Option<&Json>; 3]) -> bool {
 }
 
 impl Change<'_> {
-    /// Whether the action's arguments gave the part this value. A number may be there by chance, so it counts only under
-    /// the part's own name.
-    fn wrote(&self, name: &str, value: Option<&Json>) -> bool {
-        self.gave_text(value) || value.is_some_and(|value| holds(self.args, "", value, &|under| under == name))
-    }
-
     fn gave_text(&self, value: Option<&Json>) -> bool {
         value.is_some_and(|value| value.as_str().is_some() && holds(self.args, "", value, &|_| true))
     }
@@ -169,7 +174,7 @@ impl Change<'_> {
         let mut verdict = Verdict::PutBack;
         for Part { path: part, name, values } in all.into_iter().filter(|part| !is_back(part.values)) {
             let [before, after, undone] = values;
-            let written = self.wrote(name, after);
+            let written = gives(self.args, name, after);
             let asked_back =
                 before.is_some_and(|old| self.undo_args.iter().any(|args| holds(args, "", old, &|_| true)));
             let stuck = equal(after, undone)
@@ -217,23 +222,28 @@ impl Change<'_> {
     }
 }
 
-/// Whether each part of a state is as it was before an action, or was stamped anew by its undo. A part that the undo left
-/// as the action had it may be another's work, which came in while the action ran.
+/// Whether each part of a state is as it was before an action, or was stamped anew by its undo. Any other part may be
+/// another's work: one that the undo left as the action had it, or one that changed only while the undo ran.
 pub fn has_only_new_stamps(before: Option<&Json>, after: Option<&Json>, undone: Option<&Json>) -> bool {
     let mut all = Vec::new();
     parts(String::new(), "", [before, after, undone], &mut all);
-    all.iter().all(|Part { values: [before, after, undone], .. }| equal(*undone, *before) || !equal(*undone, *after))
+    all.iter().all(|Part { name, values: [before, after, undone], .. }| {
+        equal(*undone, *before) || (!equal(*undone, *after) && (is_stamp(name) || !equal(*before, *after)))
+    })
 }
 
-/// Whether a step of an undo that failed can account for the state that it `left`. Each part must be as the step `found`
-/// it, as it was `before` the action, or a stamp or counter. Any other is somebody else's work, which came in meanwhile.
-pub fn is_work_of_failed_step(step_args: &Json, [before, found, left]: [Option<&Json>; 3]) -> bool {
+/// Whether calls with these arguments can account for the state that was `left`. Each part must be as they `found` it,
+/// as it was `before` the action, a value that they gave, or a stamp that they do not set. Any other may be somebody
+/// else's work, which came in meanwhile and is often why a call fails.
+pub fn is_work_of(calls: &[Json], [before, found, left]: [Option<&Json>; 3]) -> bool {
     let mut all = Vec::new();
     parts(String::new(), "", [before, found, left], &mut all);
-    all.iter().all(|Part { name, values: values @ [before, found, left], .. }| {
-        let is_set_by_step = name.is_empty() || step_args.get(name).is_some();
-        let is_counter = found.is_some() && rises(*values);
-        equal(*left, *found) || same(*left, *before) || (!is_set_by_step && (is_stamp(name) || is_counter))
+    all.iter().all(|Part { name, values: [before, found, left], .. }| {
+        let is_set = || calls.iter().any(|args| names(args, name) || gives(args, name, *before));
+        equal(*left, *found)
+            || same(*left, *before)
+            || calls.iter().any(|args| gives(args, name, *left))
+            || (is_stamp(name) && !is_set())
     })
 }
 
@@ -303,21 +313,32 @@ mod tests {
         assert!(put_back(["{'log':[1]}", "{'log':[1,2]}", "{'log':[1,2,3]}"]));
         assert!(!put_back(["{'owner':'a','v':1}", "{'owner':'x','v':2}", "{'owner':'x','v':3}"]));
         assert!(!put_back(["[{'v':1}]", "[{'tag':'x','v':2}]", "[{'tag':'x','v':3}]"]));
+        assert!(!put_back(["{'title':'a','n':1}", "{'title':'a','n':2}", "{'title':'theirs','n':1}"]));
+        assert!(put_back(["{'updated':1,'n':1}", "{'updated':1,'n':2}", "{'updated':2,'n':1}"]));
         assert!(!put_back(["{'tag':'x','v':1}", "{'v':2}", "{'v':3}"]));
     }
 
     #[test]
-    fn a_failed_step_accounts_only_for_what_went_back_and_for_stamps() {
-        let accounts_for = |left: &str| {
-            let [before, found, left] =
-                ["{'t':'a','n':1,'rev':1,'edits':1}", "{'t':'b','n':2,'rev':2,'edits':2}", left].map(json);
-            is_work_of_failed_step(&json("{'t':'a','n':1}"), [Some(&before), Some(&found), Some(&left)])
-        };
-        assert!(accounts_for("{'t':'b','n':2,'rev':2,'edits':2}") && accounts_for("{'t':'a','n':2,'rev':3,'edits':3}"));
-        assert!(
-            !accounts_for("{'t':'c','n':2,'rev':3,'edits':3}") && !accounts_for("{'t':'b','n':3,'rev':3,'edits':3}")
-        );
-        assert!(!accounts_for("{'t':'b','n':2,'rev':3,'edits':2,'tag':'x'}") && !accounts_for("{'pawl/error':'gone'}"));
+    #[rustfmt::skip]
+    fn calls_account_only_for_what_they_gave_or_put_back_and_for_stamps() {
+        let (undo, nested) = (&["{'t':'a'}", "{'n':1}"][..], &["{'body':{'version':'1.0'}}"][..]);
+        for (calls, states, is_own) in [
+            (undo, ["{'t':'a','n':1,'rev':1}", "{'t':'b','n':2,'rev':2}", "{'t':'b','n':2,'rev':2}"], true),
+            (undo, ["{'t':'a','n':1,'rev':1}", "{'t':'b','n':2,'rev':2}", "{'t':'a','n':2,'rev':3}"], true),
+            (undo, ["{'t':'a','n':1,'rev':1}", "{'t':'b','n':2,'rev':2}", "{'t':'c','n':2,'rev':3}"], false),
+            (undo, ["{'t':'a','n':1,'rev':1}", "{'t':'b','n':2,'rev':2}", "{'t':'b','n':3,'rev':3}"], false),
+            (undo, ["{'t':'a'}", "{'t':'b'}", "{'t':'b','tag':'x'}"], false),
+            (undo, ["{'t':'a'}", "{'t':'b'}", "{'pawl/error':'gone'}"], false),
+            (undo, ["{'notes':[]}", "{'notes':[1]}", "{'notes':[1,2]}"], false),
+            (undo, ["{'due':'2026-01'}", "{'due':'2026-02'}", "{'due':'2026-03'}"], false),
+            (nested, ["{'version':'0.9'}", "{'version':'2.0'}", "{'version':'2.1'}"], false),
+            (&["{'to':'1.0'}"], ["{'version':'1.0'}", "{'version':'2.0'}", "{'version':'2.1'}"], false),
+            (&["{'text':'b','n':2}"], ["{'t':'a','n':1}", "{'t':'a','n':1}", "{'t':'b','n':2}"], true),
+            (&["{'id':2}"], ["{'n':1}", "{'n':1}", "{'n':2}"], false),
+        ] {
+            let (calls, values) = (Vec::from_iter(calls.iter().copied().map(json)), states.map(json));
+            assert_eq!(is_work_of(&calls, values.each_ref().map(Some)), is_own, "{states:?}");
+        }
     }
 
     #[test]

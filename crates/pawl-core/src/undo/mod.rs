@@ -2,7 +2,7 @@
 
 pub mod compare;
 
-use crate::{Action, Reason, Refusal, State, Tier};
+use crate::{Action, Reason, Refusal, State, Tier, Time};
 
 /// What the journal holds for putting an action back.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,6 +82,12 @@ pub fn made_again<'a>(action: &Action, twins: &'a [Action]) -> Option<&'a Action
     };
     let may_stand = |twin: &Action| matches!(twin.state, State::Done | State::Abandoned);
     twins.iter().find(|twin| may_stand(twin) && twin.started > Some(action.changed) && !is_redo(twin))
+}
+
+/// Whether an action may have taken effect after `time`. A person's word does not rule out a request that is on its way.
+pub fn may_land_after(action: &Action, time: Time) -> bool {
+    let had_ended = action.state.is_settled() && action.changed < time;
+    action.started.is_some() && (!had_ended || action.reason == Some(Reason::ResolvedByPerson))
 }
 
 /// Whether a step of an undo may be sent, given the state of its last attempt.

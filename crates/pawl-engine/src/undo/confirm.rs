@@ -1,13 +1,15 @@
 //! Reads an action's target again after the steps of its undo. Only if that shows that the undo took is it `undone`.
 
-use pawl_core::limits::UNDO_SHOWS_WAIT;
+use pawl_core::limits::{ROWS_PER_PAGE, UNDO_SHOWS_WAIT};
 use pawl_core::undo::compare::{Change, Verdict};
+use pawl_core::undo::may_land_after;
 use pawl_core::{Action, Event, Json, Raw, Reason};
 
 use super::history::{Direction, History};
 use super::{UndoOptions, Undoer, refusal};
 use crate::error::Error;
 use crate::report::Details;
+use crate::store::{ActionQuery, StoreError};
 use crate::tools::StateRead;
 
 /// What the target says of an undo whose steps are all done.
@@ -71,7 +73,10 @@ impl Undoer {
                 // Unless the target was read just after both the action and the step, the value may be another's work.
                 let was_declined =
                     after.is_some() && matches!(at_once, Some(Verdict::Unchanged { sets_old_value: true, .. }));
-                let may_resend = was_declined && sets_old_value && undo_args.len() == 1;
+                let may_resend = was_declined
+                    && sets_old_value
+                    && undo_args.len() == 1
+                    && !self.has_late_twin(action, &last.action).await?;
                 let advice = match may_resend {
                     true => "The recipient may have declined it. Ask again to send it once more.",
                     false => "Sending it again could do it twice. Fix that by hand, and ask again.",
@@ -86,5 +91,12 @@ impl Undoer {
         };
         let why = self.journal.mask_for(action, details).text(&format!("Its undo, action {step}, is done, but {why}"));
         Ok(Confirmation::NotTaken { why: refusal(Reason::UndoFailed, why), may_resend })
+    }
+
+    /// Whether an identical call may have written the action's value again just after the `step` took it away.
+    async fn has_late_twin(&self, action: &Action, step: &Action) -> Result<bool, StoreError> {
+        let content = action.opened.content;
+        let twins = self.journal.read(move |journal| journal.actions(&ActionQuery::Content(content), ROWS_PER_PAGE));
+        Ok(twins.await?.iter().any(|twin| twin.id() != action.id() && may_land_after(twin, step.created)))
     }
 }

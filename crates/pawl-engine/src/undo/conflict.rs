@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pawl_core::limits::ROWS_PER_PAGE;
-use pawl_core::undo::compare::has_only_new_stamps;
+use pawl_core::undo::compare::{has_only_new_stamps, is_work_of};
 use pawl_core::undo::{LaterWork, Values, later_work};
 use pawl_core::{Action, Digest, Json, Raw, Reason, State};
 
@@ -18,6 +18,7 @@ use crate::store::{ActionQuery, Listing, StoreError};
 use crate::tools::{ReadFailure, StateRead};
 
 const UNSEEN: &str = "The state in which it left its target was not seen, so later work cannot be ruled out.";
+const NOT_ITS_OWN: &str = "It failed, and its target changed meanwhile in a way that its arguments do not explain.";
 
 /// What was found.
 #[derive(Default)]
@@ -39,6 +40,15 @@ pub(super) struct DryRun {
 
 fn canonical(value: &Option<Raw>) -> Option<String> {
     value.as_ref().map(|value| value.to_json().canonical())
+}
+
+/// Whether a failed action's target came out of it with what may be somebody else's work.
+fn has_met_other_work(action: &Action, details: &Details) -> bool {
+    let [args, before, after] =
+        [&details.args, &details.before, &details.after].map(|raw| raw.as_ref().map(Raw::to_json));
+    action.state == State::Failed
+        && after.is_some()
+        && !is_work_of(args.as_slice(), [before.as_ref(), before.as_ref(), after.as_ref()])
 }
 
 impl Undoer {
@@ -175,7 +185,8 @@ impl Undoer {
         progress: &Progress,
         assumed: &DryRun,
     ) -> Result<Inspection, Error> {
-        let (before, after, check) = (canonical(&details.before), canonical(&details.after), &view.check.call);
+        let (is_mixed, check) = (has_met_other_work(action, details), &view.check.call);
+        let (before, after) = (canonical(&details.before), canonical(&details.after).filter(|_| !is_mixed));
         let read = self.state_now((action, details), view, assumed).await;
         let state = read.as_ref().ok().map(|(state, _)| state.clone());
         let now = state.as_ref().map(Json::canonical);
@@ -198,11 +209,13 @@ impl Undoer {
             after_steps: progress.begun.then_some(&progress.afters),
             has_done_step: progress.any(State::Done),
         };
-        let then = details.after.as_ref().map(Raw::to_json).unwrap_or_default();
+        let then =
+            if is_mixed { &details.before } else { &details.after }.as_ref().map(Raw::to_json).unwrap_or_default();
         let why = format!("What `{check}` reads has changed since the action.");
         Ok(inspection(match later_work(&values) {
             LaterWork::None => None,
             LaterWork::Found => may_be_outage.or(Some(Obstacle::changed_value(why, then, value))),
+            LaterWork::Unknown if is_mixed => Some(Obstacle::changed_value(NOT_ITS_OWN.into(), then, value)),
             LaterWork::Unknown => Some(Obstacle::changed_value(UNSEEN.into(), then, value)),
         }))
     }

@@ -3,7 +3,7 @@
 //! They form rounds. A round is one undo or one redo, however often it was asked for before it was through. A step is
 //! known by its target, round and position, so two processes that ask at once make one step.
 
-use pawl_core::undo::compare::is_work_of_failed_step;
+use pawl_core::undo::compare::is_work_of;
 use pawl_core::{Action, ActionId, Digest, Key, Raw, State};
 
 use super::Undoer;
@@ -42,11 +42,11 @@ impl Attempt {
     /// Whether the state after it is its own doing, as far as that can be told. A forced step that failed may have left
     /// later work in place, which the next request must meet again.
     fn accounts_for_its_state(&self, target: &Details) -> bool {
-        let Details { args, before, after, forced, .. } = &self.details;
+        let Details { before, after, forced, .. } = &self.details;
         let states = [&target.before, before, after].map(|state| state.as_ref().map(Raw::to_json));
-        let args = args.as_ref().map(Raw::to_json).unwrap_or_default();
-        self.action.state == State::Done
-            || (forced.is_none() && is_work_of_failed_step(&args, states.each_ref().map(Option::as_ref)))
+        let calls = Vec::from_iter(target.undo.iter().flatten().map(|call| call.args.to_json()));
+        (self.action.state == State::Done || forced.is_none())
+            && is_work_of(&calls, states.each_ref().map(Option::as_ref))
     }
 }
 
