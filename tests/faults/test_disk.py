@@ -1,5 +1,6 @@
 """A disk that fills, fails to sync, tears the log or turns read-only. It mounts, so it runs in a mount namespace."""
 
+import json
 import os
 import re
 import shutil
@@ -8,9 +9,11 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from rig import Gateway, Project, Recipient, receipt
+from rig import FREE_AMOUNT_MAX, PAWL, Gateway, Project, Recipient, receipt
 
 SYNCS = "fsync,fdatasync"
+# Enough for the journal to write, and too little for a change to start.
+LITTLE_ROOM = 900 << 10
 LOG_HEADER_BYTES, FRAME_BYTES = 32, 24 + 2048
 # An outcome with this note fits no room that the log has left over, even in its padding.
 LARGE_NOTE = os.urandom(400 << 10).hex()
@@ -27,15 +30,18 @@ class Disk(unittest.TestCase):
         self.recipient = Recipient()
         self.addCleanup(self.recipient.close)
         self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.folder = self.scratch / "project"
+        self.folder.mkdir()
+
+    def mount(self, size):
+        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "disk", self.folder], check=True)
+        self.addCleanup(subprocess.run, ["umount", "--lazy", self.folder], check=True)
 
     def project(self, mounted=False):
         """One with a journal, and an action in it."""
-        folder = self.scratch / "project"
-        folder.mkdir()
         if mounted:
-            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "disk", folder], check=True)
-            self.addCleanup(subprocess.run, ["umount", "--lazy", folder], check=True)
-        project = Project(folder, self.recipient)
+            self.mount("4m")
+        project = Project(self.folder, self.recipient)
         self.assertEqual(project.call(project.new_order())[0], "done")
         return project
 
@@ -47,11 +53,12 @@ class Disk(unittest.TestCase):
         self.assertEqual(project.call(project.new_order())[0], "done")
         project.audit()
 
-    def fill(self, project):
-        ballast = project.folder / "ballast"
+    def fill(self, room=0):
+        ballast = self.folder / "ballast"
         with ballast.open("ab", buffering=0) as file, self.assertRaisesRegex(OSError, "No space"):
             while True:
                 file.write(bytes(4096))
+        os.truncate(ballast, ballast.stat().st_size - room)
         return ballast
 
     def test_a_full_disk_stops_changes_until_there_is_room(self):
@@ -61,7 +68,7 @@ class Disk(unittest.TestCase):
         # By then the log is padded, so it has room for an intent whatever the disk has.
         for _ in range(20):
             self.assertEqual(gateway.call(project.new_order())[0], "done")
-        ballast = self.fill(project)
+        ballast = self.fill()
         order = project.new_order()
         state, words = gateway.call(order)
         self.assertEqual((state, self.recipient.effects[order]), ("refused", 0))
@@ -73,7 +80,7 @@ class Disk(unittest.TestCase):
 
     def test_a_disk_that_fills_after_the_effect_leaves_it_unknown(self):
         project = self.project(mounted=True)
-        self.recipient.on_effect, self.recipient.note = lambda: self.fill(project), LARGE_NOTE
+        self.recipient.on_effect, self.recipient.note = self.fill, LARGE_NOTE
         order = project.new_order()
         self.assertEqual((project.call(order)[0], self.recipient.effects[order]), ("unknown", 1))
         self.recipient.on_effect, self.recipient.note = lambda: None, ""
@@ -84,8 +91,7 @@ class Disk(unittest.TestCase):
     def test_with_any_little_room_a_change_is_refused_or_recorded_whole(self):
         project, states = self.project(mounted=True), set()
         for room in (*range(0, 160 << 10, 8 << 10), *range(1000 << 10, 1160 << 10, 8 << 10)):
-            ballast = self.fill(project)
-            os.truncate(ballast, ballast.stat().st_size - room)
+            ballast = self.fill(room)
             states.add(project.call(project.new_order())[0])
             ballast.unlink()
             project.audit()
@@ -93,17 +99,69 @@ class Disk(unittest.TestCase):
         self.carries_on(project)
 
     def test_a_disk_that_fills_to_any_level_after_the_effect_doubles_nothing(self):
-        project, states, ballast = self.project(mounted=True), set(), self.scratch / "project/ballast"
+        project, states, ballast = self.project(mounted=True), set(), self.folder / "ballast"
         # More than the last block of the log can hold.
         self.recipient.note = "x" * 5000
         for room in range(0, 160 << 10, 4 << 10):
-            self.recipient.on_effect = lambda room=room: os.truncate(ballast, self.fill(project).stat().st_size - room)
+            self.recipient.on_effect = lambda room=room: self.fill(room)
             states.add(project.call(project.new_order())[0])
             ballast.unlink()
             project.audit()
         self.assertEqual(states, {"unknown", "done"})
         self.recipient.on_effect = lambda: None
         self.carries_on(project)
+
+    def test_an_approval_waits_for_room_and_says_so(self):
+        project = self.project(mounted=True)
+        order = project.new_order(FREE_AMOUNT_MAX + 1)
+        self.assertEqual(project.call(order)[0], "proposed")
+        ballast, name = self.fill(LITTLE_ROOM), project.acknowledged[order]
+        said = str(project.run("approve", name))
+        self.assertRegex(said, "disk is full.*still approved")
+        self.assertEqual(self.recipient.effects[order], 0)
+        ballast.unlink()
+        self.assertEqual((project.run("approve", name)[0], self.recipient.effects[order]), (0, 1))
+
+    def test_what_has_no_room_to_be_sent_again_stays_in_doubt(self):
+        def hang_up():
+            raise ConnectionError
+
+        project = self.project(mounted=True)
+        settings = project.folder / "pawl.toml"
+        settings.write_text(settings.read_text().replace("[tools.pay]", '[tools.pay]\nidempotent = "1h"'))
+        order, self.recipient.on_effect = project.new_order(), hang_up
+        self.assertEqual(project.call(order)[0], "unknown")
+        sent = self.recipient.effects[order]
+        self.fill(LITTLE_ROOM)
+        status, _, _ = said = project.run("call", "pay", json.dumps(project.arguments(order)))
+        self.assertEqual((status, self.recipient.effects[order]), (4, sent), said)
+
+    def test_what_a_coding_agent_has_done_is_recorded_in_little_room(self):
+        self.mount("16m")
+        code = self.folder / "code"
+        subprocess.run(["git", "init", "-q", code], check=True)
+
+        def pawl(*args, given=""):
+            env = {"PATH": os.environ["PATH"], "HOME": str(self.folder / "home")}
+            subprocess.run(
+                [PAWL, *args], input=given.encode(), cwd=code, env=env, stdout=subprocess.DEVNULL, check=True
+            )
+
+        def hook(event, call):
+            about = {"session_id": "s", "cwd": str(code), "hook_event_name": event, "tool_use_id": call}
+            tool = {"tool_name": "Bash", "tool_input": {"command": f"make {call}"}, "tool_response": {}}
+            pawl("hook", "claude", given=json.dumps(about | tool))
+
+        hook("PreToolUse", "one")
+        hook("PreToolUse", "two")
+        (code / "made").write_text("1")
+        hook("PostToolUse", "two")
+        (code / "made").write_text("2")
+        ballast = self.fill(LITTLE_ROOM)
+        hook("PostToolUse", "one")
+        ballast.unlink()
+        pawl("undo", "--since", "1h")
+        self.assertFalse((code / "made").exists())
 
     def failing_syncs(self, when):
         inject = f"inject={SYNCS}:error=EIO:when={when}"

@@ -31,11 +31,14 @@ impl Round {
         // The same run would get the same recorded outcome, and a new one would send the change again.
         let is_final = matches!(self.reason, Some(Reason::ToolError | Reason::ResolvedByPerson))
             && self.actions.last().is_some_and(|(_, state)| matches!(state, State::Failed | State::Abandoned));
+        // While the journal refuses changes, every message would use up its attempts in turn.
+        let has_attempts =
+            failures.saturating_add(1) < options.attempts || self.reason == Some(Reason::JournalUnavailable);
         match self.outcome {
             Outcome::Applied | Outcome::Silent => RoundOutcome::Handled { yields },
             Outcome::Skipped if chosen => RoundOutcome::Handled { yields },
             Outcome::Waiting | Outcome::Unknown => RoundOutcome::Waits,
-            Outcome::Error if !is_final && failures.saturating_add(1) < options.attempts => {
+            Outcome::Error if !is_final && has_attempts => {
                 let doubled = options.backoff.saturating_mul(2_u32.saturating_pow(failures));
                 let passing = matches!(
                     self.reason,
@@ -73,6 +76,11 @@ mod tests {
         };
         let seconds = |count| Some(Duration::from_secs(count));
         assert_eq!([0, 1, 2, 98, 99].map(pause), [seconds(1), seconds(2), seconds(4), Some(BACKOFF_MAX), None]);
+    }
+
+    #[test]
+    fn no_message_is_set_aside_for_the_journals_sake() {
+        assert!(matches!(next_state(Outcome::Error, Reason::JournalUnavailable, None, 500), RoundOutcome::Fails(_)));
     }
 
     #[test]

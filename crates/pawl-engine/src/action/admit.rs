@@ -106,7 +106,15 @@ impl Actions {
             bindings,
             server,
         });
-        let options = StartOptions { timeout, draws, probed, fence, scopes, runs_elsewhere: call.runs_elsewhere() };
+        let options = StartOptions {
+            timeout,
+            draws,
+            probed,
+            fence,
+            scopes,
+            runs_elsewhere: call.runs_elsewhere(),
+            has_happened: false,
+        };
         let decide = move |journal: &mut Transaction<'_>, options: &StartOptions, allowed| {
             intent.decide(journal, &options.draws, allowed)
         };

@@ -84,8 +84,8 @@ impl Actions {
             return Ok(None);
         }
         let refusal = match self.try_claim(&action, details, fence, executor).await {
-            Err(Error::Refused(refusal)) => refusal,
-            other => return other,
+            Ok(report) => return Ok(report),
+            Err(error) => Refusal::from(error),
         };
         let Some(reason) = claim::stale_reason(refusal.reason, self.has_live_proposer(&action).await?) else {
             if self.journal.current(id).await?.state != State::Approved {
@@ -195,7 +195,15 @@ impl Actions {
                 Decision::Refuse(why) | Decision::Propose { why, .. } => Next::Refuse(why),
             })
         };
-        let options = StartOptions { timeout, draws, probed, fence, scopes, runs_elsewhere: call.runs_elsewhere() };
+        let options = StartOptions {
+            timeout,
+            draws,
+            probed,
+            fence,
+            scopes,
+            runs_elsewhere: call.runs_elsewhere(),
+            has_happened: false,
+        };
         self.tasks
             .detached(self, |this| async move { this.run(options, decide, outgoing, locks).await.map(Result::ok) })
             .await

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pawl_core::recover::may_resend;
-use pawl_core::{Action, Refusal};
+use pawl_core::{Action, Reason, Refusal};
 
 use super::Actions;
 use super::execute::Outgoing;
@@ -40,8 +40,13 @@ impl Actions {
             Ok(if goes { Next::Start(Entry::Unknown(action.into())) } else { Next::Answer(()) })
         };
         let options = StartOptions { timeout, fence: fence.cloned(), ..StartOptions::default() };
-        self.tasks
-            .detached(self, |this| async move { Ok(this.run(options, decide, outgoing, Locks::default()).await?.ok()) })
-            .await
+        let run = |this: Self| async move { Ok(this.run(options, decide, outgoing, Locks::default()).await?.ok()) };
+        self.tasks.detached(self, run).await.map_err(|error| match error {
+            Error::Store(error) => {
+                let why = format!("It may already have taken effect, and was not sent again, because {error}.");
+                Refusal::new(Reason::Unsettled, why).into()
+            }
+            refused => refused,
+        })
     }
 }

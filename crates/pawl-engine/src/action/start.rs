@@ -26,6 +26,8 @@ pub(crate) struct StartOptions {
     pub(crate) fence: Option<Fence>,
     /// Its caller runs it, in a process that Pawl cannot watch.
     pub(crate) runs_elsewhere: bool,
+    /// It is only being recorded, so a lack of room is no reason to hold it back.
+    pub(crate) has_happened: bool,
     /// What the transaction locks, besides the budgets and the lease.
     pub(crate) scopes: Vec<Digest>,
 }
@@ -120,20 +122,19 @@ impl Actions {
         unsent.answer.is_resend = is_resend;
         let this = self.clone();
         tokio::spawn(async move { this.keep_recording(*action, unsent).await });
-        if !may_be_resent {
+        if !may_be_resent || is_resend {
             return Ok(committed??);
         }
         // Should this process die before it records that, another would find the action unknown and send it.
-        let why = match is_resend {
-            true => format!("It may already have taken effect, and was not sent again, because {error}."),
-            false => format!("It was not sent, because {error}. It may yet be: send the same call again to learn."),
-        };
+        let why = format!("It was not sent, because {error}. It may yet be: send the same call again to learn.");
         Err(Refusal::new(Reason::Unsettled, why).into())
     }
 }
 
 fn write_start(journal: &mut Transaction<'_>, entry: Entry, options: &StartOptions) -> Result<Started, StoreError> {
-    journal.tables.check_room()?;
+    if !options.has_happened {
+        journal.tables.check_room()?;
+    }
     let owner = if options.runs_elsewhere { Owner::NONE } else { journal.settings.owner.clone() };
     let deadline = journal.now + options.timeout;
     let attempt = |grantor| {

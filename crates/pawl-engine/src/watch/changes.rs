@@ -243,7 +243,8 @@ impl Watch {
         let decide = move |_: &mut Transaction<'_>, _: &StartOptions, _: Result<(), Refusal>| {
             Ok(Next::<Infallible>::Start(Entry::New(opened.clone(), Grantor::Tier, payload.clone())))
         };
-        let options = StartOptions { timeout: pawl_core::limits::TIMEOUT_DEFAULT, ..StartOptions::default() };
+        let options =
+            StartOptions { timeout: pawl_core::limits::TIMEOUT_DEFAULT, has_happened: true, ..StartOptions::default() };
         let Ok(started) = self.actions.start(options, decide).await?;
         turn.notes.push(Note { is_doubtful, ..self.note(started.action(), Some(before), Some(after))? });
         turn.last_apart = started.action().created;

@@ -82,7 +82,7 @@ impl Database {
     pub(super) fn check_room(&self) -> Result<(), StoreError> {
         match self.path().and_then(free_bytes) {
             Some(free) if free < START_FREE_BYTES_MIN => Err(StoreError::Unavailable(format!(
-                "{} could not record a change, because the disk is full. Free at least {} MiB, and try again",
+                "{} has no room for a change: the disk is full. Free at least {} MiB, and try again",
                 name(self.path()),
                 START_FREE_BYTES_MIN >> 20
             ))),
