@@ -6,13 +6,12 @@ use pawl_core::limits::CLOCK_SILENCE_MAX;
 use pawl_core::{Budget, Clock, Per, Periods, Time};
 
 use super::marker::Marker;
-use super::{Transaction, Work, decode};
+use super::{Transaction, decode};
 use crate::settings::Settings;
 use crate::store::{Access, CLOCK, EventQuery, Head, StoreError, Tables};
 
 /// What one run of some work came to.
-pub(super) struct Ran<T> {
-    pub(super) value: T,
+pub(super) struct Ran {
     /// It only read, and found that the clock has been set.
     pub(super) step_unrecorded: bool,
     /// The time of the events that it appended, if any.
@@ -22,13 +21,13 @@ pub(super) struct Ran<T> {
 }
 
 /// Runs the work at the journal's time.
-pub(super) fn run<T>(
+pub(super) fn run(
     tables: &mut dyn Tables,
     settings: &Settings,
     marker: Option<&Marker>,
     access: Access,
-    work: &mut impl Work<T>,
-) -> Result<Ran<T>, StoreError> {
+    work: impl FnOnce(&mut Transaction<'_>) -> Result<(), StoreError>,
+) -> Result<Ran, StoreError> {
     let writes = access != Access::Read;
     let (periods, version) = match periods(tables) {
         // `verify` must get far enough to say what is wrong.
@@ -39,16 +38,12 @@ pub(super) fn run<T>(
     let clock = Clock::read(periods, reading, |last| marker?.elapsed_since(last));
     let mut journal = Transaction { tables, settings, now: clock.now, clock, epoch: None, irreplaceable: false };
     if !writes {
-        return Ok(Ran {
-            value: work(&mut journal)?,
-            step_unrecorded: journal.clock.stepped,
-            appended: None,
-            needed: None,
-        });
+        work(&mut journal)?;
+        return Ok(Ran { step_unrecorded: journal.clock.stepped, appended: None, needed: None });
     } else if journal.clock.stepped {
         journal.record_clock(version)?;
     }
-    let value = work(&mut journal)?;
+    work(&mut journal)?;
     let mut appended = journal.tables.reading()?.last != reading.last;
     // Items hold times too, such as when to try again. A false future must leave a trace, or they would wait for it.
     if !appended && reading.last.is_some_and(|last| last + CLOCK_SILENCE_MAX < journal.now) {
@@ -56,7 +51,7 @@ pub(super) fn run<T>(
         appended = true;
     }
     let needed = (journal.irreplaceable && access != Access::Lazy).then(|| journal.tables.head()).transpose()?;
-    Ok(Ran { value, step_unrecorded: false, appended: appended.then_some(journal.now), needed })
+    Ok(Ran { step_unrecorded: false, appended: appended.then_some(journal.now), needed })
 }
 
 /// The recorded periods, and their version.

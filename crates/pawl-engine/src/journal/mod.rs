@@ -7,6 +7,7 @@ pub(crate) mod chunks;
 mod clock;
 mod follow;
 mod items;
+mod job;
 mod keys;
 mod lanes;
 mod leases;
@@ -29,14 +30,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use pawl_core::{Action, ActionId, Clock, Digest, Json, Key, Masker, Policy, Time};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::{OnceCell, oneshot};
+use tokio::sync::OnceCell;
 
 pub(crate) use self::actions::{row_of, subject_of};
 pub(crate) use self::batch::Queue;
 pub use self::chain::Anchor;
 pub(crate) use self::chain::{event_mac, payload_digest};
-use self::clock::Ran;
 pub(crate) use self::items::{HAS_OBSERVED, end_of};
+use self::job::{answered, ran};
 pub(crate) use self::lanes::{ACTIONS, SEQ_MAX};
 pub(crate) use self::leases::{LEASES, Lease};
 pub(crate) use self::marker::Marker;
@@ -53,7 +54,7 @@ pub(crate) use self::triggers::{AWAITED, OUTBOX, READY, awaited_scope, queue_key
 use crate::progress::ProgressReporter;
 use crate::report::Details;
 use crate::settings::Settings;
-use crate::store::{Access, Head, Job, Store, StoreError, Tables};
+use crate::store::{Access, Store, StoreError, Tables};
 
 /// Runs transactions.
 #[derive(Clone)]
@@ -154,12 +155,12 @@ impl Journal {
     pub(crate) async fn read<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T, StoreError> {
         let (job, answer) = self.job(Access::Read, Vec::new(), work);
         self.store.submit(job);
-        let ran = ran(answer).await?;
+        let (value, ran) = ran(answer).await?;
         // Time stands still until the step is recorded. A store that cannot be written can still be read.
         if ran.step_unrecorded {
             _ = self.write(Vec::new(), |_| Ok(())).await;
         }
-        Ok(ran.value)
+        Ok(value)
     }
 
     /// The same, for a reader that must leave the journal exactly as it is.
@@ -199,85 +200,6 @@ impl Journal {
     /// Queues a write that nobody waits for.
     pub(crate) fn write_lazily(&self, work: impl Work<()>) {
         self.store.submit(self.job(Access::Lazy, Vec::new(), work).0);
-    }
-
-    fn job<T: Send + 'static>(
-        &self,
-        access: Access,
-        scopes: Vec<Digest>,
-        work: impl Work<T>,
-    ) -> (Box<dyn Job>, Answer<T>) {
-        let (reply, answer) = oneshot::channel();
-        let (settings, marker) = (self.settings.clone(), self.marker.clone());
-        // It is taken now, since a later one might not be in the transaction's snapshot.
-        let expected = marker.as_ref().filter(|_| access != Access::Read).and_then(|marker| marker.newest());
-        (Box::new(Queued { access, scopes, settings, marker, expected, work, ran: None, reply }), answer)
-    }
-}
-
-async fn answered<T>(answer: Answer<T>) -> Result<T, StoreError> {
-    ran(answer).await.map(|ran| ran.value)
-}
-
-async fn ran<T>(answer: Answer<T>) -> Result<Ran<T>, StoreError> {
-    answer.await.unwrap_or_else(|_| Err(StoreError::Unavailable("the journal stopped before it answered".into())))
-}
-
-type Answer<T> = oneshot::Receiver<Result<Ran<T>, StoreError>>;
-type Reply<T> = oneshot::Sender<Result<Ran<T>, StoreError>>;
-
-struct Queued<W, T> {
-    access: Access,
-    scopes: Vec<Digest>,
-    settings: Arc<Settings>,
-    marker: Option<Arc<Marker>>,
-    /// An event that is known to have been committed.
-    expected: Option<Head>,
-    work: W,
-    ran: Option<Ran<T>>,
-    reply: Reply<T>,
-}
-
-impl<T: Send, W: Work<T>> Job for Queued<W, T> {
-    fn access(&self) -> Access {
-        self.access
-    }
-
-    fn scopes(&self) -> &[Digest] {
-        &self.scopes
-    }
-
-    fn sought(&self) -> Vec<Digest> {
-        self.scopes.iter().flat_map(|scope| self.settings.keys.indexes(*scope)).collect()
-    }
-
-    fn run(&mut self, tables: &mut dyn Tables) -> Result<(), StoreError> {
-        if let (Some(marker), Some(expected)) = (&self.marker, &self.expected)
-            && !tables.has_event(expected)?
-        {
-            return Err(marker.outdated());
-        }
-        keys::check_current(tables, &self.settings.keys)?;
-        self.ran = Some(clock::run(tables, &self.settings, self.marker.as_deref(), self.access, &mut self.work)?);
-        Ok(())
-    }
-
-    fn note_commit(&self) {
-        if let (Some(marker), Some(Ran { appended: Some(at), needed, .. })) = (&self.marker, &self.ran) {
-            marker.committed(*at, *needed);
-        }
-    }
-
-    fn finish(self: Box<Self>, committed: Result<(), StoreError>) {
-        match (&committed, &self.marker) {
-            (Ok(()), _) => self.note_commit(),
-            (Err(_), marker) => marker.iter().for_each(|marker| marker.outlive_home()),
-        }
-        let Self { work, ran, reply, .. } = *self;
-        // What the work holds is let go before its caller goes on.
-        drop(work);
-        let never_ran = || StoreError::Unavailable("the journal did not run the transaction".into());
-        _ = reply.send(committed.and_then(|()| ran.ok_or_else(never_ran)));
     }
 }
 

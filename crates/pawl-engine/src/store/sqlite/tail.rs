@@ -109,7 +109,10 @@ impl Tail {
 
     /// Writes all that it holds to the tables, and begins a new round with an empty slot.
     pub(super) fn fold(&mut self, sql: &mut Sql<'_>) -> Result<(), StoreError> {
-        let Self { recent, last, .. } = std::mem::take(self);
+        let Self { recent, last, mut unsaved, .. } = std::mem::take(self);
+        // Growing another for each round would leave the allocator with large holes.
+        unsaved.clear();
+        self.unsaved = unsaved;
         recent.write_to(sql)?;
         if last.is_some() { self.fill_next(sql, &[]) } else { Ok(()) }
     }
