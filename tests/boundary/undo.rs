@@ -154,6 +154,16 @@ async fn what_others_write_while_an_action_fails_is_not_undone_with_it() {
 }
 
 #[tokio::test]
+async fn a_failed_action_that_met_other_work_can_be_got_past_once_that_has_gone() {
+    let (project, pawl) = start("").await;
+    project.shop.fault(Fault::DeclineAsOthersWrite);
+    let id = pawl.send("set_title", title("A")).await.is(Failed);
+    project.shop.retitle(Some("untitled"));
+    assert_left(&pawl.forced(&id).await, &[None]);
+    assert_eq!((pawl.state(&id).await, project.shop.title().unwrap().as_str()), (pawl_core::State::Undone, "untitled"));
+}
+
+#[tokio::test]
 async fn what_others_write_during_a_step_that_is_done_is_later_work_for_the_rest() {
     let project = Project::new();
     let pawl = project.start_with(TWO_STEPS).await;

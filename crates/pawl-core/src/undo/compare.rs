@@ -6,7 +6,7 @@
 use crate::Json;
 
 /// A part is a stamp if one of the words in its name is among these.
-const STAMP_WORDS: [&str; 19] = [
+const STAMP_WORDS: [&str; 24] = [
     "changed",
     "checksum",
     "ctime",
@@ -16,7 +16,10 @@ const STAMP_WORDS: [&str; 19] = [
     "generation",
     "hash",
     "last",
+    "modification",
     "modified",
+    "modify",
+    "modstamp",
     "mtime",
     "rev",
     "revision",
@@ -24,6 +27,8 @@ const STAMP_WORDS: [&str; 19] = [
     "sha",
     "stamp",
     "timestamp",
+    "ts",
+    "update",
     "updated",
     "version",
 ];
@@ -60,6 +65,13 @@ struct Part<'a> {
     path: String,
     name: &'a str,
     values: [Option<&'a Json>; 3],
+}
+
+impl Part<'_> {
+    /// A stamp may have parts of its own, as `updated_at.seconds` is one.
+    fn is_in_stamp(&self) -> bool {
+        self.path.split('.').any(is_stamp)
+    }
 }
 
 /// Takes three values apart, as far as they have one shape.
@@ -227,23 +239,27 @@ impl Change<'_> {
 pub fn has_only_new_stamps(before: Option<&Json>, after: Option<&Json>, undone: Option<&Json>) -> bool {
     let mut all = Vec::new();
     parts(String::new(), "", [before, after, undone], &mut all);
-    all.iter().all(|Part { name, values: [before, after, undone], .. }| {
-        equal(*undone, *before) || (!equal(*undone, *after) && (is_stamp(name) || !equal(*before, *after)))
+    all.iter().all(|part @ Part { values: [before, after, undone], .. }| {
+        equal(*undone, *before) || (!equal(*undone, *after) && (part.is_in_stamp() || !equal(*before, *after)))
     })
 }
 
 /// Whether calls with these arguments can account for the state that was `left`. Each part must be as they `found` it,
 /// as it was `before` the action, a value that they gave, or a stamp that they do not set. Any other may be somebody
-/// else's work, which came in meanwhile and is often why a call fails.
-pub fn is_work_of(calls: &[Json], [before, found, left]: [Option<&Json>; 3]) -> bool {
+/// else's work, which came in meanwhile and is often why a call fails. A call that `is_done` may also have raised a
+/// counter that the action raised.
+pub fn is_work_of(calls: &[Json], is_done: bool, [before, found, left]: [Option<&Json>; 3]) -> bool {
     let mut all = Vec::new();
     parts(String::new(), "", [before, found, left], &mut all);
-    all.iter().all(|Part { name, values: [before, found, left], .. }| {
-        let is_set = || calls.iter().any(|args| names(args, name) || gives(args, name, *before));
-        equal(*left, *found)
-            || same(*left, *before)
-            || calls.iter().any(|args| gives(args, name, *left))
-            || (is_stamp(name) && !is_set())
+    all.iter().all(|part @ Part { name, values: values @ [before, found, left], .. }| {
+        // A state that is one value has no name to go by.
+        let is_given = |value: Option<&Json>| {
+            let is_whole = |args| name.is_empty() && value.is_some_and(|value| holds(args, "", value, &|_| true));
+            calls.iter().any(|args| gives(args, name, value) || is_whole(args))
+        };
+        let is_set = || is_given(*before) || calls.iter().any(|args| names(args, name));
+        let moves_by_itself = part.is_in_stamp() || (is_done && rises(*values));
+        equal(*left, *found) || same(*left, *before) || is_given(*left) || (moves_by_itself && !is_set())
     })
 }
 
@@ -315,6 +331,7 @@ mod tests {
         assert!(!put_back(["[{'v':1}]", "[{'tag':'x','v':2}]", "[{'tag':'x','v':3}]"]));
         assert!(!put_back(["{'title':'a','n':1}", "{'title':'a','n':2}", "{'title':'theirs','n':1}"]));
         assert!(put_back(["{'updated':1,'n':1}", "{'updated':1,'n':2}", "{'updated':2,'n':1}"]));
+        assert!(put_back(["{'updated':{'seconds':1}}", "{'updated':{'seconds':1}}", "{'updated':{'seconds':2}}"]));
         assert!(!put_back(["{'tag':'x','v':1}", "{'v':2}", "{'v':3}"]));
     }
 
@@ -334,11 +351,18 @@ mod tests {
             (nested, ["{'version':'0.9'}", "{'version':'2.0'}", "{'version':'2.1'}"], false),
             (&["{'to':'1.0'}"], ["{'version':'1.0'}", "{'version':'2.0'}", "{'version':'2.1'}"], false),
             (&["{'text':'b','n':2}"], ["{'t':'a','n':1}", "{'t':'a','n':1}", "{'t':'b','n':2}"], true),
+            (undo, ["{'updateTime':1}", "{'updateTime':1}", "{'updateTime':2}"], true),
+            (undo, ["{'updated':{'seconds':1}}", "{'updated':{'seconds':1}}", "{'updated':{'seconds':2}}"], true),
+            (&["{'price':20}"], ["10", "10", "20"], true),
+            (&["{'price':20}"], ["10", "10", "35"], false),
             (&["{'id':2}"], ["{'n':1}", "{'n':1}", "{'n':2}"], false),
         ] {
             let (calls, values) = (Vec::from_iter(calls.iter().copied().map(json)), states.map(json));
-            assert_eq!(is_work_of(&calls, values.each_ref().map(Some)), is_own, "{states:?}");
+            assert_eq!(is_work_of(&calls, false, values.each_ref().map(Some)), is_own, "{states:?}");
         }
+        let counted = ["{'edits':1}", "{'edits':2}", "{'edits':3}"].map(json);
+        let is_own = |args, is_done| is_work_of(&[json(args)], is_done, counted.each_ref().map(Some));
+        assert_eq!([is_own("{}", true), is_own("{}", false), is_own("{'edits':1}", true)], [true, false, false]);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 pub mod compare;
 
+use crate::limits::LATE_ANSWER_WAIT;
 use crate::{Action, Reason, Refusal, State, Tier, Time};
 
 /// What the journal holds for putting an action back.
@@ -84,10 +85,11 @@ pub fn made_again<'a>(action: &Action, twins: &'a [Action]) -> Option<&'a Action
     twins.iter().find(|twin| may_stand(twin) && twin.started > Some(action.changed) && !is_redo(twin))
 }
 
-/// Whether an action may have taken effect after `time`. A person's word does not rule out a request that is on its way.
+/// Whether an action may have taken effect after `time`. When a person settles one, its request may still be on its way.
 pub fn may_land_after(action: &Action, time: Time) -> bool {
-    let had_ended = action.state.is_settled() && action.changed < time;
-    action.started.is_some() && (!had_ended || action.reason == Some(Reason::ResolvedByPerson))
+    let is_guessed = action.reason == Some(Reason::ResolvedByPerson);
+    let ended = if is_guessed { action.changed + LATE_ANSWER_WAIT } else { action.changed };
+    action.started.is_some() && !(action.state.is_settled() && ended < time)
 }
 
 /// Whether a step of an undo may be sent, given the state of its last attempt.

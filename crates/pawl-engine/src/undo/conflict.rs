@@ -48,7 +48,7 @@ fn has_met_other_work(action: &Action, details: &Details) -> bool {
         [&details.args, &details.before, &details.after].map(|raw| raw.as_ref().map(Raw::to_json));
     action.state == State::Failed
         && after.is_some()
-        && !is_work_of(args.as_slice(), [before.as_ref(), before.as_ref(), after.as_ref()])
+        && !is_work_of(args.as_slice(), false, [before.as_ref(), before.as_ref(), after.as_ref()])
 }
 
 impl Undoer {
@@ -186,11 +186,12 @@ impl Undoer {
         assumed: &DryRun,
     ) -> Result<Inspection, Error> {
         let (is_mixed, check) = (has_met_other_work(action, details), &view.check.call);
-        let (before, after) = (canonical(&details.before), canonical(&details.after).filter(|_| !is_mixed));
+        let (before, after) = (canonical(&details.before), canonical(&details.after));
         let read = self.state_now((action, details), view, assumed).await;
         let state = read.as_ref().ok().map(|(state, _)| state.clone());
         let now = state.as_ref().map(Json::canonical);
         let untouched = before.is_some() && after.as_ref().or(now.as_ref()) == before.as_ref();
+        let after = after.filter(|_| !is_mixed);
         let inspection =
             |obstacle: Option<_>| Inspection { untouched, obstacles: Vec::from_iter(obstacle), state, files: None };
         let ((value, may_be_outage), now) = match read {

@@ -45,8 +45,8 @@ impl Attempt {
         let Details { before, after, forced, .. } = &self.details;
         let states = [&target.before, before, after].map(|state| state.as_ref().map(Raw::to_json));
         let calls = Vec::from_iter(target.undo.iter().flatten().map(|call| call.args.to_json()));
-        (self.action.state == State::Done || forced.is_none())
-            && is_work_of(&calls, states.each_ref().map(Option::as_ref))
+        let is_done = self.action.state == State::Done;
+        (is_done || forced.is_none()) && is_work_of(&calls, is_done, states.each_ref().map(Option::as_ref))
     }
 }
 
