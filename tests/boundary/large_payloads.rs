@@ -134,3 +134,15 @@ async fn a_long_run_reads_its_large_records_and_prune_erases_them_all() {
     // It would find a chunk that nothing lists.
     pawl.assert_verifies().await;
 }
+
+#[tokio::test]
+async fn an_action_that_is_pruned_while_it_is_read_is_not_taken_for_damage() {
+    let (_project, pawl) = start("").await;
+    for round in 0..30 {
+        let id = pawl.send("set_title", title(&format!("title {round}"))).await.is(State::Done);
+        let read = async || while pawl.journal.report(&id).await.unwrap().details.args.is_some() {};
+        let prune = async { while pawl.audit.prune(Time(i64::MAX), false).await.unwrap().actions == 0 {} };
+        tokio::join!(read(), read(), read(), prune);
+    }
+    pawl.assert_verifies().await;
+}

@@ -74,6 +74,13 @@ impl Transaction<'_> {
             let damaged = || StoreError::Damaged(format!("a payload of action {} is missing or changed", action.id()));
             let event = events.iter().find(|event| event.version == version).ok_or_else(damaged)?;
             let (key, text) = (keys.of_event(event), event.payload.as_deref());
+            if text.is_none() {
+                // `action` may be from an earlier transaction, and have been pruned or erased since.
+                let now = self.action(action.id())?;
+                if now.version > action.version && now.payloads.iter().all(|kept| kept.0 != version) {
+                    return self.details(&now, reveal);
+                }
+            }
             let text =
                 text.filter(|text| payload_digest(key, &subject, version, text) == digest).ok_or_else(damaged)?;
             let mut payload: Details = decode(&self.load_payload(text)?, "a payload")?;
