@@ -154,6 +154,19 @@ async fn what_others_write_while_an_action_fails_is_not_undone_with_it() {
 }
 
 #[tokio::test]
+async fn a_forced_undo_of_a_failed_action_is_sent_once_and_leaves_what_others_wrote_beside_it() {
+    let (project, pawl) = start("").await;
+    project.shop.keep_notes();
+    project.shop.fault(Fault::DeclineAsOthersNote);
+    let id = pawl.send("set_title", title("A")).await.is(Failed);
+    assert_left(&pawl.undone(&id).await, &[Some(UndoConflict)]);
+    for _ in 0..2 {
+        assert_left(&pawl.forced(&id).await, &[None]);
+    }
+    assert_eq!((pawl.state(&id).await, project.shop.effects("set_title").len()), (pawl_core::State::Undone, 1));
+}
+
+#[tokio::test]
 async fn a_failed_action_that_met_other_work_can_be_got_past_once_that_has_gone() {
     let (project, pawl) = start("").await;
     project.shop.fault(Fault::DeclineAsOthersWrite);

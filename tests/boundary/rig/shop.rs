@@ -20,6 +20,8 @@ pub(crate) enum Fault {
     Decline,
     /// The same, while somebody else sets the title to "theirs".
     DeclineAsOthersWrite,
+    /// The same, while somebody else changes the order's `note` from "untitled" to "theirs".
+    DeclineAsOthersNote,
     /// Takes effect, and then somebody else sets that title.
     OthersWrite,
     /// Reports success, and has no effect.
@@ -53,6 +55,7 @@ struct ShopState {
     orders: BTreeMap<String, Option<String>>,
     keys: Vec<String>,
     versions: Option<u64>,
+    note: Option<&'static str>,
 }
 
 fn definitions(note: &str) -> Arc<[Definition]> {
@@ -107,6 +110,11 @@ impl Shop {
     /// From now on an order carries a version, which every change raises.
     pub(crate) fn count_versions(&self) {
         self.books().versions = Some(0);
+    }
+
+    /// From now on an order has a `note`, which no tool changes. It begins as the same text as the title.
+    pub(crate) fn keep_notes(&self) {
+        self.books().note = Some("untitled");
     }
 
     /// Somebody else's change. `None` deletes the order.
@@ -180,6 +188,7 @@ impl Source for Shop {
         let value = match (read.tool(), books.orders.get(&id).cloned().unwrap_or(Some("untitled".into()))) {
             _ if books.fails_reads => return Outcome::Failed(result::of_error("the database is locked")),
             ("count_refunds", _) => json!({"count": books.effects.iter().filter(is_refund).count()}),
+            (_, Some(title)) if books.note.is_some() => json!({"title": title, "note": books.note}),
             (_, Some(title)) => json!({"title": title, "version": books.versions}),
             (_, None) => return Outcome::Failed(result::of_error("no such order")),
         };
@@ -193,6 +202,10 @@ impl Source for Shop {
             Fault::Decline => return Outcome::Failed(result::of_error("declined")),
             Fault::DeclineAsOthersWrite => {
                 self.retitle(Some("theirs"));
+                return Outcome::Failed(result::of_error("declined"));
+            }
+            Fault::DeclineAsOthersNote => {
+                self.books().note = Some("theirs");
                 return Outcome::Failed(result::of_error("declined"));
             }
             Fault::Pretend => return Outcome::Done(result::of_text(r#"{"ok": false}"#)),

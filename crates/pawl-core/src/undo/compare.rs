@@ -58,6 +58,7 @@ pub struct Change<'a> {
     pub undo_args: &'a [Json],
     pub before: &'a Json,
     pub after: &'a Json,
+    pub has_failed: bool,
 }
 
 /// One part of three values.
@@ -169,6 +170,20 @@ impl Change<'_> {
             || args.members().iter().any(|(_, member)| self.is_still_in(member, undone))
     }
 
+    /// Whether the undo's arguments hold a part's old value. One that is named after another part with the same value
+    /// speaks only for that part: `title: ""` does not ask for an empty `owner`.
+    fn asks_back(&self, name: &str, old: Option<&Json>) -> bool {
+        let Some(old) = old else { return false };
+        let fits = |under: &str| under == name || !holds(self.before, "", old, &|other| other == under);
+        self.undo_args.iter().any(|args| holds(args, "", old, &fits))
+    }
+
+    /// Whether the action was to change this part, and the undo sets it to the old value, which it has.
+    fn was_spared(&self, Part { name, values: [before, _, undone], .. }: &Part<'_>) -> bool {
+        let has_old = |args| before.is_some_and(|old| holds(args, "", old, &|under| under == *name));
+        equal(*before, *undone) && names(self.args, name) && !has_old(self.args) && self.undo_args.iter().any(has_old)
+    }
+
     /// `undone` is what was read after the undo.
     pub fn judge(&self, undone: &Json) -> Verdict {
         if undone.get(ERROR).is_some() && self.after.get(ERROR).is_none() {
@@ -176,19 +191,20 @@ impl Change<'_> {
         }
         let mut all = Vec::new();
         parts(String::new(), "", [Some(self.before), Some(self.after), Some(undone)], &mut all);
+        // A call often fails because of somebody else's write to another part, which is not to go back.
+        let any_spared = self.has_failed && all.iter().any(|part| self.was_spared(part));
         all.retain(|part| !equal(part.values[0], part.values[1]));
         let only_stamps = all.iter().all(|part| is_stamp(part.name));
         // Where the action only changed the order of a list, the order is what must go back.
         let is_back = |[before, after, undone]: [Option<&Json>; 3]| {
             equal(before, undone) || (same(before, undone) && !same(before, after))
         };
-        let any_back = all.iter().any(|part| is_back(part.values));
+        let any_back = any_spared || all.iter().any(|part| is_back(part.values));
         let mut verdict = Verdict::PutBack;
         for Part { path: part, name, values } in all.into_iter().filter(|part| !is_back(part.values)) {
             let [before, after, undone] = values;
             let written = gives(self.args, name, after);
-            let asked_back =
-                before.is_some_and(|old| self.undo_args.iter().any(|args| holds(args, "", old, &|_| true)));
+            let asked_back = self.asks_back(name, before);
             let stuck = equal(after, undone)
                 || (part.is_empty() && undone.is_some_and(|text| self.is_still_in(self.args, text)));
             // A field named `version` may be the very thing that the action set, as in a deploy.
@@ -272,9 +288,9 @@ mod tests {
     }
 
     /// `calls` are the arguments of the action and of its undo.
-    fn judge(calls: [&str; 2], states: [&str; 3]) -> &'static str {
+    fn judge(calls: [&str; 2], states: [&str; 3], has_failed: bool) -> &'static str {
         let ([args, undo], [before, after, undone]) = (calls.map(json), states.map(json));
-        match (Change { args: &args, undo_args: &[undo], before: &before, after: &after }).judge(&undone) {
+        match (Change { args: &args, undo_args: &[undo], before: &before, after: &after, has_failed }).judge(&undone) {
             Verdict::PutBack => "back",
             Verdict::Unchanged { sets_old_value: true, .. } => "declined",
             Verdict::Unchanged { .. } => "unchanged",
@@ -291,6 +307,7 @@ mod tests {
             (set, ["{'t':'a','v':1}", "{'t':'b','v':2}", "{'t':'a','v':3}"], "back"),
             (set, ["{'t':'a','edits':0}", "{'t':'b','edits':1}", "{'t':'a','edits':1}"], "back"),
             (set, ["{'t':'a','by':'ana'}", "{'t':'b','by':'bot'}", "{'t':'a','by':'bot'}"], "back"),
+            (set, ["{'t':'a','by':'a'}", "{'t':'b','by':'bot'}", "{'t':'a','by':'bot'}"], "back"),
             (set, ["{'t':'a','log':[1]}", "{'t':'b','log':[1,2]}", "{'t':'a','log':[1,2,3]}"], "back"),
             (set, ["{'t':'a','x':1}", "{'t':'b','x':1}", "{'t':'a','x':0}"], "back"),
             (put_whole, ["{'t':'a','n':1,'etag':'x'}", "{'t':'b','n':2,'etag':'q'}", "{'t':'a','n':3,'etag':'f'}"], "back"),
@@ -315,8 +332,19 @@ mod tests {
             (none, ["{'sum':100}", "{'sum':90}", "{'sum':95}"], "differs"),
             (none, ["['a','b']", "[]", "['a']"], "differs"),
         ] {
-            assert_eq!(judge(calls, states), verdict, "{states:?}");
+            assert_eq!([false, true].map(|has_failed| judge(calls, states, has_failed)), [verdict; 2], "{states:?}");
         }
+    }
+
+    #[test]
+    #[rustfmt::skip]
+    fn what_others_wrote_while_an_action_failed_may_stay_if_the_part_that_it_was_to_change_is_as_before() {
+        let (set, reopen) = (["{'id':1,'t':'b'}", "{'id':1,'t':''}"], ["{'id':1}", "{'id':1}"]);
+        let theirs = ["{'id':1,'t':'','owner':''}", "{'id':1,'t':'','owner':'x'}", "{'id':1,'t':'','owner':'x'}"];
+        assert_eq!([judge(set, theirs, true), judge(set, theirs, false)], ["back", "unchanged"]);
+        assert_eq!(judge(reopen, theirs, true), "unchanged");
+        assert_eq!(judge(["{'t':'b','owner':'x'}", "{'t':''}"], theirs, true), "unchanged");
+        assert_eq!(judge(["{'t':'b'}", "{'t':'','owner':''}"], theirs, true), "unchanged");
     }
 
     #[test]
@@ -368,7 +396,7 @@ mod tests {
     #[test]
     fn only_stamps_may_change_between_an_undo_and_its_redo() {
         let (args, before, after) = (json("{'t':'b'}"), json("{'t':'a','v':1,'n':1}"), json("{'t':'b','v':2,'n':1}"));
-        let acted = Change { args: &args, undo_args: &[], before: &before, after: &after };
+        let acted = Change { args: &args, undo_args: &[], before: &before, after: &after, has_failed: false };
         let holds = |now| acted.is_as_undone(&json("{'t':'a','v':3,'n':1}"), &json(now));
         assert!(holds("{'t':'a','v':7,'n':1}"));
         assert!(!holds("{'t':'c','v':4,'n':1}") && !holds("{'t':'a','v':4,'n':2}"));

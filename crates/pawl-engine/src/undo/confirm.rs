@@ -3,8 +3,9 @@
 use pawl_core::limits::{ROWS_PER_PAGE, UNDO_SHOWS_WAIT};
 use pawl_core::undo::compare::{Change, Verdict};
 use pawl_core::undo::may_land_after;
-use pawl_core::{Action, Event, Json, Raw, Reason};
+use pawl_core::{Action, Event, Json, Raw, Reason, State};
 
+use super::conflict::has_met_other_work;
 use super::history::{Direction, History};
 use super::{UndoOptions, Undoer, refusal};
 use crate::error::Error;
@@ -39,8 +40,10 @@ impl Undoer {
         let (args, before) = (view.args.to_json(), value(details.before.as_ref()).unwrap_or_default());
         let (replaced, after) = (value(history.replaced_state()), value(details.after.as_ref()));
         let undo_args: Vec<_> = details.undo.iter().flatten().map(|call| call.args.to_json()).collect();
+        let (has_failed, is_mixed) = (action.state == State::Failed, has_met_other_work(action, details));
         let judge = |undone: &Json| {
-            let judge = |after| Change { args: &args, undo_args: &undo_args, before: &before, after }.judge(undone);
+            let judge =
+                |after| Change { args: &args, undo_args: &undo_args, before: &before, after, has_failed }.judge(undone);
             match (judge(after.as_ref().or(replaced.as_ref()).unwrap_or(undone)), &replaced) {
                 // A forced undo began from later work, and that may be what it has left in place.
                 (differs @ Verdict::Differs { .. }, Some(replaced)) => {
@@ -74,11 +77,15 @@ impl Undoer {
                 let was_declined =
                     after.is_some() && matches!(at_once, Some(Verdict::Unchanged { sets_old_value: true, .. }));
                 let may_resend = was_declined
+                    && !is_mixed
                     && sets_old_value
                     && undo_args.len() == 1
                     && !self.has_late_twin(action, &last.action).await?;
                 let advice = match may_resend {
                     true => "The recipient may have declined it. Ask again to send it once more.",
+                    false if is_mixed => {
+                        "That may be somebody else's work. If it is not, fix it by hand, and ask again."
+                    }
                     false => "Sending it again could do it twice. Fix that by hand, and ask again.",
                 };
                 (format!("{} has not gone back. {advice}", subject(&part)), may_resend)

@@ -43,7 +43,7 @@ fn canonical(value: &Option<Raw>) -> Option<String> {
 }
 
 /// Whether a failed action's target came out of it with what may be somebody else's work.
-fn has_met_other_work(action: &Action, details: &Details) -> bool {
+pub(super) fn has_met_other_work(action: &Action, details: &Details) -> bool {
     let [args, before, after] =
         [&details.args, &details.before, &details.after].map(|raw| raw.as_ref().map(Raw::to_json));
     action.state == State::Failed

@@ -79,7 +79,7 @@ fn the_promises_hold_under_every_kind_of_fault() {
 /// These meet rare orders of undos, edits and late answers, for as long as the engine draws the same numbers.
 #[test]
 fn the_promises_hold_for_seeds_that_once_broke_them() {
-    for seed in [200, 935, 1147, 1883, 2980, 4702, 13620, 17972, 29874, 35013, 40294, 70767] {
+    for seed in [200, 935, 1147, 1883, 2980, 4702, 13620, 17972, 29874, 35013, 40294, 41665, 70767] {
         assert_eq!(run_alone(seed).violations, [], "for the trace: cargo run -p pawl-simulation {seed}");
     }
 }
