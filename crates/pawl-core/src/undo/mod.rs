@@ -1,6 +1,8 @@
 //! Whether an action can be undone, and what counts as later work that stands in the way.
 
+mod arguments;
 pub mod compare;
+mod parts;
 
 use crate::limits::LATE_ANSWER_WAIT;
 use crate::{Action, Reason, Refusal, State, Tier, Time};

@@ -16,6 +16,7 @@ mod schemas;
 mod secrets;
 mod texts;
 mod times;
+mod undo_compare;
 
 use proptest::test_runner::{Config, RngSeed};
 

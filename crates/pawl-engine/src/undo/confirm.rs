@@ -3,7 +3,7 @@
 use pawl_core::limits::{ROWS_PER_PAGE, UNDO_SHOWS_WAIT};
 use pawl_core::undo::compare::{Change, Verdict};
 use pawl_core::undo::may_land_after;
-use pawl_core::{Action, Event, Json, Raw, Reason, State};
+use pawl_core::{Action, Event, Json, Raw, Reason};
 
 use super::conflict::has_met_other_work;
 use super::history::{Direction, History};
@@ -40,10 +40,12 @@ impl Undoer {
         let (args, before) = (view.args.to_json(), value(details.before.as_ref()).unwrap_or_default());
         let (replaced, after) = (value(history.replaced_state()), value(details.after.as_ref()));
         let undo_args: Vec<_> = details.undo.iter().flatten().map(|call| call.args.to_json()).collect();
-        let (has_failed, is_mixed) = (action.state == State::Failed, has_met_other_work(action, details));
+        let is_mixed = has_met_other_work(action, details);
         let judge = |undone: &Json| {
-            let judge =
-                |after| Change { args: &args, undo_args: &undo_args, before: &before, after, has_failed }.judge(undone);
+            let judge = |after| {
+                Change { args: &args, undo_args: &undo_args, before: &before, after, has_met_other_work: is_mixed }
+                    .judge(undone)
+            };
             match (judge(after.as_ref().or(replaced.as_ref()).unwrap_or(undone)), &replaced) {
                 // A forced undo began from later work, and that may be what it has left in place.
                 (differs @ Verdict::Differs { .. }, Some(replaced)) => {

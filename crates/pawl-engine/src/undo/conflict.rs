@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pawl_core::limits::ROWS_PER_PAGE;
-use pawl_core::undo::compare::{has_only_new_stamps, is_work_of};
+use pawl_core::undo::compare::{Change, has_only_new_stamps};
 use pawl_core::undo::{LaterWork, Values, later_work};
 use pawl_core::{Action, Digest, Json, Raw, Reason, State};
 
@@ -45,10 +45,11 @@ fn canonical(value: &Option<Raw>) -> Option<String> {
 /// Whether a failed action's target came out of it with what may be somebody else's work.
 pub(super) fn has_met_other_work(action: &Action, details: &Details) -> bool {
     let [args, before, after] =
-        [&details.args, &details.before, &details.after].map(|raw| raw.as_ref().map(Raw::to_json));
-    action.state == State::Failed
-        && after.is_some()
-        && !is_work_of(args.as_slice(), false, [before.as_ref(), before.as_ref(), after.as_ref()])
+        [&details.args, &details.before, &details.after].map(|raw| raw.as_ref().map(Raw::to_json).unwrap_or_default());
+    let undo_args = Vec::from_iter(details.undo.iter().flatten().map(|call| call.args.to_json()));
+    let change =
+        Change { args: &args, undo_args: &undo_args, before: &before, after: &after, has_met_other_work: false };
+    action.state == State::Failed && details.after.is_some() && !change.explains_itself()
 }
 
 impl Undoer {

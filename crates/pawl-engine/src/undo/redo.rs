@@ -164,7 +164,8 @@ impl Undoer {
         if let (Some(view), Some(undone)) = (self.view_of(action, details), undone) {
             let [own, before, after] = [&details.args, &details.before, &details.after]
                 .map(|raw| raw.as_ref().map(Raw::to_json).unwrap_or_default());
-            let change = Change { args: &own, undo_args: &[], before: &before, after: &after, has_failed: false };
+            let change =
+                Change { args: &own, undo_args: &[], before: &before, after: &after, has_met_other_work: false };
             let read = &view.check.call;
             match self.state_now((action, details), &view, &request.assumed).await {
                 Ok((now, _)) if change.is_as_undone(&undone.to_json(), &now) => {}
