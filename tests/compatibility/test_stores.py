@@ -210,6 +210,19 @@ class Sqlite(CarriesOn, unittest.TestCase):
     def setUp(self):
         self.unpack("sqlite")
 
+    def journal(self):
+        return contextlib.closing(sqlite3.connect(self.project.folder / SQLITE, isolation_level=None))
+
+    def test_verify_and_a_dry_run_write_nothing(self):
+        def stored():
+            with self.journal() as journal:
+                return journal.execute("PRAGMA user_version").fetchone(), list(journal.iterdump())
+
+        before = stored()
+        self.pawl("verify")
+        self.pawl("prune", "--before", "1ms", "--dry-run")
+        self.assertEqual(stored(), before)
+
 
 class Postgres(CarriesOn, unittest.TestCase):
     def setUp(self):
@@ -220,9 +233,31 @@ class Postgres(CarriesOn, unittest.TestCase):
 
 
 class Sqlite2(SinceFormat2, Sqlite):
-    def test_the_crash_left_a_tail(self):
-        with contextlib.closing(sqlite3.connect(self.project.folder / SQLITE)) as journal:
+    def test_the_crash_left_a_tail_and_a_prune_of_nothing_empties_it(self):
+        with self.sends(), self.journal() as journal:
             self.assertTrue(journal.execute("SELECT sum(length) FROM tail").fetchone()[0])
+            self.pawl("prune", "--before", "2000-01-01")
+            self.assertEqual(journal.execute("SELECT count(*) FROM tail").fetchone(), (0,))
+
+    def test_a_write_may_span_slots_and_those_of_an_earlier_round_do_not_count(self):
+        with self.journal() as journal:
+            slots = journal.execute("SELECT round, substr(writes, 1, length) FROM tail ORDER BY slot").fetchall()
+            (current, first), whole = slots[0], b"".join(writes for _, writes in slots)
+            pieces = [(current, whole[at : at + 700]) for at in range(0, len(whole), 700)]
+            journal.execute("DELETE FROM tail")
+            for slot, (its_round, writes) in enumerate([(current, b""), *pieces, (current ^ 1, first)]):
+                row = (slot, its_round, len(writes), writes.ljust(1980, b"\0"))
+                journal.execute("INSERT INTO tail VALUES (?, ?, ?, ?)", row)
+        with self.sends():
+            self.assertTrue(self.call("pay", "last", 1, "--key", "last")["replayed"])
+
+    def test_a_running_process_stops_once_a_later_release_has_upgraded_the_journal(self):
+        with Program.started(self.project) as program, self.journal() as journal:
+            self.assertEqual(program.ask("call", tool="pay", args={"id": "early", "amount": 1})["state"], "done")
+            journal.execute("PRAGMA user_version = 3")
+            with self.assertRaisesRegex(AssertionError, "has format 3"):
+                program.ask("call", tool="pay", args={"id": "late", "amount": 1})
+        self.assertEqual(self.project.effects(), ["pay early 1"])
 
 
 class Rotated(Sqlite):

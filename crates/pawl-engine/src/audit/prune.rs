@@ -65,10 +65,10 @@ impl Audit {
     /// Prunes what was settled before `before`, a step at a time, so that changes go on meanwhile. If it is cut short,
     /// asking again finishes it.
     pub async fn prune(&self, before: Time, dry_run: bool) -> Result<Pruning, StoreError> {
-        self.journal.sweep().await?;
         if dry_run {
             return self.prune_parts(before, Pass::DryRun).await;
         }
+        self.journal.sweep().await?;
         let journal_bytes = self.retention.journal_bytes();
         let mut pruning = match self.prune_parts(before, Pass::All).await {
             // The disk may be too full for the journal to record anything until the snapshots have made room.

@@ -145,11 +145,11 @@ impl Database {
         self.outdated.get()
     }
 
-    /// Comes first in each transaction, since any connection may have upgraded the file.
+    /// Comes first in each transaction, since any process may have upgraded the file, also one of a later release.
     pub(super) fn look_for_upgrade(&self) -> Result<(), StoreError> {
-        if self.is_outdated() {
-            let version = self.connection.pragma_query_value(None, "user_version", |row| row.get(0));
-            let version = version.map_err(|error| self.explain(error))?;
+        let read = || self.connection.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0));
+        let version = read().map_err(|error| self.explain(error))?;
+        if self.is_outdated() || version > i64::from(FORMAT_VERSION) {
             check_format(version).map_err(|why| StoreError::Unavailable(format!("{} {why}", name(self.path()))))?;
             self.outdated.set(version < i64::from(FORMAT_VERSION));
         }
