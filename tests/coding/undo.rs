@@ -203,6 +203,37 @@ fn secrets_in_commands_and_env_files_are_not_shown_and_still_tell_calls_apart() 
 }
 
 #[test]
+fn last_stays_on_what_cannot_be_undone_and_says_how_to_reach_past_it() {
+    let desk = Desk::new();
+    desk.runs("touch made");
+    for push in ["git push origin one", "git push origin two"] {
+        desk.pawl(&["approve", &desk.shell(push).waits()]).exits(0);
+        desk.shell(push).passes().reports();
+    }
+    desk.pawl(&["undo", "--last"]).exits(1).says("undo --last 2 --dry-run");
+    desk.pawl(&["undo", "--last", "2", "--dry-run"]).says("undo --last 3 --dry-run");
+    desk.pawl(&["undo", "--last", "3"]).exits(1);
+    assert_eq!(desk.read("made"), None);
+}
+
+#[test]
+fn no_diff_shows_a_token_in_a_remote_a_copy_of_an_env_file_or_a_private_key() {
+    let desk = Desk::new();
+    desk.put("prod.env", "API_KEY=sk-4f9a8b7c6d5e\nPORT=8080\n");
+    desk.put("server.key", "-----BEGIN PRIVATE KEY-----\n4f9a8b7c\n-----END PRIVATE KEY-----\n");
+    desk.runs("git remote add mirror https://ana:ghp_4f9a8b7c6d5e@example.com/x.git");
+    desk.runs("cp prod.env backup.txt");
+    desk.runs("rm prod.env server.key");
+    for command in [&["diff", "--run", RUN][..], &["undo", "--run", RUN, "--dry-run"]] {
+        let shown = desk.pawl(&[command, &["--json"]].concat()).all();
+        assert!(
+            shown.contains("ana:[secret]@") && shown.contains("PORT=8080") && !shown.contains("4f9a8b7c"),
+            "{shown}"
+        );
+    }
+}
+
+#[test]
 fn the_hooks_journal_has_its_key_rotated_during_a_call_and_a_text_erased() {
     let desk = Desk::new();
     desk.runs("echo one > first");

@@ -8,9 +8,7 @@ use pawl_core::limits::{ACTION_DIFF_BYTES_MAX, DIFF_INPUT_BYTES_MAX};
 use pawl_snapshot::{Difference, Entry, Kind, Snapshot as Tree};
 use serde::Serialize;
 
-use super::diff::compare;
 use super::reversal::Change;
-use super::secret::is_env_file;
 use super::{Disk, format_1, name, words};
 
 #[derive(Clone, Debug, Serialize)]
@@ -90,17 +88,15 @@ impl Disk {
             file.notes = notes(difference).iter().map(|note| masker.text(note)).collect();
             let is_file = |entry: Option<&Entry>| entry.is_some_and(|entry| entry.kind == Kind::File);
             if (is_file(was) || is_file(is)) && !was.zip(is).is_some_and(|(was, is)| was.same_contents(is)) {
-                let texts = text(&before, path, was).and_then(|old| Ok((old, text(&after, path, is)?)));
-                let has_secret_text = texts.as_ref().is_ok_and(|(old, new)| self.has_secret_text([old, new]));
-                let texts = match change.before.secret
-                    || self.is_secret(path)
-                    || has_secret_text
-                    || (change.before.is_of_project() && is_env_file(path))
-                {
-                    true => Err("it has held a secret, so its text is not shown".to_owned()),
-                    false => texts,
+                let diff = || {
+                    let secret = || "it has held a secret, so its text is not shown".to_owned();
+                    if self.hides(&change.before, path) {
+                        return Err(secret());
+                    }
+                    let texts = (text(&before, path, was)?, text(&after, path, is)?);
+                    self.compare_saved(&change.before, &file.path, texts, masker).ok_or_else(secret)
                 };
-                match texts.map(|(old, new)| compare(&file.path, old.as_deref(), new.as_deref(), masker)) {
+                match diff() {
                     Err(why) => file.notes.push(why),
                     Ok(diff) => {
                         (file.lines_added, file.lines_removed) = (diff.added, diff.removed);

@@ -4,6 +4,7 @@
 //! the journal authenticates what an undo puts back.
 
 mod changes;
+mod credentials;
 mod diff;
 mod edits;
 mod format_1;

@@ -6,9 +6,8 @@ use pawl_snapshot::{Difference, Kind};
 use serde::Serialize;
 
 use super::changes::{text, with_moves};
-use super::diff::{compare, read};
+use super::diff::read;
 use super::reversal::{DryRunFiles, Projection, Reversal, Source};
-use super::secret::is_env_file;
 use super::{Disk, name};
 
 #[derive(Clone, Debug, Serialize, serde::Deserialize)]
@@ -64,14 +63,10 @@ impl Disk {
                     (None, Some(_)) => read(&self.folder.join(path)).ok(),
                 }
             };
-            let (shown, is_secret) = (
-                masker.text(&name::encode(path)),
-                reversal.now.secret || self.is_secret(path) || (reversal.now.is_of_project() && is_env_file(path)),
-            );
+            let (shown, is_secret) = (masker.text(&name::encode(path)), self.hides(&reversal.now, path));
             let texts =
                 (room > 0 && from.is_none() && !is_secret).then(|| text_in(&start).zip(text_in(&end))).flatten();
-            let texts = texts.filter(|(old, new)| !self.has_secret_text([old, new]));
-            let diff = texts.map(|(old, new)| compare(&shown, old.as_deref(), new.as_deref(), masker).text);
+            let diff = texts.and_then(|texts| Some(self.compare_saved(&reversal.now, &shown, texts, masker)?.text));
             room = room.saturating_sub(diff.as_ref().map_or(0, String::len));
             let from = from.map(|from| masker.text(&name::encode(from)));
             let (diff, git_record) = (diff.filter(|diff| !diff.is_empty()), super::is_git_record(&shown));

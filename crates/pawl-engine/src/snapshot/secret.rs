@@ -5,22 +5,16 @@
 
 use std::path::{Path, PathBuf};
 
-use pawl_core::Digest;
+use pawl_core::{Digest, Masker};
 use pawl_snapshot::{Difference, Kind};
 
 use super::changes::text;
-use super::diff::read;
+use super::credentials::{has_private_key, is_credentials_file, mask_credentials};
+use super::diff::{Diff, compare, read};
 use super::{Disk, Snapshot, words};
 use crate::home;
 
 const MARKS: &str = "secret-files";
-
-/// Whether it is a `.env`, which holds a project's secrets.
-pub(super) fn is_env_file(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_sample = ["example", "sample", "template", "dist"].iter().any(|ending| name.ends_with(ending));
-    name == ".env" || (name.starts_with(".env.") && !is_sample)
-}
 
 impl Disk {
     fn mark_of(&self, path: &Path) -> PathBuf {
@@ -39,6 +33,30 @@ impl Disk {
     pub(super) fn has_secret_text(&self, texts: [&Option<String>; 2]) -> bool {
         let mut texts = texts.into_iter().flatten().filter(|text| !text.is_empty());
         self.home.path.join(MARKS).exists() && texts.any(|text| self.mark_of_text(text).exists())
+    }
+
+    /// Whether no diff may show a file of this snapshot, whatever it holds.
+    pub(super) fn hides(&self, snapshot: &Snapshot, path: &Path) -> bool {
+        snapshot.secret || self.is_secret(path) || (snapshot.is_of_project() && is_credentials_file(path))
+    }
+
+    /// Compares two texts of a file of this snapshot. `None` if they may not be shown.
+    pub(super) fn compare_saved(
+        &self,
+        snapshot: &Snapshot,
+        name: &str,
+        (old, new): (Option<String>, Option<String>),
+        masker: &Masker,
+    ) -> Option<Diff> {
+        let is_key = snapshot.is_of_project() && old.iter().chain(&new).any(|text| has_private_key(text));
+        if is_key || self.has_secret_text([&old, &new]) {
+            return None;
+        }
+        let mut diff = compare(name, old.as_deref(), new.as_deref(), masker);
+        if snapshot.is_of_project() {
+            diff.text = mask_credentials(&diff.text);
+        }
+        Some(diff)
     }
 
     /// Marks the path, and the text that it holds now.
