@@ -34,6 +34,7 @@ class Runs(Team):
         runs = [action["run"] for action in reversed(self.json("list"))]
         self.assertEqual(runs, [*(f"trace-{digit * 32}" for digit in "123"), "named", "header"])
         self.assertEqual(self.pay({"n": 6}, headers={"traceparent": trace("1")})["reason"], "over_budget")
+        self.assertEqual(self.pay({"n": 7}, headers={"traceparent": trace("7")}, run="named")["reason"], "over_budget")
         self.assertEqual([args["n"] for args in self.sent], [1, 2, 3, 4, 5])
 
     def test_a_key_cannot_name_the_run_which_a_retry_may_not_share(self):

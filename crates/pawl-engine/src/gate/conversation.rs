@@ -75,10 +75,11 @@ impl Conversation {
     }
 
     /// Names the call's run, unless it has one. A trace serves only where the conversation would be a whole day.
+    /// A run that is named may span many traces, and must not get a new budget with each.
     #[must_use]
     pub fn place(&self, mut call: Call) -> Call {
         let trace = call.context.trace.as_ref().or(self.trace.as_ref());
-        let trace = trace.filter(|_| run::is_of_day(&call.caller.connection, &call.caller.name));
+        let trace = trace.filter(|_| call.run.is_none() && run::is_of_day(&call.caller.connection, &call.caller.name));
         let traced = trace.map(|trace| format!("trace-{}", hex::encode(trace.trace_id)));
         if let Some(run) = &traced {
             call.caller.connection = connection(run, &call.caller);
