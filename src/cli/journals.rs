@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use pawl_coding::{Machine, Project, Rules};
 use pawl_config::Config;
 use pawl_core::Time;
-use pawl_engine::{Engine, Listing};
+use pawl_engine::{Engine, Listing, Report, Selection};
 
 use super::failure::Failure;
 use super::hook::Hooks;
@@ -29,6 +29,10 @@ pub(crate) enum Holding<'a> {
     Action(&'a str),
     Run(&'a str),
     LatestAction,
+    /// The latest that is not yet undone.
+    LatestChange,
+    /// The latest that is not yet taken back.
+    LatestUndo,
     /// That of the tools is meant, if there are two.
     Nothing,
 }
@@ -96,13 +100,13 @@ impl Invocation {
             true => (hooks, "the tools in pawl.toml. For that one, add --journal tools"),
             false => (tools, "coding agents' hooks. For that one, add --journal hooks"),
         };
-        if matches!(wanted, Holding::LatestAction | Holding::Nothing) {
+        if !matches!(wanted, Holding::Action(_) | Holding::Run(_)) {
             terminal::note(&format!("This project has another journal too, for {other}."));
         }
         chosen.clone()
     }
 
-    /// When the newest action that is wanted was made. A journal that cannot be opened has none.
+    /// When the newest action that is wanted began. A journal that cannot be opened has none.
     pub(super) async fn newest(&self, wanted: Holding<'_>) -> Option<Time> {
         if matches!(wanted, Holding::Nothing) {
             return None;
@@ -113,9 +117,14 @@ impl Invocation {
                 Holding::Run(run) => {
                     engine.query.list(Listing { run: Some(run.into()), ..Listing::default() }, 1).await?.pop()
                 }
+                Holding::LatestChange => match engine.undoer.select(Selection::Last(1)).await?.last() {
+                    Some(id) => Some(engine.journal.report(id).await?),
+                    None => None,
+                },
+                Holding::LatestUndo => return Ok(engine.undoer.last_undone_at().await?),
                 _ => engine.query.list(Listing::default(), 1).await?.pop(),
             };
-            Ok(report.map(|report| report.action.periods.wall(report.action.created)))
+            Ok(report.map(|Report { action, .. }| action.periods.wall(action.started.unwrap_or(action.created))))
         };
         self.with_engine(look).await.ok()?
     }

@@ -66,7 +66,7 @@ impl Target {
         let mut journals = match self {
             Self { id: Some(id), .. } => vec![here.holding(Holding::Action(id)).await],
             Self { run: Some(run), .. } => vec![here.holding(Holding::Run(run)).await],
-            Self { last: Some(_), .. } => vec![here.holding(Holding::LatestAction).await],
+            Self { last: Some(_), .. } => vec![here.holding(Holding::LatestChange).await],
             _ => here.journals(),
         };
         if let [one, other] = &journals[..]
@@ -130,7 +130,7 @@ pub(crate) async fn run(here: &Invocation, Args { which, how }: Args) -> Result<
 }
 
 pub(crate) async fn redo(here: &Invocation, RedoArgs { id, how }: RedoArgs) -> Result<Exit, Failure> {
-    let here = &here.holding(id.as_deref().map_or(Holding::LatestAction, Holding::Action)).await;
+    let here = &here.holding(id.as_deref().map_or(Holding::LatestUndo, Holding::Action)).await;
     here.with_notices(async |engine| {
         let id = match id {
             Some(id) => Some(engine.journal.find(&id, None).await?),
@@ -208,6 +208,11 @@ fn render(here: &Invocation, undo: &Undo, verb: &str, words: Option<String>, how
         next.push((here.command(&format!("approve {}", short(id))), "make the change again"));
     } else if left_for(Reason::Unsettled).is_some() {
         next.push((here.command("list --state unknown"), "see what must be settled first"));
+    }
+    // `--last` does not pass over such an action by itself, since it would then undo one that nobody meant.
+    let is_last = words.as_ref().is_none_or(|words| words.starts_with("--last"));
+    if is_last && done == 0 && left_for(Reason::NoUndo).is_some() {
+        next.push((here.command(&format!("undo --last {} --dry-run", left + 1)), "see what came before"));
     }
     if with(&[Undone]) > 0 {
         next.push((here.command("redo"), "redo what was undone"));

@@ -20,9 +20,24 @@ fn commands_find_the_actions_of_both_journals() {
     assert_eq!(desk.json(0, &["show", &by_tool])["tool"], "files_write");
     desk.pawl(&["deny", &push]).exits(0);
     assert_eq!(desk.json(0, &["diff", "--run", RUN]).as_array().unwrap().len(), 1);
-    desk.pawl(&["diff", "--last"]).exits(0).says("--journal tools");
+    desk.pawl(&["diff", "--last"]).exits(0).says("+by a tool").says("--journal hooks");
     desk.pawl(&["undo", "--since", "1h"]).exits(0);
     assert_eq!(desk.sh("cat src/*"), "a\nb\n");
+}
+
+#[test]
+fn undoing_the_last_change_again_and_again_goes_back_through_both_journals_and_redo_goes_forward() {
+    let desk = Desk::new();
+    desk.put("pawl.toml", "[files]\nroot = 'src'\n");
+    desk.json(0, &["call", "files_create", r#"{"path": "1", "content": ""}"#]);
+    desk.runs("touch src/2");
+    desk.json(0, &["call", "files_create", r#"{"path": "3", "content": ""}"#]);
+    let after = |command: &[&str]| {
+        desk.pawl(command).exits(0);
+        desk.sh("ls src | tr -cd 0-9")
+    };
+    assert_eq!([(); 3].map(|()| after(&["undo", "--last"])), ["12", "1", ""]);
+    assert_eq!([(); 3].map(|()| after(&["redo"])), ["1", "12", "123"]);
 }
 
 #[test]

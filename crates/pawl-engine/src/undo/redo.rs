@@ -51,7 +51,7 @@ impl Undoer {
                         let ids = this.select_recorded(Selection::Run(run)).await?;
                         this.journal.read(move |journal| undone_among(journal, &ids)).await?
                     }
-                    Undos::Latest => this.journal.read(latest_undo).await?,
+                    Undos::Latest => this.journal.read(latest_undo).await?.1,
                 };
                 Box::pin(this.each(ids, Direction::Redo, request, paused)).await
             })

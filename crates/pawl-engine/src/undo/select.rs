@@ -63,8 +63,8 @@ fn last_changes(journal: &mut Transaction<'_>, count: usize) -> Result<Vec<Actio
     Ok(found)
 }
 
-/// The targets of the latest request for an undo that is not yet taken back, in the order in which they ran.
-pub(super) fn latest_undo(journal: &mut Transaction<'_>) -> Result<Vec<ActionId>, StoreError> {
+/// When the latest request for an undo that is not yet taken back began, and its targets in the order in which they ran.
+pub(super) fn latest_undo(journal: &mut Transaction<'_>) -> Result<(Option<Time>, Vec<ActionId>), StoreError> {
     let (mut request, mut targets) = (None::<(Option<String>, Time)>, Vec::new());
     journal.walk(Listing::default(), |journal, step| {
         let is_older = |(_, at): &(_, Time)| step.created < *at - pawl_core::limits::RESTORE_TIMEOUT;
@@ -85,7 +85,7 @@ pub(super) fn latest_undo(journal: &mut Transaction<'_>) -> Result<Vec<ActionId>
         // Format 1 did not record which steps were asked for together.
         Ok(undoes.request.is_some())
     })?;
-    Ok(targets)
+    Ok((request.map(|(_, at)| journal.clock.periods.wall(at)), targets))
 }
 
 /// Those of `ids` whose undo stands, in the other order.
@@ -145,7 +145,12 @@ impl Undoer {
         self.select_recorded(selection).await
     }
 
-    /// The same, without first looking for what a coding agent has changed and not reported.
+    /// The date of the undo that [`Undos::Latest`](super::Undos::Latest) means.
+    pub async fn last_undone_at(&self) -> Result<Option<Time>, StoreError> {
+        Ok(self.journal.read(latest_undo).await?.0)
+    }
+
+    /// The same as [`Self::select`], without first looking for what a coding agent has changed and not reported.
     pub(super) async fn select_recorded(&self, selection: Selection) -> Result<Vec<ActionId>, Error> {
         if let Selection::One(id) = &selection {
             return Ok(vec![self.journal.wait_while(id, |_| false, Default::default()).await?.action.opened.id]);
