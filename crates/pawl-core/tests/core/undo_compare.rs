@@ -8,7 +8,9 @@ fn json(text: &str) -> Json {
 /// `calls` are the arguments of the action and of its undo.
 fn judge(calls: [&str; 2], states: [&str; 3], has_met_other_work: bool) -> &'static str {
     let ([args, undo], [before, after, undone]) = (calls.map(json), states.map(json));
-    match (Change { args: &args, undo_args: &[undo], before: &before, after: &after, has_met_other_work }).judge(&undone) {
+    match (Change { args: &args, undo_args: &[undo], before: &before, after: &after, has_met_other_work })
+        .judge(&undone)
+    {
         Verdict::PutBack => "back",
         Verdict::Unchanged { sets_old_value: true, .. } => "declined",
         Verdict::Unchanged { .. } => "unchanged",
