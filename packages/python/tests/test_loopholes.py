@@ -75,6 +75,19 @@ class Values(Shop, unittest.TestCase):
         self.pawl.tool(lambda: Row(), name="other", undo=lambda: None)
         self.assertTrue(self.pawl.undo(self.pawl.call("other")).complete)
 
+    def test_an_undo_that_does_not_show_yet_is_not_run_again(self):
+        order = {"status": "open"}
+        self.pawl.tool(
+            lambda status: order.update(status=status),
+            name="make",
+            before=lambda: dict(order),
+            undo=lambda: self.delivered.append("refund"),
+        )
+        action = self.pawl.call("make", {"status": "paid"})
+        self.assertEqual([self.pawl.undo(action).complete for _ in range(2)], [False, False])
+        order["status"] = "open"
+        self.assertEqual((self.pawl.undo(action).complete, self.delivered), (True, ["refund"]))
+
     def test_a_returned_generator_is_not_done(self):
         self.pawl.tool(lambda: (self.delivered.append(n) for n in range(2)), name="lazy")
         self.assertEqual((self.pawl.call("lazy").state, self.delivered), ("unknown", []))

@@ -34,6 +34,8 @@ pub struct Change<'a> {
     pub after: &'a Json,
     /// It failed, and [`Self::explains_itself`] does not hold.
     pub has_met_other_work: bool,
+    /// Its undo is a program's function. That is given the whole old state, so its arguments do not show what it does.
+    pub has_undo_function: bool,
 }
 
 impl Change<'_> {
@@ -53,31 +55,31 @@ impl Change<'_> {
             || args.members().iter().any(|(_, member)| self.is_still_in(member, undone))
     }
 
-    /// Whether one argument has the part's new value in the action, and its old value in the undo.
-    fn swaps(&self, Part { values: [before, after, _], .. }: &Part<'_>) -> bool {
-        self.undo_holds(*before, &|under| holds(self.args, *after, &|own| own == under))
+    /// Whether the undo only sets the part back: the argument that had the new value in the action now has the old one.
+    /// Holding the old value is not enough, since a refund of 30 holds that of a balance which went from 30 to 0.
+    fn sets_back(&self, Part { name, values: [before, after, _], .. }: &Part<'_>) -> bool {
+        // Any switch may have these values by chance.
+        let is_switch = matches!(after, Some(Json::Bool(_) | Json::Null));
+        let had_new = |under: &str| (under == *name || !is_switch) && holds(self.args, *after, &|own| own == under);
+        !self.has_undo_function && self.undo_holds(*before, &had_new)
     }
 
     /// Whether the undo's arguments hold a part's old value. One that is named after another part with the same value
     /// speaks only for that part: `title: ""` does not ask for an empty `owner`.
-    fn asks_back(&self, part @ Part { name, values: [before, ..], .. }: &Part<'_>) -> bool {
+    fn asks_back(&self, part @ Part { name, values: [before, after, _], .. }: &Part<'_>) -> bool {
         let fits = |under: &str| under == *name || !holds(self.before, *before, &|other| other == under);
-        self.swaps(part) || self.undo_holds(*before, &fits)
+        match self.has_undo_function {
+            true => gives(self.args, name, *after) && self.undo_holds(*before, &fits),
+            false => self.sets_back(part) || self.undo_holds(*before, &fits),
+        }
     }
 
-    /// Whether the undo sets the part, and does not add to it or make it anew. A refund of 30 holds the old value of a
-    /// balance that went from 30 to 0, and must not be sent twice.
-    fn sets_back(&self, part @ Part { values: [before, after, _], .. }: &Part<'_>) -> bool {
-        let is_word = |old: &Json| amount(old).is_none() && !matches!(old, Json::Array(_) | Json::Object(_));
-        let is_named = after.is_some() && before.is_some_and(is_word) && !holds(self.args, *before, &|_| true);
-        self.swaps(part) || (is_named && self.asks_back(part))
-    }
-
-    /// By how much the part moved, if that is an argument of the action. A step of one may be any counter's.
-    fn moved_by_argument(&self, Part { values: [before, after, _], .. }: &Part<'_>) -> Option<f64> {
-        let step = (amount((*after)?)? - amount((*before)?)?).abs();
-        let is_step = |_: &str, value: &Json| amount(value).is_some_and(|given| is_near(given.abs(), step));
-        (step != 1.0 && any_argument(self.args, &is_step)).then_some(step)
+    /// Whether the part moved by one of the action's arguments.
+    fn has_moved_by_argument(&self, part: &Part<'_>) -> bool {
+        // A subtraction is rounded.
+        let is_near = |given: f64, step: f64| (given.abs() - step).abs() <= step * 1e-6;
+        let is_step = |value: &Json| amount(value).zip(step_of(part)).is_some_and(|(given, step)| is_near(given, step));
+        any_argument(self.args, &|_, value| is_step(value))
     }
 
     /// Whether the action was to change this part, and its one undo call sets it to the old value, which it has.
@@ -116,18 +118,20 @@ impl Change<'_> {
             });
         let (any_back, mut verdict) = (any_spared || !back.is_empty(), Verdict::PutBack);
         // If a balance has gone back, a running total of the same payments need not.
-        let is_owed = |step| !back.iter().any(|part| self.moved_by_argument(part).is_some_and(|it| is_near(it, step)));
+        let any_amount_back = back.iter().any(|part| step_of(part).is_some());
         for part in left {
             let (values @ [before, after, undone], path) = (part.values, part.path.clone());
             let (written, asked_back) = (gives(self.args, part.name, after), self.asks_back(&part));
-            let matters = written || asked_back || self.moved_by_argument(&part).is_some_and(is_owed);
+            let is_owed = !any_amount_back && self.has_moved_by_argument(&part);
+            let matters = written || asked_back || is_owed || names(self.args, part.name);
             let stuck = equal(after, undone)
                 || (path.is_empty() && undone.is_some_and(|text| self.is_still_in(self.args, text)));
             // A field named `version` may be the very thing that the action set, as in a deploy.
             let was_set = (written && (stuck || !names_stamp(part.name)))
                 || (stuck && asked_back && !any_back)
                 || self.gave_text(after);
-            if part.is_stamp() && !was_set {
+            // `edited` may stay switched on, if the edit itself has gone back.
+            if (part.is_stamp() || (any_back && names_stamp(part.name))) && !was_set {
                 // A time may stay the same within a second. A version that is all there is to go by may not.
                 let is_count = matches!(after, Some(Json::Number(count)) if count.rounded() < 1e9);
                 if stuck && only_stamps && is_count && !any_spared {
@@ -140,6 +144,7 @@ impl Change<'_> {
                     verdict = Verdict::Unchanged { part: path, sets_old_value };
                 }
             } else if match (before, after, undone) {
+                _ if is_owed => true,
                 _ if any_spared && !matters => false,
                 (Some(Json::Array(before)), _, Some(Json::Array(undone))) => {
                     before.len() != undone.len() && !rises(values)
@@ -168,9 +173,9 @@ impl Change<'_> {
     }
 }
 
-/// But for the rounding of a subtraction.
-fn is_near(one: f64, other: f64) -> bool {
-    (one - other).abs() <= one.abs() * 1e-6
+/// By how much the action moved a number. A step of one may be any counter's, and so says nothing.
+fn step_of(Part { values: [before, after, _], .. }: &Part<'_>) -> Option<f64> {
+    Some((amount((*after)?)? - amount((*before)?)?).abs()).filter(|step| *step != 1.0)
 }
 
 /// Whether one of the calls gives the part this value. A state that is one value has no name to go by.

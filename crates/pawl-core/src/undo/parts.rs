@@ -27,9 +27,9 @@ const STAMP_WORDS: [&str; 21] = [
     "version",
 ];
 
-/// These name a stamp only beside a word for a time: `updateTime` is one, and `update_channel` is not.
+/// These name a stamp only beside a word for when or who: `updateTime` is one, and `update_channel` is not.
 const CHANGE_WORDS: [&str; 3] = ["modification", "modify", "update"];
-const TIME_WORDS: [&str; 4] = ["at", "date", "datetime", "time"];
+const WHEN_OR_WHO: [&str; 6] = ["at", "by", "date", "datetime", "time", "user"];
 
 /// One part of three values.
 pub(super) struct Part<'a> {
@@ -39,13 +39,14 @@ pub(super) struct Part<'a> {
 }
 
 impl Part<'_> {
-    /// A switch is none, whatever its name. A stamp may be made of numbers, such as `updated_at.seconds`, but the text
-    /// in `revision.content` is no part of one.
+    /// A switch is none, whatever its name. A stamp may have an id or numbers, such as `updated_at.seconds`, but the
+    /// text in `revision.content` is no part of one.
     pub(super) fn is_stamp(&self) -> bool {
         let values = || self.values.iter().flatten().filter(|value| !matches!(value, Json::Null));
         !values().any(|value| matches!(value, Json::Bool(_)))
             && (names_stamp(self.name)
-                || (self.path.split('.').any(names_stamp) && values().all(|value| amount(value).is_some())))
+                || (self.path.split('.').any(names_stamp)
+                    && (self.name == "id" || values().all(|value| amount(value).is_some()))))
     }
 }
 
@@ -113,7 +114,7 @@ pub(super) fn names_stamp(name: &str) -> bool {
     }
     let words: Vec<_> = words.split(|letter: char| !letter.is_alphabetic()).collect();
     let has = |list: &[&str]| words.iter().any(|word| list.contains(word));
-    (has(&STAMP_WORDS) || (has(&CHANGE_WORDS) && has(&TIME_WORDS))) && !has(&["name"])
+    (has(&STAMP_WORDS) || (has(&CHANGE_WORDS) && has(&WHEN_OR_WHO))) && !has(&["name"])
 }
 
 /// Whether each is past the one before, as the values of a counter, a time or a log are.

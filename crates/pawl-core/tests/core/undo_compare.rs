@@ -8,8 +8,15 @@ fn json(text: &str) -> Json {
 /// `calls` are the arguments of the action and of its undo.
 fn judge(calls: [&str; 2], states: [&str; 3], has_met_other_work: bool) -> &'static str {
     let ([args, undo], [before, after, undone]) = (calls.map(json), states.map(json));
-    match (Change { args: &args, undo_args: &[undo], before: &before, after: &after, has_met_other_work })
-        .judge(&undone)
+    match (Change {
+        args: &args,
+        undo_args: &[undo],
+        before: &before,
+        after: &after,
+        has_met_other_work,
+        has_undo_function: false,
+    })
+    .judge(&undone)
     {
         Verdict::PutBack => "back",
         Verdict::Unchanged { sets_old_value: true, .. } => "declined",
@@ -59,6 +66,12 @@ fn an_undo_took_if_what_matters_went_back_whatever_the_stamps_do() {
         (none, ["{'edited':false}", "{'edited':true}", "{'edited':true}"], "unchanged"),
         (none, ["{'update_channel':'beta'}", "{'update_channel':'off'}", "{'update_channel':'off'}"], "unchanged"),
         (pay, ["{'s':'open','sum':100.1}", "{'s':'paid','sum':70.1}", "{'s':'open','sum':70.1}"], "unchanged"),
+        (pay, ["{'sum':100,'spent':0}", "{'sum':69,'spent':30}", "{'sum':100,'spent':30}"], "back"),
+        (pay, ["{'sum':'100.00'}", "{'sum':'70.00'}", "{'sum':'40.00'}"], "differs"),
+        (pay, ["{'sum':100}", "{'sum':130}", "{'sum':135}"], "differs"),
+        (["{'t':'b'}", "{'t':'a','notify':false}"], ["{'t':'a','edited':false}", "{'t':'b','edited':true}", "{'t':'a','edited':true}"], "back"),
+        (["{'t':'b'}", "{'t':'a','update_by':'x'}"], ["{'t':'a','update_by':'x'}", "{'t':'b','update_by':'y'}", "{'t':'a','update_by':'y'}"], "back"),
+        (["{'t':'b','l':['y']}", "{'t':'a','l':['x']}"], ["{'t':'a','l':[{'n':'x'},{'n':'z'}]}", "{'t':'b','l':[{'n':'y'}]}", "{'t':'a','l':[{'n':'y'}]}"], "unchanged"),
         (pay, ["{'sum':100,'spent':0}", "{'sum':70,'spent':30}", "{'sum':100,'spent':30}"], "back"),
         (["{'id':1,'t':'b'}", "{'id':1,'t':'a'}"], ["{'t':'a','n':4}", "{'t':'b','n':5}", "{'t':'a','n':5}"], "back"),
     ] {
@@ -71,7 +84,11 @@ fn an_undo_took_if_what_matters_went_back_whatever_the_stamps_do() {
 fn only_an_undo_that_sets_a_value_may_be_sent_again() {
     for (calls, [before, after], verdict) in [
         (["{'n':0}", "{'n':30}"], ["{'sum':30}", "{'sum':0}"], "declined"),
-        (["{}", "{'to':'open'}"], ["{'s':'open'}", "{'s':'closed'}"], "declined"),
+        (["{'to':'closed'}", "{'to':'open'}"], ["{'s':'open'}", "{'s':'closed'}"], "declined"),
+        (["{'on':true}", "{'on':false}"], ["{'on':false}", "{'on':true}"], "declined"),
+        (["{'notify':true}", "{'notify':false}"], ["{'captured':false}", "{'captured':true}"], "unchanged"),
+        (["{'id':1}", "{'s':'confirmed'}"], ["{'s':'confirmed'}", "{'s':'cancelled'}"], "unchanged"),
+        (["{'id':1}", "{'t':'a'}"], ["'a'", "null"], "unchanged"),
         (["{'tags':[]}", "{'tags':['a']}"], ["{'tags':['a']}", "{'tags':[]}"], "declined"),
         (["{'t':'b','o':'y'}", "{'t':'a','o':'x'}"], ["{'t':'a','o':'x'}", "{'t':'a','o':'y'}"], "declined"),
         (["{'amount':30}", "{'amount':30}"], ["{'sum':30}", "{'sum':0}"], "unchanged"),
@@ -84,6 +101,24 @@ fn only_an_undo_that_sets_a_value_may_be_sent_again() {
     ] {
         assert_eq!(judge(calls, [before, after, after], false), verdict, "{calls:?}");
     }
+}
+
+#[test]
+fn a_function_is_never_known_to_set_a_value_and_need_not_put_back_all_that_it_is_given() {
+    let (args, before) = (json("{'s':'paid'}"), json("{'s':'open','edits':0,'reason':null}"));
+    let (undo_args, after) =
+        (&[Json::object([("before", before.clone())])], json("{'s':'paid','edits':1,'reason':'x'}"));
+    let change = Change {
+        args: &args,
+        undo_args,
+        before: &before,
+        after: &after,
+        has_met_other_work: false,
+        has_undo_function: true,
+    };
+    assert_eq!(change.judge(&after), Verdict::Unchanged { part: "edits".into(), sets_old_value: false });
+    assert_eq!(change.judge(&json("{'s':'open','edits':1,'reason':'y'}")), Verdict::PutBack);
+    assert_eq!(change.judge(&json("{'s':'void','edits':1,'reason':'y'}")), Verdict::Differs { part: "s".into() });
 }
 
 #[test]
@@ -100,7 +135,7 @@ fn a_failed_action_explains_a_change_only_by_a_value_that_it_gave() {
         (["{'t':'b','tag':'2.0'}", "{'t':'a','tag':'1.0'}"], ["{'t':'a','version':'1.0'}", "{'t':'b','version':'3.0'}"], false),
     ] {
         let ([args, undo], [before, after]) = (calls.map(json), states.map(json));
-        let change = Change { args: &args, undo_args: &[undo], before: &before, after: &after, has_met_other_work: false };
+        let change = Change { args: &args, undo_args: &[undo], before: &before, after: &after, has_met_other_work: false, has_undo_function: false };
         assert_eq!(change.explains_itself(), is_own, "{states:?}");
     }
 }
@@ -168,7 +203,14 @@ fn calls_account_only_for_what_they_gave_or_put_back_and_for_stamps() {
 #[test]
 fn only_stamps_may_change_between_an_undo_and_its_redo() {
     let (args, before, after) = (json("{'t':'b'}"), json("{'t':'a','v':1,'n':1}"), json("{'t':'b','v':2,'n':1}"));
-    let acted = Change { args: &args, undo_args: &[], before: &before, after: &after, has_met_other_work: false };
+    let acted = Change {
+        args: &args,
+        undo_args: &[],
+        before: &before,
+        after: &after,
+        has_met_other_work: false,
+        has_undo_function: false,
+    };
     let holds = |now| acted.is_as_undone(&json("{'t':'a','v':3,'n':1}"), &json(now));
     assert!(holds("{'t':'a','v':7,'n':1}"));
     assert!(!holds("{'t':'c','v':4,'n':1}") && !holds("{'t':'a','v':4,'n':2}"));

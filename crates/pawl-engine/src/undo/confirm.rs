@@ -1,12 +1,12 @@
 //! Reads an action's target again after the steps of its undo. Only if that shows that the undo took is it `undone`.
 
 use pawl_core::limits::{ROWS_PER_PAGE, UNDO_SHOWS_WAIT};
-use pawl_core::undo::compare::{Change, Verdict};
+use pawl_core::undo::compare::Verdict;
 use pawl_core::undo::may_land_after;
 use pawl_core::{Action, Event, Json, Raw, Reason};
 
-use super::conflict::has_met_other_work;
 use super::history::{Direction, History};
+use super::states::States;
 use super::{UndoOptions, Undoer, refusal};
 use crate::error::Error;
 use crate::report::Details;
@@ -37,15 +37,10 @@ impl Undoer {
             return Err(refusal(Reason::UndoFailed, "No step of its undo is on record. Ask again."));
         };
         let value = |raw: Option<&Raw>| raw.map(Raw::to_json);
-        let (args, before) = (view.args.to_json(), value(details.before.as_ref()).unwrap_or_default());
-        let (replaced, after) = (value(history.replaced_state()), value(details.after.as_ref()));
-        let undo_args: Vec<_> = details.undo.iter().flatten().map(|call| call.args.to_json()).collect();
-        let is_mixed = has_met_other_work(action, details);
+        let (states, replaced) = (States::of(action, details), value(history.replaced_state()));
+        let (after, is_mixed) = (&states.after, states.has_met_other_work);
         let judge = |undone: &Json| {
-            let judge = |after| {
-                Change { args: &args, undo_args: &undo_args, before: &before, after, has_met_other_work: is_mixed }
-                    .judge(undone)
-            };
+            let judge = |after| states.change_to(after).judge(undone);
             match (judge(after.as_ref().or(replaced.as_ref()).unwrap_or(undone)), &replaced) {
                 // A forced undo began from later work, and that may be what it has left in place.
                 (differs @ Verdict::Differs { .. }, Some(replaced)) => {
@@ -81,7 +76,7 @@ impl Undoer {
                 let may_resend = was_declined
                     && !is_mixed
                     && sets_old_value
-                    && undo_args.len() == 1
+                    && details.undo.as_ref().is_some_and(|calls| calls.len() == 1)
                     && !self.has_late_twin(action, &last.action).await?;
                 let advice = match may_resend {
                     true => "The recipient may have declined it. Ask again to send it once more.",

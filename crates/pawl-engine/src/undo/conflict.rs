@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use pawl_core::limits::ROWS_PER_PAGE;
-use pawl_core::undo::compare::{Change, has_only_new_stamps};
+use pawl_core::undo::compare::has_only_new_stamps;
 use pawl_core::undo::{LaterWork, Values, later_work};
 use pawl_core::{Action, Digest, Json, Raw, Reason, State};
 
 use super::accept::Obstacle;
 use super::history::{Direction, History, Progress, read_history};
+use super::states::States;
 use super::{Request, Undoer, refusal};
 use crate::error::Error;
 use crate::journal::{Reveal, Transaction};
@@ -40,16 +41,6 @@ pub(super) struct DryRun {
 
 fn canonical(value: &Option<Raw>) -> Option<String> {
     value.as_ref().map(|value| value.to_json().canonical())
-}
-
-/// Whether a failed action's target came out of it with what may be somebody else's work.
-pub(super) fn has_met_other_work(action: &Action, details: &Details) -> bool {
-    let [args, before, after] =
-        [&details.args, &details.before, &details.after].map(|raw| raw.as_ref().map(Raw::to_json).unwrap_or_default());
-    let undo_args = Vec::from_iter(details.undo.iter().flatten().map(|call| call.args.to_json()));
-    let change =
-        Change { args: &args, undo_args: &undo_args, before: &before, after: &after, has_met_other_work: false };
-    action.state == State::Failed && details.after.is_some() && !change.explains_itself()
 }
 
 impl Undoer {
@@ -186,7 +177,7 @@ impl Undoer {
         progress: &Progress,
         assumed: &DryRun,
     ) -> Result<Inspection, Error> {
-        let (is_mixed, check) = (has_met_other_work(action, details), &view.check.call);
+        let (is_mixed, check) = (States::of(action, details).has_met_other_work, &view.check.call);
         let (before, after) = (canonical(&details.before), canonical(&details.after));
         let read = self.state_now((action, details), view, assumed).await;
         let state = read.as_ref().ok().map(|(state, _)| state.clone());

@@ -12,6 +12,7 @@ mod errands;
 mod history;
 mod redo;
 mod select;
+mod states;
 mod steps;
 
 use std::sync::Arc;

@@ -4,14 +4,14 @@
 //! copy: the change has to be made again, so it goes through the gate as the action's repeat.
 
 use pawl_core::limits::SAME_CONTENT_MAX;
-use pawl_core::undo::compare::Change;
 use pawl_core::undo::made_again;
-use pawl_core::{Action, ActionId, Event, Raw, Reason, State};
+use pawl_core::{Action, ActionId, Event, Json, Raw, Reason, State};
 
 use super::accept::Obstacle;
 use super::conflict::Inspection;
 use super::history::{Direction, History, read_history};
 use super::select::{Selection, latest_repeat, latest_undo, undone_among};
+use super::states::States;
 use super::steps::{Plan, unknown};
 use super::{Request, Undo, UndoOptions, UndoOutcome, UndoResult, Undoer, refusal};
 use crate::action::Origin;
@@ -162,11 +162,8 @@ impl Undoer {
         let last = history.last(Direction::Undo).into_iter().flat_map(|round| round.decisive());
         let undone = last.filter_map(|step| step.details.after.as_ref()).next_back().or(details.before.as_ref());
         if let (Some(view), Some(undone)) = (self.view_of(action, details), undone) {
-            let [own, before, after] = [&details.args, &details.before, &details.after]
-                .map(|raw| raw.as_ref().map(Raw::to_json).unwrap_or_default());
-            let change =
-                Change { args: &own, undo_args: &[], before: &before, after: &after, has_met_other_work: false };
-            let read = &view.check.call;
+            let (states, read) = (States::of(action, details), &view.check.call);
+            let change = states.change_to(states.after.as_ref().unwrap_or(&Json::Null));
             match self.state_now((action, details), &view, &request.assumed).await {
                 Ok((now, _)) if change.is_as_undone(&undone.to_json(), &now) => {}
                 Ok((_, Some(outage))) | Err(outage) => conflicts.push(outage),
