@@ -220,7 +220,8 @@ fn last_stays_on_what_cannot_be_undone_and_says_how_to_reach_past_it() {
 fn no_diff_shows_a_token_in_a_remote_a_copy_of_an_env_file_or_a_private_key() {
     let desk = Desk::new();
     desk.put("prod.env", "API_KEY=sk-4f9a8b7c6d5e\nPORT=8080\n");
-    desk.put("server.key", "-----BEGIN PRIVATE KEY-----\n4f9a8b7c\n-----END PRIVATE KEY-----\n");
+    let key = "4f9a8b7c".repeat(8);
+    desk.put("server.key", &format!("-----BEGIN PRIVATE KEY-----\n{key}\n4f9a8b7c\n-----END PRIVATE KEY-----\n"));
     desk.runs("git remote add mirror https://ana:ghp_4f9a8b7c6d5e@example.com/x.git");
     desk.runs("cp prod.env backup.txt");
     desk.runs("rm prod.env server.key");

@@ -9,7 +9,7 @@ use pawl_core::{Digest, Masker};
 use pawl_snapshot::{Difference, Kind};
 
 use super::changes::text;
-use super::credentials::{has_private_key, is_credentials_file, mask_credentials};
+use super::credentials::{is_credentials_file, mask_credentials};
 use super::diff::{Diff, compare, read};
 use super::{Disk, Snapshot, words};
 use crate::home;
@@ -48,13 +48,12 @@ impl Disk {
         (old, new): (Option<String>, Option<String>),
         masker: &Masker,
     ) -> Option<Diff> {
-        let is_key = snapshot.is_of_project() && old.iter().chain(&new).any(|text| has_private_key(text));
-        if is_key || self.has_secret_text([&old, &new]) {
+        if self.has_secret_text([&old, &new]) {
             return None;
         }
         let mut diff = compare(name, old.as_deref(), new.as_deref(), masker);
         if snapshot.is_of_project() {
-            diff.text = mask_credentials(&diff.text);
+            diff.text = mask_credentials(&diff.text, old.iter().chain(&new));
         }
         Some(diff)
     }
