@@ -1,6 +1,7 @@
 //! Whether an action can be undone, and what counts as later work that stands in the way.
 
 mod arguments;
+mod calls;
 pub mod compare;
 mod parts;
 

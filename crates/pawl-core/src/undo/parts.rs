@@ -29,7 +29,7 @@ const STAMP_WORDS: [&str; 21] = [
 
 /// These name a stamp only beside a word for when or who: `updateTime` is one, and `update_channel` is not.
 const CHANGE_WORDS: [&str; 3] = ["modification", "modify", "update"];
-const WHEN_OR_WHO: [&str; 6] = ["at", "by", "date", "datetime", "time", "user"];
+const WHEN_OR_WHO: [&str; 7] = ["at", "by", "date", "datetime", "index", "time", "user"];
 
 /// One part of three values.
 pub(super) struct Part<'a> {
@@ -47,6 +47,26 @@ impl Part<'_> {
             && (names_stamp(self.name)
                 || (self.path.split('.').any(names_stamp)
                     && (self.name == "id" || values().all(|value| amount(value).is_some()))))
+    }
+
+    /// By how much a number moved from one of its values to the next. A step of one may be any counter's, and is none.
+    pub(super) fn step(&self, from: usize) -> Option<f64> {
+        let [from, to] = [from, from + 1].map(|at| amount((*self.values.get(at)?)?));
+        Some((to? - from?).abs()).filter(|step| *step != 1.0 && *step != 0.0)
+    }
+
+    /// Whether the second value is a longer list than the first, as a log's is.
+    pub(super) fn has_grown(&self) -> bool {
+        matches!(self.values, [Some(Json::Array(first)), Some(Json::Array(second)), _] if first.len() < second.len())
+    }
+
+    /// Whether its second value may be a mere trace of a change: one more in a count or a log, or where there was none.
+    pub(super) fn may_be_trace(&self) -> bool {
+        match self.values {
+            [None | Some(Json::Null), ..] => true,
+            [Some(Json::Number(first)), Some(Json::Number(second)), _] => second.rounded() - first.rounded() == 1.0,
+            _ => self.has_grown(),
+        }
     }
 }
 
@@ -106,14 +126,19 @@ pub(super) fn amount(value: &Json) -> Option<f64> {
     }
 }
 
-pub(super) fn names_stamp(name: &str) -> bool {
+/// The words of a name such as `updatedAt`, in lower case.
+pub(super) fn words_of(name: &str) -> Vec<String> {
     let mut words = String::new();
     for (before, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
         words.extend((before.is_lowercase() && letter.is_uppercase()).then_some(' '));
         words.extend(letter.to_lowercase());
     }
-    let words: Vec<_> = words.split(|letter: char| !letter.is_alphabetic()).collect();
-    let has = |list: &[&str]| words.iter().any(|word| list.contains(word));
+    words.split(|letter: char| !letter.is_alphabetic()).map(str::to_owned).collect()
+}
+
+pub(super) fn names_stamp(name: &str) -> bool {
+    let words = words_of(name);
+    let has = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
     (has(&STAMP_WORDS) || (has(&CHANGE_WORDS) && has(&WHEN_OR_WHO))) && !has(&["name"])
 }
 

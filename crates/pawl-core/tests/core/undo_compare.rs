@@ -74,6 +74,15 @@ fn an_undo_took_if_what_matters_went_back_whatever_the_stamps_do() {
         (["{'t':'b','l':['y']}", "{'t':'a','l':['x']}"], ["{'t':'a','l':[{'n':'x'},{'n':'z'}]}", "{'t':'b','l':[{'n':'y'}]}", "{'t':'a','l':[{'n':'y'}]}"], "unchanged"),
         (pay, ["{'sum':100,'spent':0}", "{'sum':70,'spent':30}", "{'sum':100,'spent':30}"], "back"),
         (["{'id':1,'t':'b'}", "{'id':1,'t':'a'}"], ["{'t':'a','n':4}", "{'t':'b','n':5}", "{'t':'a','n':5}"], "back"),
+        (["{'orderId':2,'t':'b'}", "{'orderId':2,'t':'a'}"], ["{'t':'a','n':10}", "{'t':'b','n':12}", "{'t':'a','n':14}"], "back"),
+        (["{'n':2,'t':'b'}", "{'t':'a'}"], ["{'t':'a','ModifyIndex':1}", "{'t':'b','ModifyIndex':3}", "{'t':'a','ModifyIndex':5}"], "back"),
+        (pay, ["{'paid':0,'refunded':0}", "{'paid':30,'refunded':0}", "{'paid':30,'refunded':30}"], "back"),
+        (pay, ["{'paid':0,'refunded':0}", "{'paid':30,'refunded':0}", "{'paid':30,'refunded':10}"], "unchanged"),
+        (pay, ["{'sum':100,'spent':0}", "{'sum':70,'spent':30}", "{'sum':40,'spent':60}"], "differs"),
+        (pay, ["{'s':10,'sum':100}", "{'s':20,'sum':70}", "{'s':10,'sum':70}"], "unchanged"),
+        (pay, ["{'sum':100,'updated':1}", "{'sum':70,'updated':1}", "{'sum':70,'updated':31}"], "unchanged"),
+        (["{'t':'b','note':'x'}", "{'t':'a'}"], ["{'t':'a','note':[]}", "{'t':'b','note':['x']}", "{'t':'a','note':['x']}"], "back"),
+        (["{'t':'b','tag':'x'}", "{'t':'a','tag':'-x'}"], ["{'t':'a','tag':[]}", "{'t':'b','tag':['x']}", "{'t':'a','tag':['x']}"], "unchanged"),
     ] {
         assert_eq!([false, true].map(|is_mixed| judge(calls, states, is_mixed)), [verdict; 2], "{states:?}");
     }
@@ -96,6 +105,11 @@ fn only_an_undo_that_sets_a_value_may_be_sent_again() {
         (["{'by':'-30.00'}", "{'by':'30.00'}"], ["{'sum':'30.00'}", "{'sum':'0.00'}"], "unchanged"),
         (["{'n':5}", "{'n':5,'fee':0}"], ["{'sum':0}", "{'sum':5}"], "unchanged"),
         (["{}", "{'add':['a']}"], ["{'tags':['a']}", "{'tags':[]}"], "unchanged"),
+        (["{'n':30,'s':'paid'}", "{'n':30,'s':'open'}"], ["{'sum':100,'s':'open'}", "{'sum':70,'s':'paid'}"], "unchanged"),
+        (["{'s':'paid'}", "{'s':'open'}"], ["{'sum':100,'s':'open'}", "{'sum':70,'s':'paid'}"], "unchanged"),
+        (["{'by':-30,'s':'paid'}", "{'by':30,'s':'open'}"], ["{'s':'open'}", "{'s':'paid'}"], "unchanged"),
+        (["{'from':'a','to':'b'}", "{'from':'b','to':'a'}"], ["{'payee':'a'}", "{'payee':'b'}"], "unchanged"),
+        (["{'n':5}", "{'n':10,'why':'undo'}"], ["{'n':10,'edits':1}", "{'n':5,'edits':2}"], "declined"),
         (["{'item':'a'}", "{'item':'a'}"], ["{'first':'a'}", "{'first':'b'}"], "unchanged"),
         (["{'id':1}", "{'t':'a'}"], ["{'id':1,'t':'a'}", "{'pawl/error':'gone'}"], "unchanged"),
     ] {
@@ -104,21 +118,37 @@ fn only_an_undo_that_sets_a_value_may_be_sent_again() {
 }
 
 #[test]
-fn a_function_is_never_known_to_set_a_value_and_need_not_put_back_all_that_it_is_given() {
-    let (args, before) = (json("{'s':'paid'}"), json("{'s':'open','edits':0,'reason':null}"));
-    let (undo_args, after) =
-        (&[Json::object([("before", before.clone())])], json("{'s':'paid','edits':1,'reason':'x'}"));
-    let change = Change {
-        args: &args,
-        undo_args,
-        before: &before,
-        after: &after,
-        has_met_other_work: false,
-        has_undo_function: true,
+#[rustfmt::skip]
+fn a_function_is_never_known_to_set_a_value_and_must_put_back_all_but_traces() {
+    let stuck = |part: &str| Verdict::Unchanged { part: part.into(), sets_old_value: false };
+    let differs = |part: &str| Verdict::Differs { part: part.into() };
+    let (open, paid) = ("{'s':'open','edits':0,'reason':null}", "{'s':'paid','edits':1,'reason':'x'}");
+    for (args, states, verdict) in [
+        ("{'s':'paid'}", [open, paid, paid], stuck("edits")),
+        ("{'s':'paid'}", [open, paid, "{'s':'open','edits':1,'reason':'y'}"], Verdict::PutBack),
+        ("{'s':'paid'}", [open, paid, "{'s':'void','edits':1,'reason':'y'}"], differs("s")),
+        ("{'x':'main'}", ["{'sha':'abc'}", "{'sha':'def'}", "{'sha':'def'}"], stuck("sha")),
+        ("{'x':'A7'}", ["{'s':'open'}", "{'s':'cancelled'}", "{'s':'error'}"], differs("s")),
+        ("{'x':25}", ["{'price':10,'s':'draft'}", "{'price':25,'s':'live'}", "{'price':25,'s':'draft'}"], stuck("price")),
+        ("{'x':30}", ["{'sum':90,'spent':5}", "{'sum':60,'spent':35}", "{'sum':90,'spent':35}"], Verdict::PutBack),
+    ] {
+        let (args, [before, after, undone]) = (&json(args), &states.map(json));
+        let undo_args = &[Json::object([("before", before.clone())])];
+        let change = Change { args, undo_args, before, after, has_met_other_work: false, has_undo_function: true };
+        assert_eq!(change.judge(undone), verdict, "{states:?}");
+    }
+}
+
+/// Comparing each part with each argument would take hours.
+#[test]
+fn the_undo_of_a_bulk_update_is_judged() {
+    let rows = |qty: u32, version: u32| {
+        let rows = (0..5000).map(|id| format!("{{'id':{id},'qty':{},'version':{version}}}", id % 7 + qty));
+        format!("{{'rows':[{}]}}", rows.collect::<Vec<_>>().join(","))
     };
-    assert_eq!(change.judge(&after), Verdict::Unchanged { part: "edits".into(), sets_old_value: false });
-    assert_eq!(change.judge(&json("{'s':'open','edits':1,'reason':'y'}")), Verdict::PutBack);
-    assert_eq!(change.judge(&json("{'s':'void','edits':1,'reason':'y'}")), Verdict::Differs { part: "s".into() });
+    let (old, new) = (rows(0, 1), rows(10, 2));
+    assert_eq!(judge([&new, &old], [&old, &new, &rows(0, 3)], true), "back");
+    assert_eq!(judge([&new, &old], [&old, &new, &new], false), "declined");
 }
 
 #[test]

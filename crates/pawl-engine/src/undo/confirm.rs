@@ -73,10 +73,11 @@ impl Undoer {
                 // Unless the target was read just after both the action and the step, the value may be another's work.
                 let was_declined =
                     after.is_some() && matches!(at_once, Some(Verdict::Unchanged { sets_old_value: true, .. }));
+                // Only a tool that is its own undo is known to do no more with the old value than it did with the new.
                 let may_resend = was_declined
                     && !is_mixed
                     && sets_old_value
-                    && details.undo.as_ref().is_some_and(|calls| calls.len() == 1)
+                    && matches!(details.undo.as_deref(), Some([call]) if call.call == action.opened.tool)
                     && !self.has_late_twin(action, &last.action).await?;
                 let advice = match may_resend {
                     true => "The recipient may have declined it. Ask again to send it once more.",
