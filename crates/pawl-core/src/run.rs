@@ -14,7 +14,7 @@ pub fn is_of_day(run: &str, caller: &str) -> bool {
 /// Says so to a person.
 pub fn day_warning(caller: &str) -> String {
     format!(
-        "This run is not one conversation, but all of one day's calls by {caller} that named none. A caller names its \
-         conversation with the header Pawl-Run."
+        "This run is not one conversation, but all of one day's calls by {caller}. A caller names its conversation \
+         with the header Pawl-Run."
     )
 }

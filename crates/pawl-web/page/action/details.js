@@ -54,7 +54,7 @@ export const dayNotice = (actions) =>
   h(
     "p.notice.warn",
     h("strong", "This run is not one conversation. "),
-    "It is all of one day's calls by its caller that named none, so it may span many customers.",
+    "It is all of one day's calls by its caller, so it may span many customers.",
   );
 
 /** @param {Action} action */
