@@ -22,9 +22,9 @@ pub(crate) struct Args {
 pub(crate) async fn run(here: &Invocation, Args { which, stat }: Args) -> Result<Exit, Failure> {
     let (mut paths, mut actions, mut added, mut removed) = (std::collections::HashSet::new(), 0, 0, 0);
     let mut start = if here.json { "[" } else { "" };
-    for journal in which.journals(here).await.iter().rev() {
+    for (journal, which) in which.journals(here).await.into_iter().rev() {
         let print = async |engine: &Engine| {
-            for id in engine.undoer.select(which.clone().selection(engine).await?.0).await?.iter().rev() {
+            for id in engine.undoer.select(which.selection(engine).await?.0).await?.iter().rev() {
                 let mut changes = engine.undoer.changes(id).await?;
                 if stat {
                     changes.files.iter_mut().for_each(|file| file.diff = None);

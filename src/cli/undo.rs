@@ -58,19 +58,26 @@ pub(super) struct Target {
     /// The latest change that is not yet undone, or the latest N
     #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "1")]
     last: Option<NonZeroUsize>,
+    /// How many of those are in the journal at hand.
+    #[arg(skip)]
+    share: usize,
 }
 
 impl Target {
-    /// The journals that it selects from. A span of time covers all, the one with the latest action first.
-    pub(super) async fn journals(&self, here: &Invocation) -> Vec<Invocation> {
+    /// The journals that it selects from, the one with the latest change first, and what it selects in each.
+    pub(super) async fn journals(&self, here: &Invocation) -> Vec<(Invocation, Self)> {
+        let whole = |journal| (journal, self.clone());
         let mut journals = match self {
-            Self { id: Some(id), .. } => vec![here.holding(Holding::Action(id)).await],
-            Self { run: Some(run), .. } => vec![here.holding(Holding::Run(run)).await],
-            Self { last: Some(_), .. } => vec![here.holding(Holding::LatestChange).await],
-            _ => here.journals(),
+            Self { id: Some(id), .. } => vec![whole(here.holding(Holding::Action(id)).await)],
+            Self { run: Some(run), .. } => vec![whole(here.holding(Holding::Run(run)).await)],
+            Self { last: Some(count), .. } => {
+                let shares = here.holding_latest_changes(count.get()).await.into_iter();
+                shares.map(|(journal, share)| (journal, Self { share, ..self.clone() })).collect()
+            }
+            _ => here.journals().into_iter().map(whole).collect(),
         };
-        if let [one, other] = &journals[..]
-            && one.newest(Holding::LatestAction).await < other.newest(Holding::LatestAction).await
+        if let [(one, _), (other, _)] = &journals[..]
+            && one.newest(Holding::LatestChange).await < other.newest(Holding::LatestChange).await
         {
             journals.reverse();
         }
@@ -85,7 +92,7 @@ impl Target {
                 let date = pawl_engine::format_time(since.wall(&engine.journal.clock().await?));
                 (Selection::Since(engine.query.surely_since(since).await?), format!("--since {date}"))
             }
-            Self { last: Some(count), .. } => (Selection::Last(count.get()), format!("--last {count}")),
+            Self { last: Some(count), share, .. } => (Selection::Last(share), format!("--last {count}")),
             Self { id, .. } => {
                 let id = engine.journal.find(&id.unwrap_or_default(), None).await?;
                 (Selection::One(id.clone()), short(&id).to_owned())
@@ -107,13 +114,46 @@ impl Flags {
 }
 
 pub(crate) async fn run(here: &Invocation, Args { which, how }: Args) -> Result<Exit, Failure> {
-    let (mut whole, mut again) = (Undo { complete: true, dry_run: how.dry_run, actions: Vec::new() }, None);
-    for journal in which.journals(here).await {
+    let mut again = None;
+    let undo = async |engine: &Engine, which: Target, options: &UndoOptions| {
+        let (selection, words) = which.selection(engine).await?;
+        // What `--last` means moves on with each action that is undone.
+        again = Some(words).filter(|_| how.dry_run || !matches!(selection, Selection::Last(_)));
+        Ok(engine.undoer.undo(selection, options).await?)
+    };
+    let whole = in_each(which.journals(here).await, how.options(), undo).await?;
+    print_undo(here, &whole, "undo", again, how)
+}
+
+pub(crate) async fn redo(here: &Invocation, RedoArgs { id, how }: RedoArgs) -> Result<Exit, Failure> {
+    let journals = match &id {
+        Some(id) => vec![here.holding(Holding::Action(id)).await],
+        None => here.holding_latest_undo().await,
+    };
+    let mut words = String::new();
+    let redo = async |engine: &Engine, (), options: &UndoOptions| {
+        let id = match &id {
+            Some(id) => Some(engine.journal.find(id, None).await?),
+            None => None,
+        };
+        words = id.as_ref().map_or("", short).to_owned();
+        Ok(engine.undoer.redo(id.map_or(Undos::Latest, Undos::Of), options).await?)
+    };
+    let whole = in_each(journals.into_iter().map(|journal| (journal, ())).collect(), how.options(), redo).await?;
+    print_undo(here, &whole, "redo", Some(words), how)
+}
+
+/// Does each journal's part in turn, as one request.
+async fn in_each<T>(
+    parts: Vec<(Invocation, T)>,
+    mut options: UndoOptions,
+    mut work: impl AsyncFnMut(&Engine, T, &UndoOptions) -> Result<Undo, Failure>,
+) -> Result<Undo, Failure> {
+    let mut whole = Undo { complete: true, dry_run: options.dry_run, actions: Vec::new() };
+    for (journal, part) in parts {
         let undo = journal.with_notices(async |engine| {
-            let (selection, words) = which.clone().selection(engine).await?;
-            // What `--last` means moves on with each action that is undone.
-            again = Some(words).filter(|_| how.dry_run || !matches!(selection, Selection::Last(_)));
-            Ok(engine.undoer.undo(selection, &how.options()).await?)
+            options.request.get_or_insert_with(|| engine.journal.new_name());
+            work(engine, part, &options).await
         });
         let undo = match undo.await {
             // What the other journal has put back is told all the same.
@@ -126,21 +166,7 @@ pub(crate) async fn run(here: &Invocation, Args { which, how }: Args) -> Result<
         whole.complete &= undo.complete;
         whole.actions.extend(undo.actions);
     }
-    print_undo(here, &whole, "undo", again, how)
-}
-
-pub(crate) async fn redo(here: &Invocation, RedoArgs { id, how }: RedoArgs) -> Result<Exit, Failure> {
-    let here = &here.holding(id.as_deref().map_or(Holding::LatestUndo, Holding::Action)).await;
-    here.with_notices(async |engine| {
-        let id = match id {
-            Some(id) => Some(engine.journal.find(&id, None).await?),
-            None => None,
-        };
-        let words = id.as_ref().map_or("", short).to_owned();
-        let undo = engine.undoer.redo(id.map_or(Undos::Latest, Undos::Of), &how.options()).await?;
-        print_undo(here, &undo, "redo", Some(words), how)
-    })
-    .await
+    Ok(whole)
 }
 
 /// `words` select the same actions again.

@@ -38,6 +38,11 @@ fn undoing_the_last_change_again_and_again_goes_back_through_both_journals_and_r
     };
     assert_eq!([(); 3].map(|()| after(&["undo", "--last"])), ["12", "1", ""]);
     assert_eq!([(); 3].map(|()| after(&["redo"])), ["1", "12", "123"]);
+    assert_eq!(desk.json(0, &["diff", "--last", "2"]).as_array().unwrap().len(), 2);
+    for (undo, left) in [(["undo", "--last", "2"], "1"), (["undo", "--last", "9"], ""), (["undo", "--since", "1h"], "")]
+    {
+        assert_eq!([after(&undo), after(&["redo"])], [left, "123"]);
+    }
 }
 
 #[test]

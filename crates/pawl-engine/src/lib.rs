@@ -52,5 +52,7 @@ pub use tools::{
     OWN_TOOLS, Offer, Outcome, OwnFiles, PlannedCall, RESTORE, Reach, Read, ShellJudge, Source, SourceSettings, Tool,
     Trace, Tracking, git_settings_add_no_code, paths,
 };
-pub use undo::{Changes, Conflict, Selection, Undo, UndoOptions, UndoOutcome, UndoResult, Undoer, Undoing, Undos};
+pub use undo::{
+    Changes, Conflict, LatestUndo, Selection, Undo, UndoOptions, UndoOutcome, UndoResult, Undoer, Undoing, Undos,
+};
 pub use watch::{CallName, Watch};

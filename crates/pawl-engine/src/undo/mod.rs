@@ -30,8 +30,8 @@ pub(crate) use self::errands::LastErrand;
 pub(crate) use self::errands::{ANSWERS, waiting_for_programs};
 use self::history::{Direction, History, read_history};
 pub use self::redo::Undos;
-pub use self::select::Selection;
 use self::select::latest_repeat;
+pub use self::select::{LatestUndo, Selection};
 use self::steps::{Plan, unknown};
 use crate::action::Actions;
 use crate::error::Error;
@@ -66,6 +66,8 @@ pub struct UndoOptions {
     pub only: Option<Vec<ActionId>>,
     /// Nobody reads the answer, so its conflicts do not count as shown.
     pub unseen: bool,
+    /// Names a request that spans several journals, so that a redo takes back all of it.
+    pub request: Option<String>,
 }
 
 /// What an undo or a redo did, or would do.
@@ -205,7 +207,7 @@ impl Undoer {
         let (assumed, shown_conflicts) = Default::default();
         Request {
             options: options.clone(),
-            name: self.journal.new_name(),
+            name: options.request.clone().unwrap_or_else(|| self.journal.new_name()),
             assumed,
             selection,
             shown_conflicts,

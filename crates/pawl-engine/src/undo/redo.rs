@@ -10,7 +10,7 @@ use pawl_core::{Action, ActionId, Event, Json, Raw, Reason, State};
 use super::accept::Obstacle;
 use super::conflict::Inspection;
 use super::history::{Direction, History, read_history};
-use super::select::{Selection, latest_repeat, latest_undo, undone_among};
+use super::select::{Selection, latest_repeat, undone_among};
 use super::states::States;
 use super::steps::{Plan, unknown};
 use super::{Request, Undo, UndoOptions, UndoOutcome, UndoResult, Undoer, refusal};
@@ -51,7 +51,7 @@ impl Undoer {
                         let ids = this.select_recorded(Selection::Run(run)).await?;
                         this.journal.read(move |journal| undone_among(journal, &ids)).await?
                     }
-                    Undos::Latest => this.journal.read(latest_undo).await?.1,
+                    Undos::Latest => this.latest_undo().await?.map(|undo| undo.targets).unwrap_or_default(),
                 };
                 Box::pin(this.each(ids, Direction::Redo, request, paused)).await
             })

@@ -63,8 +63,15 @@ fn last_changes(journal: &mut Transaction<'_>, count: usize) -> Result<Vec<Actio
     Ok(found)
 }
 
-/// When the latest request for an undo that is not yet taken back began, and its targets in the order in which they ran.
-pub(super) fn latest_undo(journal: &mut Transaction<'_>) -> Result<(Option<Time>, Vec<ActionId>), StoreError> {
+/// The latest request for an undo that is not yet taken back.
+pub struct LatestUndo {
+    pub began: Time,
+    pub request: Option<String>,
+    /// In the order in which they ran.
+    pub(super) targets: Vec<ActionId>,
+}
+
+pub(super) fn latest_undo(journal: &mut Transaction<'_>) -> Result<Option<LatestUndo>, StoreError> {
     let (mut request, mut targets) = (None::<(Option<String>, Time)>, Vec::new());
     journal.walk(Listing::default(), |journal, step| {
         let is_older = |(_, at): &(_, Time)| step.created < *at - pawl_core::limits::RESTORE_TIMEOUT;
@@ -85,7 +92,7 @@ pub(super) fn latest_undo(journal: &mut Transaction<'_>) -> Result<(Option<Time>
         // Format 1 did not record which steps were asked for together.
         Ok(undoes.request.is_some())
     })?;
-    Ok((request.map(|(_, at)| journal.clock.periods.wall(at)), targets))
+    Ok(request.map(|(request, at)| LatestUndo { began: journal.clock.periods.wall(at), request, targets }))
 }
 
 /// Those of `ids` whose undo stands, in the other order.
@@ -145,9 +152,9 @@ impl Undoer {
         self.select_recorded(selection).await
     }
 
-    /// The date of the undo that [`Undos::Latest`](super::Undos::Latest) means.
-    pub async fn last_undone_at(&self) -> Result<Option<Time>, StoreError> {
-        Ok(self.journal.read(latest_undo).await?.0)
+    /// The undo that [`Undos::Latest`](super::Undos::Latest) means.
+    pub async fn latest_undo(&self) -> Result<Option<LatestUndo>, StoreError> {
+        self.journal.read(latest_undo).await
     }
 
     /// The same as [`Self::select`], without first looking for what a coding agent has changed and not reported.

@@ -177,7 +177,7 @@ pub(super) async fn undo_run(Asked { app, who, body, .. }: Asked<Nothing, UndoRu
     let UndoRunRequest { run, dry_run, force, accept, previewed, only } = body;
     let only = only.map(|ids| ids.into_iter().map(ActionId).collect());
     let selection = Selection::Run(super::history::run_name(run)?);
-    let options = UndoOptions { by: who.name, dry_run, force, accept, only, unseen: false };
+    let options = UndoOptions { by: who.name, dry_run, force, accept, only, ..UndoOptions::default() };
     decide(async move {
         if let Some(previewed) = previewed {
             let preview = UndoOptions { dry_run: true, unseen: true, ..options.clone() };
