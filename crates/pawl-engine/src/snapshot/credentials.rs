@@ -13,6 +13,8 @@ const BACKUPS: [&str; 6] = [".backup", ".bak", ".old", ".orig", ".save", "~"];
 const SAMPLES: [&str; 4] = ["dist", "example", "sample", "template"];
 /// The words of a variable such as `API_KEY`.
 const VARIABLE_WORDS: [&str; 5] = ["KEY", "PASS", "PASSWORD", "SECRET", "TOKEN"];
+/// A variable that ends so says something about a secret, and is none.
+const ABOUT_WORDS: [&str; 10] = ["DIR", "FIELD", "FILE", "HEADER", "LENGTH", "NAME", "PATH", "PREFIX", "URI", "URL"];
 /// How a name in code or settings ends, whatever its case. There, most keys are those of a map.
 const NAME_ENDS: [&str; 7] = ["accesskey", "apikey", "password", "privatekey", "secret", "secretkey", "token"];
 /// A private key's lines have 64 or 70 characters, but for the last.
@@ -48,16 +50,18 @@ pub(super) fn mask_credentials<'a>(diff: &str, texts: impl IntoIterator<Item = &
 }
 
 fn is_inert(secret: &str) -> bool {
-    let is_placeholder = secret.starts_with(['$', '{', '<', '[']);
+    let is_variable = secret.starts_with('$') && !looks_random(secret);
+    let is_placeholder = is_variable || secret.starts_with(['{', '<', '[']) || secret.contains("${");
     !secret.is_empty() && !is_placeholder && !secret.contains(|c: char| c.is_whitespace() || "()`\"'".contains(c))
 }
 
 fn is_plain(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "-_=+./%!~:@#*^?".contains(c)
+    c.is_ascii_alphanumeric() || "-_=+./%!~:@#*^?$".contains(c)
 }
 
+/// In a JSON string, a key is one line with escapes.
 fn ends_base64(c: char) -> bool {
-    !c.is_ascii_alphanumeric() && !"+/=".contains(c)
+    !c.is_ascii_alphanumeric() && !"+/=\\".contains(c)
 }
 
 fn private_key_lines(text: &str) -> impl Iterator<Item = &str> {
@@ -74,7 +78,7 @@ fn private_key_lines(text: &str) -> impl Iterator<Item = &str> {
 /// A login with no password is a token if it is long.
 fn in_urls(line: &str) -> impl Iterator<Item = &str> {
     line.split("://").skip(1).filter_map(|rest| {
-        let (login, _) = rest.split(|c| c == '/' || !(is_plain(c) || c == '$')).next()?.rsplit_once('@')?;
+        let (login, _) = rest.split(|c| c == '/' || !(is_plain(c) || "&,;".contains(c))).next()?.rsplit_once('@')?;
         let token = (login.len() >= SECRET_IN_COMMAND_BYTES_MIN).then_some(login);
         login.split_once(':').map(|(_, password)| password).or(token)
     })
@@ -95,14 +99,19 @@ fn assigned(line: &str) -> impl Iterator<Item = &str> {
         }
         let start = right.trim_start_matches([' ', '\t']);
         let quoted = ['"', '\''].into_iter().find_map(|quote| Some(start.strip_prefix(quote)?.split_once(quote)?.0));
-        let value = quoted.or(start.split(|c| !is_plain(c)).next())?;
+        let value = quoted.or_else(|| {
+            // In a query, `&` begins the next parameter.
+            let is_query = left.strip_suffix(name).is_some_and(|rest| rest.ends_with(['?', '&']));
+            start.split(|c| !is_plain(c) && (c != '&' || is_query)).next()?.split("&&").next()
+        })?;
         from = value.as_ptr().addr() - line.as_ptr().addr() + value.len();
         // With spaces round the sign and no quotes, it is most often code.
         let is_literal = quoted.is_some() || (sign == "=" && start.len() == right.len() && !value.starts_with('='));
-        let is_last = |words: &[&str]| is_variable && words.iter().any(|word| name.ends_with(word));
+        let is_variable = is_variable && !ABOUT_WORDS.iter().any(|word| name.ends_with(word));
+        let is_password = is_variable && (name.ends_with("PASS") || name.ends_with("PASSWORD"));
         let is_long = value.len() >= SECRET_IN_COMMAND_BYTES_MIN;
-        let is_secret = (is_literal && is_last(&["PASS", "PASSWORD"]))
-            || (is_long && is_literal && left.ends_with(name) && is_last(&VARIABLE_WORDS))
+        let is_secret = (is_password && (is_literal || (is_long && sign == ":")))
+            || (is_long && is_literal && is_variable && left.ends_with(name))
             || (is_long && looks_random(value) && (is_literal || !value.contains(['.', ':'])));
         (is_secret && !line[from..].starts_with(['(', '['])).then_some(value)
     })
@@ -127,6 +136,9 @@ mod tests {
             ("+connect('postgres://shop:…@db/shop')", "p@ss!w$rd"),
             ("+export API_KEY='…'\n+TOKEN=…", "abcdefghijk"),
             ("+PGPASSWORD=… psql; DB_PASS=…; ls", "hunter2"),
+            ("+DB_PASSWORD=…\n+SECRET_KEY=…&&ls\n+postgres://shop:…@db/shop", "k$9&mQ2vL7p"),
+            ("+DB_PASSWORD='…'", "$ecret123Abc"),
+            ("+API_KEY_PROD=…\n+  POSTGRES_PASSWORD: …", "correcthorse"),
             ("-DB_PASSWORD = \"…\"", "p$ss&w0rd"),
             ("+const apiKey = '…'; // é\n+SECRET_KEY_BASE: …", "sk-4f9a8b7c6d"),
             ("+//example.com/:_authToken=…\n+{\"client_secret\":\"…\",\"api-key\": \"…\"}", "npm_Ab3defghij"),
@@ -149,9 +161,9 @@ mod tests {
     fn a_private_key_is_masked_and_the_code_round_it_is_not() {
         let (long, begin, end) =
             ("+4f9a8b7".repeat(8), "-----BEGIN EC PRIVATE KEY-----", "-----END EC PRIVATE KEY-----");
-        let text = format!("{begin}\r\n{long}\r\nZm9v\r\n{end}\r\nreboot\n\"{begin}\\n{long}\\nYmFy==\\n{end}\"\n");
+        let text = format!("{begin}\r\n{long}\r\nZm9v\r\n{end}\r\nreboot\n\"{begin}\\n{long}\\nYm\\/y==\\n{end}\"\n");
         let diff: String = text.lines().skip(1).map(|line| format!("+{line}\n")).collect();
-        let masked = format!("+{MASK}\n+{MASK}\n+{end}\n+reboot\n+\"{begin}\\{MASK}\\{MASK}\\n{end}\"\n");
+        let masked = format!("+{MASK}\n+{MASK}\n+{end}\n+reboot\n+\"{begin}{MASK}{end}\"\n");
         assert_eq!(mask_credentials(&diff, [&text]), masked);
         let code = format!("+if text.starts_with(\"{begin}\") {{ parse(text) }}\n");
         assert_eq!(mask_credentials(&code, [&code]), code);
