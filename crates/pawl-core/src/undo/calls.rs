@@ -2,7 +2,7 @@
 
 use super::arguments::Arguments;
 use super::compare::Change;
-use super::parts::{Part, equal};
+use super::parts::{Part, amount, equal};
 use crate::Json;
 
 pub(super) struct Calls<'a> {
@@ -35,12 +35,19 @@ impl<'a> Calls<'a> {
             && (has_old.contains(name) && had_new.contains(name) || !is_switch && !has_old.is_disjoint(had_new))
     }
 
-    /// Whether the undo differs from the action only by old values. One that negates an amount or turns a transfer round
-    /// does more than set a value, whatever the state shows of it.
+    /// Whether the undo differs from the action only by old values. One that negates an amount, turns a transfer round or
+    /// adds a `refund` does more than set a value, whatever the state shows of it.
     pub(super) fn only_swaps(&self) -> bool {
         self.undo.plain.iter().all(|&(name, value)| {
             let is_kept = self.action.names_of(Some(value)).contains(name);
-            is_kept || !self.action.names(name) || self.before.holds(Some(value))
+            let is_remark = !self.action.names(name) && value.as_str().is_some() && amount(value).is_none();
+            // A new argument may equal an old number or switch by chance.
+            let is_old = if self.action.names(name) {
+                self.before.holds(Some(value))
+            } else {
+                self.before.gives(name, Some(value))
+            };
+            is_kept || is_old || is_remark
         })
     }
 

@@ -72,7 +72,8 @@ impl Change<'_> {
         let repaid: Amounts =
             all.iter().filter(is_reversal).filter(|part| !part.is_stamp()).filter_map(|part| part.step(1)).collect();
         let paid = |part: &Part<'_>| part.step(0).filter(|step| calls.action.has_amount(*step));
-        let is_repaid = |part: &Part<'_>| paid(part).is_some_and(|step| repaid.has_near(step, FEES));
+        let is_repaid =
+            |part: &Part<'_>| part.has_risen() && paid(part).is_some_and(|step| repaid.has_near(step, FEES));
         all.retain(|part| !equal(part.values[0], part.values[1]));
         let only_stamps = all.iter().all(Part::is_stamp);
         // Where the action only changed the order of a list, the order is what must go back.

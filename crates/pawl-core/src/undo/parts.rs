@@ -31,6 +31,8 @@ const STAMP_WORDS: [&str; 21] = [
 const CHANGE_WORDS: [&str; 3] = ["modification", "modify", "update"];
 const WHEN_OR_WHO: [&str; 7] = ["at", "by", "date", "datetime", "index", "time", "user"];
 
+const AUTHOR_WORDS: [&str; 4] = ["actor", "editor", "modifier", "updater"];
+
 /// One part of three values.
 pub(super) struct Part<'a> {
     pub(super) path: String,
@@ -55,16 +57,35 @@ impl Part<'_> {
         Some((to? - from?).abs()).filter(|step| *step != 1.0 && *step != 0.0)
     }
 
+    /// Whether the second value is a greater number than the first, as a running total's is.
+    pub(super) fn has_risen(&self) -> bool {
+        matches!(self.values.map(|value| amount(value?)), [Some(first), Some(second), _] if first < second)
+    }
+
     /// Whether the second value is a longer list than the first, as a log's is.
     pub(super) fn has_grown(&self) -> bool {
         matches!(self.values, [Some(Json::Array(first)), Some(Json::Array(second)), _] if first.len() < second.len())
     }
 
-    /// Whether its second value may be a mere trace of a change: one more in a count or a log, or where there was none.
+    /// Whether its second value may be a mere trace of a change: one more in a count or a log, its author, or one where
+    /// there was none.
     pub(super) fn may_be_trace(&self) -> bool {
         match self.values {
             [None | Some(Json::Null), ..] => true,
+            _ if words_of(self.name).last().is_some_and(|word| AUTHOR_WORDS.contains(&word.as_str())) => true,
             [Some(Json::Number(first)), Some(Json::Number(second)), _] => second.rounded() - first.rounded() == 1.0,
+            // A log may be lines of text, or keep only its latest entries.
+            [Some(Json::String(first)), Some(Json::String(second)), _] => {
+                second.contains('\n') && second.starts_with(&**first)
+            }
+            [Some(Json::Array(first)), Some(Json::Array(second)), _]
+                if first.len() == second.len() && first.len() > 1 =>
+            {
+                let continues = |old: &[Json], new: &[Json]| {
+                    old.iter().skip(1).zip(new).all(|(old, new)| equal(Some(old), Some(new)))
+                };
+                continues(first, second) || continues(second, first)
+            }
             _ => self.has_grown(),
         }
     }
