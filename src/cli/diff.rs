@@ -8,6 +8,7 @@ use super::invocation::Invocation;
 use super::render;
 use super::terminal::{self, BAD, BOLD, DIM, GOOD, PLAIN, Table, WAITS, count, paint};
 use super::undo::Target;
+use super::undo_parts::Part;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -22,9 +23,13 @@ pub(crate) struct Args {
 pub(crate) async fn run(here: &Invocation, Args { which, stat }: Args) -> Result<Exit, Failure> {
     let (mut paths, mut actions, mut added, mut removed) = (std::collections::HashSet::new(), 0, 0, 0);
     let mut start = if here.json { "[" } else { "" };
-    for (journal, which) in which.journals(here).await.into_iter().rev() {
+    for Part { journal, only } in which.parts(here).await.into_iter().rev() {
         let print = async |engine: &Engine| {
-            for id in engine.undoer.select(which.selection(engine).await?.0).await?.iter().rev() {
+            let ids = match only {
+                Some(ids) => ids,
+                None => engine.undoer.select(which.clone().selection(engine).await?.0).await?,
+            };
+            for id in ids.iter().rev() {
                 let mut changes = engine.undoer.changes(id).await?;
                 if stat {
                     changes.files.iter_mut().for_each(|file| file.diff = None);

@@ -37,7 +37,7 @@ pub(crate) enum Holding<'a> {
     Nothing,
 }
 
-fn began(Report { action, .. }: &Report) -> Time {
+pub(super) fn began(Report { action, .. }: &Report) -> Time {
     action.periods.wall(action.started.unwrap_or(action.created))
 }
 
@@ -131,41 +131,6 @@ impl Invocation {
             Ok(report.as_ref().map(began))
         };
         self.with_engine(look).await.ok()?
-    }
-
-    /// The journals that hold the project's latest `count` changes, each with how many it holds.
-    pub(super) async fn holding_latest_changes(&self, count: usize) -> Vec<(Self, usize)> {
-        let (journals, mut latest) = (self.journals(), Vec::new());
-        for (at, journal) in journals.iter().enumerate().filter(|_| journals.len() > 1 && count > 1) {
-            let look = async |engine: &Engine| {
-                for id in engine.undoer.select(Selection::Last(count)).await? {
-                    let report = engine.journal.report(&id).await?;
-                    latest.extend((!report.action.is_doubtful).then(|| (began(&report), at)));
-                }
-                Ok(())
-            };
-            _ = journal.with_engine(look).await;
-        }
-        latest.sort_by(|one, other| other.cmp(one));
-        latest.truncate(count);
-        match (&journals[..], [0, 1].map(|own| latest.iter().filter(|(_, at)| *at == own).count())) {
-            ([hooks, tools], [one @ (1..), other @ (1..)]) => vec![(hooks.clone(), one), (tools.clone(), other)],
-            _ => vec![(self.holding(Holding::LatestChange).await, count)],
-        }
-    }
-
-    /// The journals that the latest undo went through, the one where it ended first.
-    pub(super) async fn holding_latest_undo(&self) -> Vec<Self> {
-        if let [hooks, tools] = &self.journals()[..] {
-            let look = async |engine: &Engine| Ok(engine.undoer.latest_undo().await?);
-            if let (Ok(Some(one)), Ok(Some(other))) = (hooks.with_engine(look).await, tools.with_engine(look).await)
-                && one.request.is_some()
-                && one.request == other.request
-            {
-                return if one.began > other.began { [hooks, tools] } else { [tools, hooks] }.map(Self::clone).into();
-            }
-        }
-        vec![self.holding(Holding::LatestUndo).await]
     }
 
     /// Opens every journal that is in use here, for a command that lists what they hold.

@@ -36,6 +36,7 @@ mod terminal;
 mod time;
 mod trust;
 mod undo;
+mod undo_parts;
 mod verify;
 mod walk;
 

@@ -14,6 +14,7 @@ use super::journals::Holding;
 use super::render::{command_line, short};
 use super::terminal::{self, BAD, DIM, GOOD, PLAIN, Table, WAITS, clip, count, shell_word};
 use super::time::When;
+use super::undo_parts::{self, Part};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -58,30 +59,20 @@ pub(super) struct Target {
     /// The latest change that is not yet undone, or the latest N
     #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "1")]
     last: Option<NonZeroUsize>,
-    /// How many of those are in the journal at hand.
-    #[arg(skip)]
-    share: usize,
 }
 
 impl Target {
-    /// The journals that it selects from, the one with the latest change first, and what it selects in each.
-    pub(super) async fn journals(&self, here: &Invocation) -> Vec<(Invocation, Self)> {
-        let whole = |journal| (journal, self.clone());
-        let mut journals = match self {
-            Self { id: Some(id), .. } => vec![whole(here.holding(Holding::Action(id)).await)],
-            Self { run: Some(run), .. } => vec![whole(here.holding(Holding::Run(run)).await)],
-            Self { last: Some(count), .. } => {
-                let shares = here.holding_latest_changes(count.get()).await.into_iter();
-                shares.map(|(journal, share)| (journal, Self { share, ..self.clone() })).collect()
-            }
-            _ => here.journals().into_iter().map(whole).collect(),
-        };
-        if let [(one, _), (other, _)] = &journals[..]
-            && one.newest(Holding::LatestChange).await < other.newest(Holding::LatestChange).await
-        {
-            journals.reverse();
+    /// The latest first.
+    pub(super) async fn parts(&self, here: &Invocation) -> Vec<Part> {
+        match self {
+            Self { id: Some(id), .. } => vec![Part::whole(here.holding(Holding::Action(id)).await)],
+            Self { run: Some(run), .. } => vec![Part::whole(here.holding(Holding::Run(run)).await)],
+            _ => undo_parts::of_changes(here, self).await,
         }
-        journals
+    }
+
+    pub(super) fn is_last(&self) -> bool {
+        self.last.is_some()
     }
 
     /// The selection, and the words that would make it again.
@@ -92,7 +83,7 @@ impl Target {
                 let date = pawl_engine::format_time(since.wall(&engine.journal.clock().await?));
                 (Selection::Since(engine.query.surely_since(since).await?), format!("--since {date}"))
             }
-            Self { last: Some(count), share, .. } => (Selection::Last(share), format!("--last {count}")),
+            Self { last: Some(count), .. } => (Selection::Last(count.get()), format!("--last {count}")),
             Self { id, .. } => {
                 let id = engine.journal.find(&id.unwrap_or_default(), None).await?;
                 (Selection::One(id.clone()), short(&id).to_owned())
@@ -115,23 +106,23 @@ impl Flags {
 
 pub(crate) async fn run(here: &Invocation, Args { which, how }: Args) -> Result<Exit, Failure> {
     let mut again = None;
-    let undo = async |engine: &Engine, which: Target, options: &UndoOptions| {
-        let (selection, words) = which.selection(engine).await?;
+    let undo = async |engine: &Engine, options: &UndoOptions| {
+        let (selection, words) = which.clone().selection(engine).await?;
         // What `--last` means moves on with each action that is undone.
         again = Some(words).filter(|_| how.dry_run || !matches!(selection, Selection::Last(_)));
         Ok(engine.undoer.undo(selection, options).await?)
     };
-    let whole = in_each(which.journals(here).await, how.options(), undo).await?;
+    let whole = undo_parts::in_turn(which.parts(here).await, how.options(), undo).await?;
     print_undo(here, &whole, "undo", again, how)
 }
 
 pub(crate) async fn redo(here: &Invocation, RedoArgs { id, how }: RedoArgs) -> Result<Exit, Failure> {
-    let journals = match &id {
-        Some(id) => vec![here.holding(Holding::Action(id)).await],
-        None => here.holding_latest_undo().await,
+    let parts = match &id {
+        Some(id) => vec![Part::whole(here.holding(Holding::Action(id)).await)],
+        None => undo_parts::of_latest_undo(here).await,
     };
     let mut words = String::new();
-    let redo = async |engine: &Engine, (), options: &UndoOptions| {
+    let redo = async |engine: &Engine, options: &UndoOptions| {
         let id = match &id {
             Some(id) => Some(engine.journal.find(id, None).await?),
             None => None,
@@ -139,34 +130,8 @@ pub(crate) async fn redo(here: &Invocation, RedoArgs { id, how }: RedoArgs) -> R
         words = id.as_ref().map_or("", short).to_owned();
         Ok(engine.undoer.redo(id.map_or(Undos::Latest, Undos::Of), options).await?)
     };
-    let whole = in_each(journals.into_iter().map(|journal| (journal, ())).collect(), how.options(), redo).await?;
+    let whole = undo_parts::in_turn(parts, how.options(), redo).await?;
     print_undo(here, &whole, "redo", Some(words), how)
-}
-
-/// Does each journal's part in turn, as one request.
-async fn in_each<T>(
-    parts: Vec<(Invocation, T)>,
-    mut options: UndoOptions,
-    mut work: impl AsyncFnMut(&Engine, T, &UndoOptions) -> Result<Undo, Failure>,
-) -> Result<Undo, Failure> {
-    let mut whole = Undo { complete: true, dry_run: options.dry_run, actions: Vec::new() };
-    for (journal, part) in parts {
-        let undo = journal.with_notices(async |engine| {
-            options.request.get_or_insert_with(|| engine.journal.new_name());
-            work(engine, part, &options).await
-        });
-        let undo = match undo.await {
-            // What the other journal has put back is told all the same.
-            Err(failure) if !whole.actions.is_empty() => {
-                whole.complete = failure.report(false) == Exit::Done;
-                continue;
-            }
-            undo => undo?,
-        };
-        whole.complete &= undo.complete;
-        whole.actions.extend(undo.actions);
-    }
-    Ok(whole)
 }
 
 /// `words` select the same actions again.

@@ -46,6 +46,27 @@ fn undoing_the_last_change_again_and_again_goes_back_through_both_journals_and_r
 }
 
 #[test]
+fn a_file_that_both_journals_changed_by_turns_goes_back_in_order() {
+    let desk = Desk::new();
+    desk.put("pawl.toml", "[files]\nroot = 'src'\n");
+    let write =
+        |text: &str| desk.json(0, &["call", "files_write", &format!(r#"{{"path": "a.txt", "content": "{text}"}}"#)]);
+    write("1");
+    desk.runs("printf 2 > src/a.txt");
+    write("3");
+    desk.runs("rm src/b.txt");
+    write("4");
+    desk.pawl(&["undo", "--last", "3", "--dry-run"]).exits(0);
+    let after = |command: &[&str]| {
+        desk.pawl(command).exits(0);
+        desk.sh("cat src/*")
+    };
+    for undo in [&["undo", "--last", "5"][..], &["undo", "--last", "5", "--force"], &["undo", "--since", "1h"]] {
+        assert_eq!([after(undo), after(&["redo"])], ["a\nb\n", "4"]);
+    }
+}
+
+#[test]
 fn an_undo_never_takes_the_tools_journal_back_and_no_command_removes_it_unasked() {
     for store in ["", "store = 'tools.db'\n"] {
         let desk = Desk::new();

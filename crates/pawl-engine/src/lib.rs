@@ -53,6 +53,7 @@ pub use tools::{
     Trace, Tracking, git_settings_add_no_code, paths,
 };
 pub use undo::{
-    Changes, Conflict, LatestUndo, Selection, Undo, UndoOptions, UndoOutcome, UndoResult, Undoer, Undoing, Undos,
+    Changes, Conflict, InParts, LatestUndo, Selection, Undo, UndoOptions, UndoOutcome, UndoResult, Undoer, Undoing,
+    Undos,
 };
 pub use watch::{CallName, Watch};

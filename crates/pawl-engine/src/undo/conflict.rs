@@ -1,7 +1,9 @@
 //! Looks at an action's target for later work, before anything is put back.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pawl_core::limits::ROWS_PER_PAGE;
 use pawl_core::undo::compare::has_only_new_stamps;
 use pawl_core::undo::{LaterWork, Values, later_work};
@@ -32,11 +34,11 @@ pub(super) struct Inspection {
     pub(super) files: Option<Reversal>,
 }
 
-/// What a dry run would have put back so far, on which the actions that follow are judged.
-#[derive(Default)]
+/// What a dry run would have put back so far, on which the actions that follow are judged. Clones share it.
+#[derive(Clone, Default)]
 pub(super) struct DryRun {
     pub(super) files: DryRunFiles,
-    pub(super) states: HashMap<Digest, Json>,
+    pub(super) states: Arc<Mutex<HashMap<Digest, Json>>>,
 }
 
 fn canonical(value: &Option<Raw>) -> Option<String> {
@@ -161,8 +163,8 @@ impl Undoer {
         assumed: &DryRun,
     ) -> Result<(Json, Option<Obstacle>), Obstacle> {
         let outage = |why: &str| Obstacle::outage(format!("`{}` cannot read its state now: {why}", view.check.call));
-        if let Some(state) = details.view.and_then(|view| assumed.states.get(&view)) {
-            return Ok((state.clone(), None));
+        if let Some(state) = details.view.and_then(|view| assumed.states.lock().get(&view).cloned()) {
+            return Ok((state, None));
         }
         let read = self.catalog.read_state(view, &action.opened.caller).await;
         let may_be_outage = if let Err(ReadFailure::Answered(why)) = &read { Some(outage(why)) } else { None };

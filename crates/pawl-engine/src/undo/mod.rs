@@ -10,6 +10,7 @@ mod confirm;
 mod conflict;
 mod errands;
 mod history;
+mod in_parts;
 mod redo;
 mod select;
 mod states;
@@ -29,6 +30,7 @@ use self::conflict::{DryRun, Inspection};
 pub(crate) use self::errands::LastErrand;
 pub(crate) use self::errands::{ANSWERS, waiting_for_programs};
 use self::history::{Direction, History, read_history};
+pub use self::in_parts::InParts;
 pub use self::redo::Undos;
 use self::select::latest_repeat;
 pub use self::select::{LatestUndo, Selection};
@@ -53,7 +55,7 @@ pub struct Undoer {
 }
 
 /// Who asks for an undo, and how.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct UndoOptions {
     pub by: String,
     /// Reads, and changes nothing.
@@ -66,8 +68,8 @@ pub struct UndoOptions {
     pub only: Option<Vec<ActionId>>,
     /// Nobody reads the answer, so its conflicts do not count as shown.
     pub unseen: bool,
-    /// Names a request that spans several journals, so that a redo takes back all of it.
-    pub request: Option<String>,
+    /// It is one part of a request that spans several journals.
+    pub in_parts: Option<InParts>,
 }
 
 /// What an undo or a redo did, or would do.
@@ -204,15 +206,9 @@ impl Undoer {
     }
 
     fn request(&self, options: &UndoOptions, selection: Option<String>) -> Request {
-        let (assumed, shown_conflicts) = Default::default();
-        Request {
-            options: options.clone(),
-            name: options.request.clone().unwrap_or_else(|| self.journal.new_name()),
-            assumed,
-            selection,
-            shown_conflicts,
-            has_waiting_errand: false,
-        }
+        let (name, assumed) = options.in_parts.clone().unwrap_or_default().join(self);
+        let shown_conflicts = ShownConflicts::default();
+        Request { options: options.clone(), name, assumed, selection, shown_conflicts, has_waiting_errand: false }
     }
 
     async fn each(
@@ -373,7 +369,7 @@ impl Undoer {
         let (tools, inspection, files) = self.check_steps(planned, inspection, &masker, request).await?;
         let result = match request.options.dry_run {
             true if is_undo => {
-                request.assumed.states.extend(details.view.zip(details.before.as_ref().map(Raw::to_json)));
+                request.assumed.states.lock().extend(details.view.zip(details.before.as_ref().map(Raw::to_json)));
                 UndoOutcome::WouldUndo.into()
             }
             true => UndoOutcome::WouldRedo.into(),

@@ -51,7 +51,9 @@ impl Undoer {
                         let ids = this.select_recorded(Selection::Run(run)).await?;
                         this.journal.read(move |journal| undone_among(journal, &ids)).await?
                     }
-                    Undos::Latest => this.latest_undo().await?.map(|undo| undo.targets).unwrap_or_default(),
+                    Undos::Latest => {
+                        this.latest_undo().await?.into_iter().flat_map(|undo| undo.targets).map(|(_, id)| id).collect()
+                    }
                 };
                 Box::pin(this.each(ids, Direction::Redo, request, paused)).await
             })
@@ -126,7 +128,7 @@ impl Undoer {
         let call = Call::again(&action, &details, args);
         if request.options.dry_run {
             let waits = self.actions.check(&call).await?.waits;
-            request.assumed.states.extend(details.view.zip(details.after.as_ref().map(Raw::to_json)));
+            request.assumed.states.lock().extend(details.view.zip(details.after.as_ref().map(Raw::to_json)));
             let outcome = if waits.is_some() { UndoOutcome::Waits } else { UndoOutcome::WouldRedo };
             return Ok(UndoResult { calls, conflicts, refusal: waits, ..outcome.into() });
         }

@@ -67,8 +67,8 @@ fn last_changes(journal: &mut Transaction<'_>, count: usize) -> Result<Vec<Actio
 pub struct LatestUndo {
     pub began: Time,
     pub request: Option<String>,
-    /// In the order in which they ran.
-    pub(super) targets: Vec<ActionId>,
+    /// In the order in which they ran, each with the time of its undo's last step.
+    pub targets: Vec<(Time, ActionId)>,
 }
 
 pub(super) fn latest_undo(journal: &mut Transaction<'_>) -> Result<Option<LatestUndo>, StoreError> {
@@ -86,8 +86,8 @@ pub(super) fn latest_undo(journal: &mut Transaction<'_>) -> Result<Option<Latest
             }
             None => return Ok(true),
         }
-        if !targets.contains(&undoes.target) {
-            targets.push(undoes.target.clone());
+        if !targets.iter().any(|(_, id)| *id == undoes.target) {
+            targets.push((step.periods.wall(step.created), undoes.target.clone()));
         }
         // Format 1 did not record which steps were asked for together.
         Ok(undoes.request.is_some())
