@@ -74,17 +74,9 @@ impl Part<'_> {
             [None | Some(Json::Null), ..] => true,
             _ if words_of(self.name).last().is_some_and(|word| AUTHOR_WORDS.contains(&word.as_str())) => true,
             [Some(Json::Number(first)), Some(Json::Number(second)), _] => second.rounded() - first.rounded() == 1.0,
-            // A log may be lines of text, or keep only its latest entries.
+            // A log may be lines of text.
             [Some(Json::String(first)), Some(Json::String(second)), _] => {
                 second.contains('\n') && second.starts_with(&**first)
-            }
-            [Some(Json::Array(first)), Some(Json::Array(second)), _]
-                if first.len() == second.len() && first.len() > 1 =>
-            {
-                let continues = |old: &[Json], new: &[Json]| {
-                    old.iter().skip(1).zip(new).all(|(old, new)| equal(Some(old), Some(new)))
-                };
-                continues(first, second) || continues(second, first)
             }
             _ => self.has_grown(),
         }
