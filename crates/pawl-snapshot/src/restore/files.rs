@@ -63,7 +63,7 @@ impl Restore<'_> {
                 Err(error) => faults.push(format!("could not be given its hard link: {error}")),
             }
         }
-        match present.filter(|present| can_stay(present, wanted)) {
+        match present.filter(|present| can_stay(present, wanted) || self.remade.contains(path)) {
             Some(present) => faults.extend(self.alter(&folder, name, path, &present, wanted)?),
             None => self.replace(&folder, name, path, |restore| {
                 restore.make(&folder, &temporary, path, wanted).map(|more| faults.extend(more))

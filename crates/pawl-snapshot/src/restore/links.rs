@@ -11,7 +11,7 @@ use crate::entry::{Entry, Inode};
 use crate::place::from_bytes;
 use crate::scan::search_for_links;
 use crate::sys::Handle;
-use crate::{Error, Options};
+use crate::{Error, Kind, Options};
 
 impl Restore<'_> {
     /// For each of `paths` that had other names, finds one of those to link it to, or says that there is none.
@@ -43,8 +43,13 @@ impl Restore<'_> {
             note(*inode, &self.base.absolute(&from_bytes(path)));
         }
         let mut lost = Vec::new();
-        for (inode, (_, wanted, _)) in &files {
-            if !known.get(inode).into_iter().flatten().any(|other| self.adopt(other, wanted, false)) {
+        for (inode, (path, wanted, _)) in &files {
+            let others = known.get(inode).map_or(&[][..], Vec::as_slice);
+            if others.iter().any(|other| self.adopt(other, wanted, false)) {
+                continue;
+            } else if self.is_remade(path, wanted, others) {
+                self.remade.insert(path.to_path_buf());
+            } else {
                 lost.push(*inode);
             }
         }
@@ -56,7 +61,7 @@ impl Restore<'_> {
             // If its other names have all been deleted since, there is no link to make.
             let is_alone =
                 known.get(inode).is_some_and(|others| others.iter().all(|other| other.symlink_metadata().is_err()));
-            if !self.linked.contains_key(inode) && !is_alone {
+            if !self.linked.contains_key(inode) && !self.remade.contains(*path) && !is_alone {
                 self.fail(
                     path,
                     "could not be given its hard link: the other name has changed, or was not found".to_owned(),
@@ -64,6 +69,18 @@ impl Restore<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the file at `path` has as many names as it should, and is still one file with one of its old `others`.
+    fn is_remade(&self, path: &Path, wanted: &Entry, others: &[PathBuf]) -> bool {
+        let Some(present) = self.present.get(path) else { return false };
+        let options = Options { bytes_max: present.size, entries_max: 1, ..Options::default() };
+        let is_twin =
+            |other: &PathBuf| self.target.store().entry_now(other, &options).is_some_and(|it| it.same_inode(present));
+        [present.kind, wanted.kind] == [Kind::File; 2]
+            && present.names == wanted.names
+            && wanted.is_saved()
+            && others.iter().any(is_twin)
     }
 
     fn is_being_replaced(&self, path: &Path) -> bool {

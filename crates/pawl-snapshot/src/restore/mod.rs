@@ -69,6 +69,8 @@ struct Restore<'a> {
     edited: HashSet<PathBuf>,
     /// For a file with hard links, a name of it that is as it should be, and the inode there.
     linked: HashMap<Inode, (PathBuf, u64)>,
+    /// Paths whose file an earlier restore made anew, with all of its names. It stands for the one that is wanted.
+    remade: HashSet<PathBuf>,
     /// The numbers of inodes that this restore may have changed through another of their names.
     altered: HashSet<u64>,
     touched_folders: BTreeSet<PathBuf>,
@@ -94,6 +96,7 @@ impl Snapshot {
             prepared: HashSet::new(),
             edited: HashSet::new(),
             linked: HashMap::new(),
+            remade: HashSet::new(),
             altered: HashSet::new(),
             touched_folders: BTreeSet::new(),
             syncs_each_file: paths.len() <= SYNCED_FILES_MAX || !cfg!(target_os = "linux"),

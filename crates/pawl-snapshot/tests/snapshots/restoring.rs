@@ -79,6 +79,21 @@ fn a_hard_link_to_a_name_outside_the_roots_is_made_again() {
 }
 
 #[test]
+fn a_write_through_a_hard_link_is_undone_after_both_names_were_deleted_and_put_back() {
+    let rig = Rig::new();
+    let (file, twin) = (rig.put("folder/file", "text"), rig.work.join("folder/twin"));
+    fs::hard_link(&file, &twin).unwrap();
+    let before = rig.take_of(&["work/folder/file"]);
+    fs::write(&file, "through the link").unwrap();
+    // While it is open, no new file can get its number.
+    let (_old, written) = (fs::File::open(&file).unwrap(), rig.take());
+    fs::remove_dir_all(rig.work.join("folder")).unwrap();
+    assert_complete(&rig.undo(&written));
+    assert_complete(&rig.undo(&before));
+    assert_eq!((inode(&file), text(&twin)), (inode(&twin), "text".into()));
+}
+
+#[test]
 fn a_file_is_linked_again_while_another_name_of_its_twin_is_replaced() {
     let rig = Rig::new();
     let (file, other, twin) = (rig.put("a", "linked"), rig.put("b", "alone"), rig.work.join("twin"));
