@@ -173,7 +173,8 @@ fn the_oldest_unreported_calls_are_forgotten_and_can_still_be_undone() {
 #[test]
 fn any_order_of_calls_is_undone_exactly_and_redone() {
     let seeds: u64 = std::env::var("PAWL_ORDERS").map_or(6, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    // In 61, an edit acts late, after a command that never reports.
+    for seed in (0..seeds).chain([61]) {
         let (desk, mut state) = (Desk::without_git(), seed * 2 + 1);
         let mut below = |bound: usize| {
             state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);

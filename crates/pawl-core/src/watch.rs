@@ -36,7 +36,7 @@ pub struct Claim {
 
 /// Which of these the change goes to. They are oldest first. `None` leaves it to the person.
 pub fn claimant<T>(claims: impl Iterator<Item = (T, Claim)>) -> Option<T> {
-    let strength = |claim: &Claim| (claim.is_edit && claim.phase >= Phase::Running, claim.phase);
+    let strength = |claim: &Claim| (claim.is_edit && claim.phase >= Phase::Running, claim.phase, claim.is_edit);
     claims.filter(|(_, claim)| claim.phase != Phase::Closed).max_by_key(|(_, claim)| strength(claim)).map(|it| it.0)
 }
 

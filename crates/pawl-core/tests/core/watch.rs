@@ -19,6 +19,7 @@ fn a_change_goes_to_the_call_that_most_likely_made_it() {
         (vec![command(Reporting), command(Running)], Some(0)),
         (vec![edit(Running), command(Reporting)], Some(0)),
         (vec![command(Running), edit(Overtaken)], Some(0)),
+        (vec![edit(Overtaken), command(Overtaken)], Some(0)),
         (vec![command(Enclosing), command(Background), command(Overtaken)], Some(1)),
     ] {
         assert_eq!(claimant(claims.iter().copied().enumerate()), wanted, "{claims:?}");
