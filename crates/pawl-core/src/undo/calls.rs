@@ -2,8 +2,11 @@
 
 use super::arguments::Arguments;
 use super::compare::Change;
-use super::parts::{Part, amount, equal};
+use super::parts::{Part, equal};
 use crate::Json;
+
+/// Arguments that only explain a call. Any other that an undo adds, such as `op: "refund"`, may make it do more.
+const REMARKS: [&str; 5] = ["comment", "message", "note", "reason", "why"];
 
 pub(super) struct Calls<'a> {
     change: &'a Change<'a>,
@@ -40,7 +43,7 @@ impl<'a> Calls<'a> {
     pub(super) fn only_swaps(&self) -> bool {
         self.undo.plain.iter().all(|&(name, value)| {
             let is_kept = self.action.names_of(Some(value)).contains(name);
-            let is_remark = !self.action.names(name) && value.as_str().is_some() && amount(value).is_none();
+            let is_remark = !self.action.names(name) && REMARKS.contains(&name);
             // A new argument may equal an old number or switch by chance.
             let is_old = if self.action.names(name) {
                 self.before.holds(Some(value))

@@ -112,6 +112,7 @@ fn only_an_undo_that_sets_a_value_may_be_sent_again() {
         (["{'by':-30,'s':'paid'}", "{'by':30,'s':'open'}"], ["{'s':'open'}", "{'s':'paid'}"], "unchanged"),
         (["{'s':'paid','charge':30}", "{'s':'open','refund':30}"], ["{'s':'open','n':30}", "{'s':'paid','n':30}"], "unchanged"),
         (["{'s':'paid'}", "{'s':'open','refund':true}"], ["{'s':'open'}", "{'s':'paid'}"], "unchanged"),
+        (["{'s':'paid'}", "{'s':'open','op':'refund'}"], ["{'s':'open'}", "{'s':'paid'}"], "unchanged"),
         (["{'from':'a','to':'b'}", "{'from':'b','to':'a'}"], ["{'payee':'a'}", "{'payee':'b'}"], "unchanged"),
         (["{'n':5}", "{'n':10,'why':'undo'}"], ["{'n':10,'edits':1}", "{'n':5,'edits':2}"], "declined"),
         (["{'item':'a'}", "{'item':'a'}"], ["{'first':'a'}", "{'first':'b'}"], "unchanged"),
